@@ -1,0 +1,2 @@
+tenure_folder(base USES PkgConfig::isal PkgConfig::jansson PkgConfig::msgpack PkgConfig::openssl
+                        ${INIH_LIBRARY})

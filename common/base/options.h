@@ -1,0 +1,77 @@
+/* Every option, once. The table yields the struct, the parser and the reference page. */
+#pragma once
+
+#include "common/base/error.h"
+
+/*
+ * X(kind, name, default, least, most, description). Kinds: `text`; `choice`, a text from the
+ * '|'-separated list in `least`; `flag`; `count`; `size` in bytes; `time` in nanoseconds.
+ */
+/* clang-format off */
+#define OPTIONS(X) \
+	X(text, fsid, "", "", "", "The cluster's identity, a UUID.") \
+	X(text, mon_host, "", "", "", "The monitors' addresses, in the order of their names a, b, c.") \
+	X(text, keyring, "", "", "", "The file that holds this process's key.") \
+	X(choice, ms_mode, "secure", "secure|crc", "", "Whether connections stay encrypted, or go on in checksummed plain frames once authenticated. If either end asks for `secure`, it is used.") \
+	X(choice, io_backend, "auto", "auto|io_uring|epoll", "", "How a daemon waits for I/O. `auto` takes epoll where io_uring is forbidden.") \
+	X(choice, log_level, "info", "error|warn|info|debug", "", "How much a daemon logs.") \
+	X(text, log_file, "", "", "", "Where a daemon logs, instead of standard error.") \
+	X(text, pid_file, "", "", "", "Where a daemon writes its process id.") \
+	X(text, fault_file, "", "", "", "Rules of injected network faults. Only a local cluster sets this.") \
+	X(time, client_mount_timeout, "10s", "0", "1d", "How long a client tries to reach the monitors. 0 is for ever.") \
+	X(time, rados_mon_op_timeout, "30s", "0", "1d", "How long a client waits for a monitor command. 0 is for ever.") \
+	X(time, rados_osd_op_timeout, "0", "0", "1d", "How long a client waits for an operation. 0 is for as long as the monitors can be reached.") \
+	X(text, mon_data, "", "", "", "A monitor's folder.") \
+	X(time, mon_election_timeout, "1s", "50ms", "60s", "The silence after which monitors look for a new leader.") \
+	X(time, mon_osd_down_out_interval, "600s", "0", "30d", "How long an OSD is down before its data is placed elsewhere. 0 is never.") \
+	X(time, mon_osd_report_timeout, "10s", "1s", "1h", "The silence towards the monitors after which an OSD is marked down.") \
+	X(count, mon_min_osdmap_epochs, "500", "1", "100000", "How many maps are kept even if no PG needs them.") \
+	X(count, mon_max_pg_per_osd, "5000", "1", "100000", "The most PG copies per OSD, on average, that a pool may bring about.") \
+	X(text, public_addr, "", "", "", "The address that an OSD listens on and connects from. Without a port, any free one.") \
+	X(text, host, "", "", "", "An OSD's host, for placement. By default the machine's name.") \
+	X(text, rack, "", "", "", "An OSD's rack, for placement.") \
+	X(text, osd_data, "", "", "", "An OSD's folder.") \
+	X(size, osd_size, "10G", "1M", "1024T", "The size of a new OSD's `block` file, which is sparse.") \
+	X(size, osd_journal_size, "0", "0", "4G", "The size of a new OSD's journal. 0 chooses it from the store's size.") \
+	X(size, osd_memory_target, "1G", "1M", "1T", "The memory that an OSD spends on caches, buffers and its index.") \
+	X(time, read_lease_interval, "1s", "20ms", "60s", "How long a primary may serve reads after it asked its replicas.") \
+	X(time, osd_heartbeat_grace, "1750ms", "50ms", "600s", "The silence after which an OSD reports a peer.") \
+	X(time, osd_disk_timeout, "30s", "100ms", "1h", "How long one disk operation may take before the OSD stops.") \
+	X(count, osd_min_pg_log_entries, "250", "1", "10000", "The length of a clean PG's log.") \
+	X(count, osd_max_pg_log_entries, "10000", "1", "10000", "The length of a degraded PG's log. A copy that is further behind is backfilled.") \
+	X(count, osd_recovery_max_active, "64", "1", "4096", "How many objects an OSD recovers at once, beside those that clients wait for.") \
+	X(size, osd_recovery_max_chunk, "1M", "4K", "16M", "The most data in one recovery message.")
+/* clang-format on */
+
+typedef char option_text_t[1024];
+typedef char option_choice_t[16];
+typedef bool option_flag_t;
+typedef uint64_t option_count_t, option_size_t, option_time_t;
+
+/* Plain data, which may be copied. */
+struct options {
+#define X(kind, name, ...) option_##kind##_t name;
+	OPTIONS(X)
+#undef X
+};
+
+void options_init(struct options *options);
+
+/*
+ * In a name, spaces, dashes and underscores are the same. Sizes and times take units; a bare time
+ * is in seconds. Returns -ENOENT for an unknown name and -EINVAL for a bad value, changing nothing.
+ */
+int options_set(struct options *options, const char *name, const char *value, struct error *error);
+/* Returns -ENOENT, or -ENAMETOOLONG if `size` is too small. Times are printed in seconds. */
+int options_get(const struct options *options, const char *name, char *value, size_t size);
+
+/*
+ * Applies the sections [global], [TYPE] and [TYPE.ID] of an INI file for the entity `TYPE.ID`, the
+ * later over the earlier. In values, $name is the entity and $dir the file's folder. A bad file
+ * changes nothing.
+ */
+int options_read_file(struct options *options, const char *path, const char *entity,
+		      struct error *error);
+
+int parse_size(const char *text, uint64_t *bytes);
+int parse_time(const char *text, uint64_t *ns);

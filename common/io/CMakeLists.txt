@@ -1,0 +1,1 @@
+tenure_folder(io USES base Threads::Threads)

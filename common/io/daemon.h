@@ -1,0 +1,39 @@
+/*
+ * What tenure-mon and tenure-osd share: arguments, log, pid file, signals and the loop.
+ *
+ *	tenure-TYPE -c CONF -i ID [--mkfs] [--ready-fd N] [--set OPTION=VALUE]...
+ *
+ * A daemon stays in the foreground. Once it is ready it writes "ready\n" to the descriptor N and
+ * closes it; if it cannot start, it writes the reason there instead. With --mkfs it first creates
+ * its store, which must not exist yet.
+ */
+#pragma once
+
+#include "common/io/loop.h"
+
+/* How a daemon's logic speaks to what runs it: a process, or the simulator. */
+struct daemon_host {
+	void (*ready)(struct daemon_host *host);
+	/* Asks to be halted and destroyed after this turn. `failure` is NULL for a planned stop. */
+	void (*exit)(struct daemon_host *host, const char *failure);
+};
+
+struct daemon_setup {
+	struct io *io;
+	const struct options *options; /* outlives the daemon */
+	const char *id;
+	bool mkfs;
+	struct daemon_host *host;
+};
+
+struct daemon_class {
+	const char *type, *summary;
+	int (*start)(const struct daemon_setup *setup, void **daemon, struct error *error);
+	void (*stop)(void *daemon); /* on SIGTERM or SIGINT; it ends in host->exit */
+	void (*destroy)(void *daemon);
+};
+
+int daemon_main(const struct daemon_class *class, int argc, char **argv);
+
+/* A loop with disk, workers and RocksDB, on the backend that `io_backend` chooses. */
+int loop_create_daemon(const struct options *options, struct loop **loop, struct error *error);

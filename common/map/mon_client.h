@@ -1,0 +1,59 @@
+/*
+ * A session with the leading monitor, for clients and OSDs. It finds the leader and finds it again,
+ * follows the maps, holds tickets and resends commands. It belongs to the io's thread.
+ */
+#pragma once
+
+#include "common/map/osdmap.h"
+#include "common/msg/messenger.h"
+
+struct mon_client;
+
+struct mon_client_config {
+	struct io *io;
+	struct messenger *messenger;
+	addr_list_t mons; /* copied */
+	struct named_key key;
+	guid_t fsid;	    /* another cluster is refused, unless this is zero */
+	bool wants_history; /* start from the oldest map that is kept, and skip none that is */
+
+	void *owner;
+	/* Optional. A new session began: repeat what the monitors should know. */
+	void (*connected)(void *owner);
+	/*
+	 * Called for each map in turn, which lives until the next. `increment` is the encoded step
+	 * from the map before, and is empty for the first map and after a gap.
+	 */
+	void (*map)(void *owner, const osdmap_t *map, bytes_t increment);
+	/* Optional. Follows a run of maps that ends at the leader's newest. */
+	void (*caught_up)(void *owner, epoch_t oldest_kept);
+	/* Optional. Every monitor that answered has refused the key, or is of another cluster. */
+	void (*rejected)(void *owner, int error, const char *reason);
+};
+
+int mon_client_create(const struct mon_client_config *config, struct mon_client **client);
+void mon_client_destroy(struct mon_client *client);
+
+/* NULL before the first. */
+const osdmap_t *mon_client_map(const struct mon_client *client);
+const credential_t *mon_client_ticket(const struct mon_client *client, osd_id_t osd);
+/* 0 before the first session; the same in every later one. */
+uint64_t mon_client_instance(const struct mon_client *client);
+
+/* Since when there has been no session, or 0 during one; and why, monitor by monitor. */
+uint64_t mon_client_lost_since(const struct mon_client *client);
+void mon_client_explain(const struct mon_client *client, struct error *reason);
+
+/* Dropped if there is no session. */
+void mon_client_send(struct mon_client *client, enum message_type type, const void *body);
+
+/* The caller's, and stays in place with its JSON until `done` or mon_client_cancel. */
+struct mon_request {
+	bytes_t json;
+	void (*done)(struct mon_request *request, const mon_command_reply_t *reply);
+	uint64_t tid;
+	TAILQ_ENTRY(mon_request) link;
+};
+
+void mon_client_command(struct mon_client *client, struct mon_request *request);
+void mon_client_cancel(struct mon_client *client, struct mon_request *request);

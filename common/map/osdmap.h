@@ -1,0 +1,95 @@
+/* The OSDMap and the increments that lead from one epoch to the next. Pure. */
+#pragma once
+
+#include "common/msg/mon_messages.h"
+
+enum {
+	WEIGHT_ONE = 0x10000,
+	MAX_POOL_PGS = 65536,
+	MAX_LABEL_BYTES = 128
+};
+
+#define OSD_INFO_FIELDS(F, T)                                                       \
+	F(T, osd_id, osd)                                                           \
+	F(T, flag, exists)                                                          \
+	F(T, flag, up)                                                              \
+	F(T, flag, in)                                                              \
+	F(T, flag, auto_out) /* marked out for being down, so a boot marks it in */ \
+	F(T, uint32, weight) /* WEIGHT_ONE is a TiB */                              \
+	F(T, bytes, host)                                                           \
+	F(T, bytes, rack)                                                           \
+	F(T, epoch, up_from) /* its latest boot */                                  \
+	F(T, epoch, up_thru) /* it was alive, and wanted to activate PGs, then */   \
+	F(T, epoch, down_at)                                                        \
+	F(T, epoch, dead_epoch) /* it is known to have stopped serving by then */   \
+	F(T, epoch, lost_at)	/* an operator gave up on what it stored before */  \
+	F(T, addr, addr)                                                            \
+	F(T, uint64, boot_nonce)                                                    \
+	F(T, uint64, store_id) /* changes when the OSD is wiped */                  \
+	F(T, lock_site, lock)
+CODEC_STRUCT(osd_info, OSD_INFO_FIELDS);
+
+/* Down is an opinion. Dead is a proof that the latest incarnation serves nothing. */
+static inline bool osd_is_dead(const osd_info_t *osd)
+{
+	return osd->dead_epoch > osd->up_from;
+}
+
+enum failure_domain {
+	DOMAIN_HOST,
+	DOMAIN_RACK,
+	DOMAIN_OSD
+};
+
+#define POOL_INFO_FIELDS(F, T)                              \
+	F(T, uint32, id) /* from 1, and never used again */ \
+	F(T, bytes, name)                                   \
+	F(T, epoch, created)                                \
+	F(T, uint32, pg_count)                              \
+	F(T, uint8, size)                                   \
+	F(T, uint8, min_size)                               \
+	F(T, uint8, failure_domain)                         \
+	F(T, flag, confirm_reads) /* for hosts whose clocks can stop */
+CODEC_STRUCT(pool_info, POOL_INFO_FIELDS);
+
+#define CLUSTER_INFO_FIELDS(F, T)       \
+	F(T, guid, fsid)                \
+	F(T, uint32, last_pool)         \
+	F(T, uint32, ticket_generation) \
+	F(T, uint64, read_lease_max_ns) /* no grant is longer; it never falls */
+CODEC_STRUCT(cluster_info, CLUSTER_INFO_FIELDS);
+
+/* One allocation, for free(), which never changes. */
+#define OSDMAP_FIELDS(F, T)                                                                  \
+	F(T, epoch, epoch)                                                                   \
+	F(T, epoch, layout_epoch) /* the last in which placement_compute's inputs changed */ \
+	F(T, cluster_info, cluster)                                                          \
+	F(T, osd_info_list, osds)    /* indexed by id */                                     \
+	F(T, pool_info_list, pools)  /* sorted by id */                                      \
+	F(T, pg_temp_list, pg_temps) /* sorted by PG */
+CODEC_STRUCT(osdmap, OSDMAP_FIELDS);
+
+/* Each item replaces the one with its id. A pg_temp without OSDs is removed. */
+#define OSDMAP_INCREMENT_FIELDS(F, T)    \
+	F(T, epoch, epoch)               \
+	F(T, cluster_info, cluster)      \
+	F(T, osd_info_list, osds)        \
+	F(T, pool_info_list, pools)      \
+	F(T, uint32_list, removed_pools) \
+	F(T, pg_temp_list, pg_temps)
+CODEC_STRUCT(osdmap_increment, OSDMAP_INCREMENT_FIELDS);
+
+/* These check what they are given, and return 0, -EBADMSG or -ENOMEM. A zeroed map is epoch 0. */
+int osdmap_decode(bytes_t encoded, osdmap_t **map);
+int osdmap_apply(const osdmap_t *map, const osdmap_increment_t *increment, osdmap_t **next);
+int osdmap_apply_encoded(const osdmap_t *map, bytes_t increment, osdmap_t **next);
+
+/* NULL if there is no such thing. */
+const osd_info_t *osdmap_osd(const osdmap_t *map, osd_id_t osd);
+const pool_info_t *osdmap_pool(const osdmap_t *map, uint32_t pool);
+const pool_info_t *osdmap_pool_named(const osdmap_t *map, bytes_t name);
+const pg_temp_t *osdmap_pg_temp(const osdmap_t *map, pg_id_t pg);
+
+bool osdmap_is_up(const osdmap_t *map, osd_id_t osd);
+/* Whether this very incarnation is up. */
+bool osdmap_is_current(const osdmap_t *map, incarnation_t who);

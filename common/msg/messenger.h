@@ -1,0 +1,99 @@
+/*
+ * Authenticated connections that carry typed messages in order. One that fails is gone, with what
+ * was in flight; peers.h builds lossless sessions on top. All of it belongs to the io's thread.
+ * Handlers are called from the loop, never from inside a call to the messenger.
+ */
+#pragma once
+
+#include "common/base/buf.h"
+#include "common/io/io.h"
+#include "common/msg/auth.h"
+#include "common/msg/messages.h"
+
+struct messenger;
+struct connection;
+struct handshake_ops;
+
+/* Each lane is a connection of its own, so that none waits behind another. */
+enum lane {
+	LANE_CONTROL,
+	LANE_DATA,
+	LANE_RECOVERY,
+	LANES
+};
+
+/* Borrowed for the call. To keep it, codec_clone the body and move or reference the data. */
+struct message {
+	enum message_type type;
+	const void *body;
+	/* One slice at most, which pins no more memory than its size. From 16 KiB it is aligned. */
+	struct chain data;
+};
+
+struct connection_handlers {
+	/* Optional. Both ends have proved the key. */
+	void (*opened)(struct connection *connection);
+	void (*received)(struct connection *connection, struct message *message);
+	/*
+	 * Optional. Names memory for `length` bytes of large data that follow this body, or NULL
+	 * for a new buffer. It is written until `received`, `closed` or connection_close.
+	 */
+	void *(*place_data)(struct connection *connection, enum message_type type, const void *body,
+			    size_t length);
+	/*
+	 * The connection is freed when this returns. -ECONNREFUSED is only ever the answer to a
+	 * connect, and -EACCES a key that was refused. `reason` is for people.
+	 */
+	void (*closed)(struct connection *connection, int error, const char *reason);
+};
+
+struct messenger_config {
+	struct io *io;
+	bool secure;			       /* refuse to go on in plain frames */
+	addr_t source;			       /* connect from this IP address, unless it is zero */
+	const struct handshake_ops *handshake; /* NULL for TLS; the simulator may spare the cost */
+};
+
+struct listener_config {
+	void *owner;
+	/* Gives the key that this identity must prove, or an error to turn it away. */
+	int (*find_key)(void *owner, const identity_t *identity, bytes_t encoded, secret_t *key);
+	/* The peer has proved it. Call connection_adopt or connection_close. */
+	void (*accepted)(void *owner, struct connection *connection);
+};
+
+int messenger_create(const struct messenger_config *config, struct messenger **messenger,
+		     struct error *error);
+/* Port 0 becomes the port that was chosen. */
+int messenger_listen(struct messenger *messenger, addr_t *addr,
+		     const struct listener_config *config, struct error *error);
+/* Closes every connection that is left, without calling handlers. */
+void messenger_destroy(struct messenger *messenger);
+
+/*
+ * NULL only without memory: other failures come through `closed`, a handshake that takes too long
+ * among them. Messages may be sent at once.
+ */
+struct connection *messenger_connect(struct messenger *messenger, const addr_t *addr,
+				     enum lane lane, const credential_t *credential,
+				     const struct connection_handlers *handlers, void *owner);
+
+void connection_adopt(struct connection *connection, const struct connection_handlers *handlers,
+		      void *owner);
+void *connection_owner(const struct connection *connection);
+enum lane connection_lane(const struct connection *connection);
+/* Of an accepted connection. */
+const identity_t *connection_identity(const struct connection *connection);
+
+/*
+ * Encodes the body, references the data (which may be NULL), and sends at the end of the turn. If
+ * that fails, the connection does, through `closed`.
+ */
+void connection_send(struct connection *connection, enum message_type type, const void *body,
+		     const struct chain *data);
+/* Bytes that the socket has not yet taken. */
+size_t connection_backlog(const struct connection *connection);
+/* While paused, no message is delivered and the socket is not read. */
+void connection_pause(struct connection *connection, bool paused);
+/* Frees it and drops what is unsent. Safe inside any handler, and none is called afterwards. */
+void connection_close(struct connection *connection);

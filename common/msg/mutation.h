@@ -1,0 +1,44 @@
+/* What a write does to an object, as a result: the same on every copy, and it cannot fail. */
+#pragma once
+
+#include "common/base/ids.h"
+
+#define PAIR_FIELDS(F, T) \
+	F(T, bytes, key)  \
+	F(T, bytes, value)
+CODEC_STRUCT(pair, PAIR_FIELDS);
+
+/* All but MUTATION_REMOVE create the object if it is absent. The numbers are stored. */
+enum mutation_kind {
+	MUTATION_CREATE,
+	MUTATION_REMOVE,   /* with its xattrs and omap */
+	MUTATION_WRITE,	   /* the next `length` bytes of the data; the size grows to cover them */
+	MUTATION_ZERO,	   /* `offset` and `length`, within the size */
+	MUTATION_TRUNCATE, /* the size becomes `offset` */
+	MUTATION_SET_XATTRS,
+	MUTATION_REMOVE_XATTRS,
+	MUTATION_SET_OMAP,
+	MUTATION_REMOVE_OMAP,
+	MUTATION_REMOVE_OMAP_RANGE, /* from the one pair's key up to, but without, its value */
+	MUTATION_CLEAR_OMAP,
+	MUTATION_KINDS,
+};
+
+#define MUTATION_FIELDS(F, T) \
+	F(T, uint8, kind)     \
+	F(T, uint32, offset)  \
+	F(T, uint32, length)  \
+	F(T, pair_list, pairs)
+CODEC_STRUCT(mutation, MUTATION_FIELDS);
+
+/* The mutations apply in order. If the object exists after them, it takes the version and time. */
+#define OBJECT_CHANGE_FIELDS(F, T) \
+	F(T, eversion, version)    \
+	F(T, uint64, mtime_ns)     \
+	F(T, mutation_list, mutations)
+CODEC_STRUCT(object_change, OBJECT_CHANGE_FIELDS);
+
+#define LISTED_OBJECT_FIELDS(F, T) \
+	F(T, bytes, key)           \
+	F(T, eversion, version)
+CODEC_STRUCT(listed_object, LISTED_OBJECT_FIELDS);

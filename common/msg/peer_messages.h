@@ -1,0 +1,6 @@
+/* Between OSDs. */
+#pragma once
+
+#include "common/msg/mutation.h"
+
+#define PEER_MESSAGES(X)

@@ -1,0 +1,6 @@
+/* Between monitors. */
+#pragma once
+
+#include "common/base/ids.h"
+
+#define RAFT_MESSAGES(X)

@@ -1,0 +1,1 @@
+tenure_folder(mon USES raft map)

@@ -1,0 +1,1 @@
+tenure_folder(ops USES pg store)

@@ -1,0 +1,1 @@
+tenure_folder(pg USES map)

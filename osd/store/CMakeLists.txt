@@ -1,0 +1,1 @@
+tenure_folder(store USES msg)

@@ -1,0 +1,160 @@
+/*
+ * An OSD's objects, PG logs and PG records, in a journalled `block` file with a key-value index.
+ * It belongs to the io's thread, and never makes that thread wait.
+ *
+ * A change is visible to every later call at once, and durable later. The changes between two
+ * calls of store_commit are one transaction. Transactions become durable in order, so a crash keeps
+ * a prefix of them. Callbacks come from the loop, never from inside a call to the store.
+ */
+#pragma once
+
+#include "common/base/buf.h"
+#include "common/io/io.h"
+#include "common/msg/mutation.h"
+
+struct store;
+struct store_pg;
+
+struct store_config {
+	struct io *io;
+	const char *path; /* the folder of `block` and `index` */
+	guid_t fsid;
+	osd_id_t osd;
+	uint64_t memory_bytes;
+	uint64_t size_bytes, journal_bytes; /* for store_format; a journal of 0 is chosen for you */
+
+	void *owner;
+	/* The disk or the index failed. Nothing becomes durable any more, and the OSD must stop. */
+	void (*failed)(void *owner, const char *reason);
+	/* store_is_busy has turned false. */
+	void (*relieved)(void *owner);
+};
+
+/* These two block. They refuse a foreign, locked, newer or damaged store, and leave it as it is. */
+int store_format(const struct store_config *config, struct error *error);
+int store_open(const struct store_config *config, struct store **store, struct error *error);
+/* After the io has halted. It writes nothing, so closing is the same as crashing. */
+void store_close(struct store *store);
+
+struct store_status {
+	uint64_t id; /* random, from store_format */
+	lock_site_t lock;
+	uint64_t total_bytes, used_bytes; /* of the data area; used includes what is reserved */
+	uint64_t oldest_io_started_ns;	  /* of the disk and index work in flight; 0 if none */
+};
+void store_status(const struct store *store, struct store_status *status);
+
+/* Writers should pause. The store accepts changes all the same, and they wait in memory. */
+bool store_is_busy(const struct store *store);
+
+/* Embedded in its owner, and stays in place until it is called. */
+struct store_waiter {
+	void (*done)(struct store_waiter *waiter);
+	uint64_t sequence; /* the store's, as is the link */
+	TAILQ_ENTRY(store_waiter) link;
+};
+
+/*
+ * Ends the transaction, which must happen before the callback that began it returns. `durable`,
+ * unless NULL, is called once this and all earlier ones are durable, in the order of the commits.
+ * An empty transaction costs no write.
+ */
+void store_commit(struct store *store, struct store_waiter *durable);
+
+/* Objects */
+
+/* The store's, for its holders to read. It follows every change. */
+struct store_object {
+	bytes_t key;
+	bool loaded; /* until then, the rest means nothing and the object cannot be used */
+	int error;   /* loading failed, so it cannot be used */
+	bool exists;
+	uint32_t size;
+	eversion_t version;
+	uint64_t mtime_ns;
+	pair_list_t xattrs; /* sorted */
+};
+
+/*
+ * Holds an object in memory, whether or not it exists. If it is not loaded when this returns,
+ * `loaded`, unless NULL, is called once it is; release it no sooner.
+ */
+struct store_object *store_hold(struct store *store, bytes_t key, struct store_waiter *loaded);
+void store_release(struct store *store, struct store_object *object);
+
+/* Whether a change from outside can be given to store_change, with so many bytes of data. */
+bool store_change_is_valid(const object_change_t *change, size_t data_length);
+
+/* Copies the change and references the data. Primaries ask to keep it cached once it is clean. */
+void store_change(struct store *store, struct store_pg *pg, struct store_object *object,
+		  const object_change_t *change, const struct chain *data, bool cache);
+
+/* The first offset from `offset` on that may hold other than zeros, or the size. */
+uint32_t store_skip_hole(struct store *store, struct store_object *object, uint32_t offset);
+
+/* Queries */
+
+enum store_query_kind {
+	STORE_READ,	 /* `offset` and `length`, cut to the size -> data */
+	STORE_OMAP_SCAN, /* the range -> pairs, more */
+	STORE_OMAP_GET,	 /* the keys of `wanted` -> the pairs that exist, sorted, each once */
+	STORE_LIST,	 /* the range of object keys -> objects, more */
+};
+
+/*
+ * A query sees the state at the time of the call, whatever changes while it runs. It stays in
+ * place, with what it points to, until it is answered; its object need not stay held.
+ */
+struct store_query {
+	enum store_query_kind kind;
+	uint32_t offset, length;
+	bytes_t start, end; /* from `start`, up to but without `end`; an empty end is no limit */
+	uint32_t max_entries, max_bytes; /* a page ends with the entry that reaches either */
+	bool keys_only;
+	pair_list_t wanted;
+	void (*done)(struct store_query *query);
+
+	int result; /* 0, or -EIO for a failed read or a wrong checksum */
+	struct chain data;
+	pair_list_t pairs;
+	listed_object_list_t objects;
+	bool more;
+	void *memory; /* the store's: what the lists point into */
+};
+
+/* Returns true if it is answered already; otherwise `done` follows. STORE_LIST takes no object. */
+bool store_query(struct store *store, struct store_object *object, struct store_query *query);
+/* Frees the answer. Also for a query that was never started, or was in flight at store_close. */
+void store_query_clear(struct store_query *query);
+
+/* PGs. The store counts a PG's objects, and keeps its log and records without reading them. */
+
+struct store_pg_usage {
+	uint64_t objects, bytes;
+};
+
+struct store_pg *store_pg_create(struct store *store, pg_id_t id);
+/* With its log and records. It must have no objects left. */
+void store_pg_remove(struct store *store, struct store_pg *pg);
+struct store_pg_usage store_pg_usage(const struct store_pg *pg);
+
+/* An entry's counter is above those of all the entries that the log has. */
+void store_log_append(struct store *store, struct store_pg *pg, uint64_t counter, bytes_t entry);
+/* Drops the entries up to and with `counter`; drops those after it. */
+void store_log_trim(struct store *store, struct store_pg *pg, uint64_t counter);
+void store_log_rewind(struct store *store, struct store_pg *pg, uint64_t counter);
+
+void store_record_put(struct store *store, struct store_pg *pg, bytes_t key, bytes_t value);
+void store_record_remove(struct store *store, struct store_pg *pg, bytes_t key);
+
+/* For each PG in turn: `pg`, its records in order of key, its log in order. An error ends it. */
+struct store_pg_visitor {
+	void *context;
+	int (*pg)(void *context, pg_id_t id, struct store_pg *pg);
+	int (*record)(void *context, bytes_t key, bytes_t value);
+	int (*entry)(void *context, bytes_t entry);
+};
+
+/* Blocks. Call it right after store_open. */
+int store_load_pgs(struct store *store, const struct store_pg_visitor *visitor,
+		   struct error *error);

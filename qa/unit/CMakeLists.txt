@@ -1,0 +1,17 @@
+# FOLDER/NAME.c, where FOLDER is a library, is the test program test_FOLDER_NAME. The C files in
+# FOLDER/support are linked into each of that folder's programs.
+file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.c)
+foreach(test ${tests})
+  cmake_path(GET test PARENT_PATH library)
+  cmake_path(GET test STEM stem)
+  file(GLOB support CONFIGURE_DEPENDS ${library}/support/*.c)
+  set(program test_${library}_${stem})
+  add_executable(${program} ${test} ${support})
+  target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${program} PRIVATE ${library} sim PkgConfig::check)
+  if(TARGET io_daemon)
+    target_link_libraries(${program} PRIVATE io_daemon)
+  endif()
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME ${library}/${stem} COMMAND ${program})
+endforeach()
