@@ -19,6 +19,7 @@ enum codec_kind {
 	CODEC_KIND_FLAG,
 	CODEC_KIND_BYTES,
 	CODEC_KIND_FIXED,
+	CODEC_KIND_SECRET, /* fixed, and never printed */
 	CODEC_KIND_STRUCT,
 	CODEC_KIND_LIST,
 };

@@ -24,7 +24,10 @@ enum {
 char *guid_format(const guid_t *guid, char text[GUID_TEXT_SIZE]);
 int guid_parse(const char *text, guid_t *guid);
 
-CODEC_FIXED(secret, 32);
+typedef struct secret {
+	uint8_t data[32];
+} secret_t;
+CODEC_TYPE(secret, .kind = CODEC_KIND_SECRET);
 
 /* One life of an OSD in the map. */
 #define INCARNATION_FIELDS(F, T) \
