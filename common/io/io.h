@@ -94,6 +94,7 @@ struct io_ops {
 	uint64_t (*now)(struct io *io);
 	uint64_t (*wall_clock)(struct io *io);
 	void (*random)(struct io *io, void *data, size_t length);
+	void (*timer_started)(struct io *io, uint64_t deadline_ns); /* may be NULL */
 
 	int (*listen)(struct io *io, addr_t *addr, struct io_socket **socket);
 	int (*accept)(struct io_socket *listener, addr_t *from, struct io_socket **socket);
