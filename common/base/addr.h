@@ -1,6 +1,8 @@
 /* TCP addresses. IPv4 is held in its IPv6-mapped form. All zero is no address. */
 #pragma once
 
+#include <sys/socket.h>
+
 #include "common/base/codec.h"
 #include "common/base/error.h"
 
@@ -22,3 +24,8 @@ int addr_parse_list(const char *text, addr_t *addrs, int most, struct error *err
 char *addr_format(const addr_t *addr, char text[ADDR_TEXT_SIZE]);
 bool addr_equal(const addr_t *a, const addr_t *b);
 addr_t addr_ipv4(uint32_t ip, uint16_t port);
+bool addr_is_ipv4(const addr_t *addr);
+
+/* For system calls. The first returns the length of the result. */
+socklen_t addr_to_sockaddr(const addr_t *addr, struct sockaddr_storage *to);
+addr_t addr_from_sockaddr(const struct sockaddr *from);

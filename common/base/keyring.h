@@ -14,8 +14,9 @@ struct named_key {
 	secret_t secret;
 };
 
-/* Returns the number of keys, in an array for free(). */
+/* Returns the number of keys, in an array for free() that is sorted by entity. */
 int keyring_read(const char *path, struct named_key **keys, struct error *error);
+/* Returns -ENOENT if the file or the key is missing. */
 int keyring_find(const char *path, const char *entity, struct named_key *key, struct error *error);
 /* Creates a file that only its owner can read, durably. Fails if it exists. */
 int keyring_write(const char *path, const struct named_key *keys, int count, struct error *error);
