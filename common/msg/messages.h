@@ -5,10 +5,12 @@
 #include "common/msg/mon_messages.h"
 #include "common/msg/peer_messages.h"
 #include "common/msg/raft_messages.h"
+#include "common/msg/session_messages.h"
 
 /* clang-format off */
 enum message_type {
 #define X(constant, type) MSG_##constant,
+	MSG_GROUP_SESSION = 0x10, SESSION_MESSAGES(X)
 	MSG_GROUP_CLIENT = 0x20, CLIENT_MESSAGES(X)
 	MSG_GROUP_MON = 0x40, MON_MESSAGES(X)
 	MSG_GROUP_RAFT = 0x60, RAFT_MESSAGES(X)
@@ -18,7 +20,8 @@ enum message_type {
 };
 /* clang-format on */
 
-#define MESSAGES(X) CLIENT_MESSAGES(X) MON_MESSAGES(X) RAFT_MESSAGES(X) PEER_MESSAGES(X)
+#define MESSAGES(X) \
+	SESSION_MESSAGES(X) CLIENT_MESSAGES(X) MON_MESSAGES(X) RAFT_MESSAGES(X) PEER_MESSAGES(X)
 
 /* Both give NULL for a number that is no message. */
 const struct codec *message_codec(unsigned type);

@@ -1,7 +1,8 @@
 /*
  * Authenticated connections that carry typed messages in order. One that fails is gone, with what
  * was in flight; peers.h builds lossless sessions on top. All of it belongs to the io's thread.
- * Handlers are called from the loop, never from inside a call to the messenger.
+ * Handlers are called from the loop, never from inside a call to the messenger. They must not
+ * take a turn of the loop or run its tasks.
  */
 #pragma once
 
@@ -22,6 +23,12 @@ enum lane {
 	LANES
 };
 
+enum {
+	MAX_BODY_BYTES = 132 << 20,
+	MAX_DATA_BYTES = 132 << 20,
+	LARGE_DATA_BYTES = 16 << 10
+};
+
 /* Borrowed for the call. To keep it, codec_clone the body and move or reference the data. */
 struct message {
 	enum message_type type;
@@ -40,6 +47,8 @@ struct connection_handlers {
 	 */
 	void *(*place_data)(struct connection *connection, enum message_type type, const void *body,
 			    size_t length);
+	/* Optional. Bytes have come, and the handshake or a message is still incomplete. */
+	void (*advanced)(struct connection *connection);
 	/*
 	 * The connection is freed when this returns. -ECONNREFUSED is only ever the answer to a
 	 * connect, and -EACCES a key that was refused. `reason` is for people.
@@ -67,7 +76,7 @@ int messenger_create(const struct messenger_config *config, struct messenger **m
 /* Port 0 becomes the port that was chosen. */
 int messenger_listen(struct messenger *messenger, addr_t *addr,
 		     const struct listener_config *config, struct error *error);
-/* Closes every connection that is left, without calling handlers. */
+/* Closes every connection that is left, without calling handlers. Not from inside one. */
 void messenger_destroy(struct messenger *messenger);
 
 /*
