@@ -1,0 +1,166 @@
+/*
+ * The insides of a messenger and its connections, for this folder alone.
+ *
+ * Nothing is freed under a caller's feet: connection_fail and connection_close only change the
+ * state, and the connection's task, at the end of the turn, reports the failure and frees it.
+ */
+#pragma once
+
+#include "common/msg/frame.h"
+#include "common/msg/tls.h"
+
+enum {
+	/* The most that one system call moves, so that it is still in the cache when next touched.
+	 */
+	PIECE_BYTES = 256 << 10,
+	/* After this much in one direction, a connection lets the loop take another turn. */
+	TURN_BYTES = 1 << 20
+};
+
+#define HANDSHAKE_TIMEOUT_NS SECONDS(5)
+
+struct batch;
+struct listener;
+struct opening;
+
+struct messenger {
+	struct messenger_config config;
+	struct tls_context *tls_context;
+	LIST_HEAD(, connection) connections;
+	LIST_HEAD(, listener) listeners;
+
+	/* Each connection uses these in turn, so that an idle one holds no buffers. */
+	struct builder encoding;
+	struct arena *arena;
+	struct batch *spare_batch;
+	uint8_t record[TLS_RECORD_BYTES];    /* small messages, to be encrypted together */
+	uint8_t decrypted[TLS_RECORD_BYTES]; /* one record */
+	uint8_t received[PIECE_BYTES];
+};
+
+enum connection_state {
+	CONNECTION_OPENING,
+	CONNECTION_OPEN,
+	CONNECTION_FAILED, /* and its owner is still to be told */
+	CONNECTION_CLOSED
+};
+
+enum frame_part {
+	PART_PREFIX,
+	PART_BODY,
+	PART_DATA,
+	PART_TRAILER
+};
+
+/* Bytes that were read and not yet used. Between turns they are in `copy`. */
+struct unread {
+	bytes_t bytes;
+	uint8_t *copy;
+};
+
+struct inbound {
+	bool readable, hung_up, paused;
+	struct io_timer resume;
+	struct unread encrypted, plain;
+
+	/* The frame that is arriving. */
+	enum frame_part part;
+	uint8_t *to; /* where the rest of the part goes */
+	uint32_t wanted;
+	uint32_t partial; /* what has come of the whole frame */
+	uint32_t data_crc;
+	uint8_t fixed[PREFIX_BYTES]; /* the prefix, and later the trailer */
+	struct prefix prefix;
+	const uint8_t *body;
+	uint8_t *body_copy;
+	struct chain data;
+};
+
+struct outbound {
+	bool writable;
+	struct io_timer resume;
+	struct builder handshake; /* goes before any frame */
+	struct batch *batch;	  /* only while the socket has not taken all of it */
+	struct frames queue;
+	size_t queued_bytes;
+
+	/* How much of the first frame is in batches: slice 0 is its head, and the rest its data. */
+	uint32_t slice, offset, data_crc;
+
+	/* What each prefix is to acknowledge, and what the last one did. */
+	uint64_t received, told_received;
+	uint32_t told_partial;
+};
+
+struct connection {
+	struct messenger *messenger;
+	LIST_ENTRY(connection) link;
+	enum connection_state state;
+	enum lane lane;
+	addr_t addr;
+	char name[ENTITY_NAME_SIZE + ADDR_TEXT_SIZE + 8]; /* of the other end, for people */
+	const struct connection_handlers *handlers;
+	void *owner;
+
+	struct io_socket *socket;
+	bool connected; /* the socket has moved a byte */
+	struct opening *opening;
+	struct listener *listener;	  /* that accepted it, until the handshake ends */
+	TAILQ_ENTRY(connection) stranger; /* in that listener */
+	identity_t *identity;
+	struct tls *tls; /* NULL in plain frames */
+
+	struct inbound in;
+	struct outbound out;
+	struct io_task task;
+
+	int failure;
+	struct error cause;
+};
+
+static inline struct io *connection_io(const struct connection *connection)
+{
+	return connection->messenger->config.io;
+}
+
+/* connection.c */
+
+/* NULL without memory. It needs a socket, or a failure, before the turn ends. */
+struct connection *connection_new(struct messenger *messenger, const addr_t *addr,
+				  const credential_t *credential);
+void connection_attach(struct connection *connection, struct io_socket *socket);
+/* The first failure counts. The text is the one in `cause`, or for the second the errno's. */
+void connection_fail(struct connection *connection, int code);
+void connection_fail_errno(struct connection *connection, int code, const char *doing);
+/* These return a length, or 0 if the socket is not ready or the connection has failed. */
+size_t connection_read(struct connection *connection, const struct iovec *iov, int count);
+size_t connection_write(struct connection *connection, const struct iovec *iov, int count);
+
+/* opening.c */
+
+int opening_start(struct connection *connection, const credential_t *credential);
+void opening_advance(struct connection *connection);
+void opening_end(struct connection *connection);
+
+/* inbound.c */
+
+void inbound_init(struct inbound *in);
+/* Takes a copy of what came after the handshake. */
+int inbound_start(struct connection *connection, bytes_t first);
+void inbound_receive(struct connection *connection);
+void inbound_free(struct inbound *in);
+
+/* outbound.c */
+
+/* Takes a reference. The frame may be on no other connection's queue. */
+void outbound_queue(struct connection *connection, struct frame *frame);
+void outbound_flush(struct connection *connection);
+void outbound_clear(struct connection *connection);
+
+/* listener.c */
+
+int listener_find_key(struct connection *connection, bytes_t identity, secret_t *key);
+/* The handshake is over: the first hands the connection to the owner, the second does not. */
+void listener_admit(struct connection *connection);
+void listener_dismiss(struct connection *connection);
+void listeners_destroy(struct messenger *messenger);

@@ -1,0 +1,133 @@
+#include "common/msg/frame.h"
+
+#include <endian.h>
+#include <jansson.h>
+
+#include "common/base/crc32c.h"
+#include "common/base/log.h"
+
+enum {
+	MAX_KEPT_SCRATCH_BYTES = 64 << 10
+};
+
+/* Little-endian. The checksum covers all that is before it. */
+struct wire_prefix {
+	uint32_t type, body_length, data_length, body_crc;
+	uint64_t sequence, received;
+	uint32_t partial, crc;
+};
+_Static_assert(sizeof(struct wire_prefix) == PREFIX_BYTES, "the prefix has no padding");
+
+void prefix_store(const struct prefix *prefix, uint8_t to[PREFIX_BYTES])
+{
+	struct wire_prefix wire = {
+		.type = htole32(prefix->type),
+		.body_length = htole32(prefix->body_length),
+		.data_length = htole32(prefix->data_length),
+		.body_crc = htole32(prefix->body_crc),
+		.sequence = htole64(prefix->sequence),
+		.received = htole64(prefix->received),
+		.partial = htole32(prefix->partial),
+	};
+
+	wire.crc = htole32(crc32c(0, &wire, offsetof(struct wire_prefix, crc)));
+	memcpy(to, &wire, sizeof(wire));
+}
+
+static bool is_within_limits(size_t body_length, size_t data_length)
+{
+	return body_length <= MAX_BODY_BYTES && data_length <= MAX_DATA_BYTES;
+}
+
+int prefix_load(const uint8_t from[PREFIX_BYTES], struct prefix *prefix, struct error *error)
+{
+	struct wire_prefix wire;
+
+	memcpy(&wire, from, sizeof(wire));
+	if (le32toh(wire.crc) != crc32c(0, from, offsetof(struct wire_prefix, crc)))
+		return error_set(error, -EBADMSG, "bad checksum on a frame's prefix");
+	*prefix = (struct prefix){
+		.type = le32toh(wire.type),
+		.body_length = le32toh(wire.body_length),
+		.data_length = le32toh(wire.data_length),
+		.body_crc = le32toh(wire.body_crc),
+		.sequence = le64toh(wire.sequence),
+		.received = le64toh(wire.received),
+		.partial = le32toh(wire.partial),
+	};
+	if (!message_codec(prefix->type))
+		return error_set(error, -EBADMSG, "unknown message type %" PRIu32, prefix->type);
+	if (!is_within_limits(prefix->body_length, prefix->data_length))
+		return error_set(error, -EMSGSIZE,
+				 "oversized %s: %" PRIu32 " bytes of body and %" PRIu32
+				 " of data, where the limits are %d and %d",
+				 message_name(prefix->type), prefix->body_length,
+				 prefix->data_length, MAX_BODY_BYTES, MAX_DATA_BYTES);
+	return 0;
+}
+
+static int frame_of(enum message_type type, const struct builder *body, const struct chain *data,
+		    struct frame **made)
+{
+	uint32_t data_length = data ? data->length : 0;
+
+	if (!is_within_limits(body->length, data_length))
+		return -EMSGSIZE;
+
+	struct frame *frame = malloc(sizeof(*frame) + PREFIX_BYTES + body->length);
+
+	if (!frame)
+		return -ENOMEM;
+	frame->refs = 1;
+	frame->data = (struct chain){ 0 };
+	frame->prefix = (struct prefix){ .type = type,
+					 .body_length = (uint32_t)body->length,
+					 .data_length = data_length,
+					 .body_crc = crc32c(0, body->data, body->length) };
+	memcpy(frame->head + PREFIX_BYTES, body->data, body->length);
+	if (data_length && chain_append_range(&frame->data, data, 0, data_length)) {
+		frame_unref(frame);
+		return -ENOMEM;
+	}
+	*made = frame;
+	return 0;
+}
+
+int frame_new(struct builder *scratch, enum message_type type, const void *body,
+	      const struct chain *data, struct frame **frame)
+{
+	int err = codec_encode(message_codec(type), body, scratch);
+
+	if (!err)
+		err = frame_of(type, scratch, data, frame);
+	scratch->length = 0;
+	if (scratch->failed || scratch->capacity > MAX_KEPT_SCRATCH_BYTES)
+		builder_free(scratch);
+	return err;
+}
+
+void frame_unref(struct frame *frame)
+{
+	if (--frame->refs)
+		return;
+	chain_clear(&frame->data);
+	free(frame);
+}
+
+void message_log(const char *direction, const char *peer, enum message_type type, const void *body,
+		 size_t data_length)
+{
+	if (log_threshold < LOG_LEVEL_DEBUG)
+		return;
+
+	json_t *json = codec_to_json(message_codec(type), body);
+	char *text = json_dumps(json, JSON_COMPACT);
+
+	if (data_length)
+		log_debug("%s %s: %s +%zu %s", direction, peer, message_name(type), data_length,
+			  text ? text : "");
+	else
+		log_debug("%s %s: %s %s", direction, peer, message_name(type), text ? text : "");
+	free(text);
+	json_decref(json);
+}

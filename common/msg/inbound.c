@@ -1,0 +1,310 @@
+/*
+ * From the socket to messages. A frame is taken part by part, each into its final place. Small
+ * frames come many at a time through the messenger's buffers; the bulk of a large part is read or
+ * decrypted straight into its place.
+ */
+#include <endian.h>
+
+#include "common/base/crc32c.h"
+#include "common/msg/connection.h"
+
+/* Read along with the end of a large part. More would only have to be copied if it is large too. */
+enum {
+	LOOKAHEAD_BYTES = 4096
+};
+
+static void expect(struct inbound *in, enum frame_part part, uint8_t *to, uint32_t length)
+{
+	in->part = part;
+	in->to = to;
+	in->wanted = length;
+}
+
+void inbound_init(struct inbound *in)
+{
+	in->body_copy = NULL;
+	in->data = (struct chain){ 0 };
+	in->partial = in->data_crc = 0;
+	expect(in, PART_PREFIX, in->fixed, PREFIX_BYTES);
+}
+
+static void forget_frame(struct inbound *in)
+{
+	free(in->body_copy);
+	chain_clear(&in->data);
+	inbound_init(in);
+}
+
+void inbound_free(struct inbound *in)
+{
+	forget_frame(in);
+	free(in->encrypted.copy);
+	free(in->plain.copy);
+}
+
+/* Moves what is left out of a buffer that the next connection will use. */
+static int keep(struct unread *unread)
+{
+	uint8_t *copy = NULL;
+
+	if (unread->bytes.length) {
+		copy = malloc(unread->bytes.length);
+		if (!copy)
+			return -ENOMEM;
+		unread->bytes = bytes_copy(copy, unread->bytes);
+	}
+	free(unread->copy);
+	unread->copy = copy;
+	return 0;
+}
+
+static const uint8_t *take(struct unread *unread, uint32_t length)
+{
+	const uint8_t *front = unread->bytes.data;
+
+	unread->bytes = bytes_of(front + length, unread->bytes.length - length);
+	return front;
+}
+
+int inbound_start(struct connection *connection, bytes_t first)
+{
+	struct unread *unread = connection->tls ? &connection->in.encrypted : &connection->in.plain;
+
+	unread->bytes = first;
+	return keep(unread);
+}
+
+/* The parts of a frame. Each function is called when its part is whole. */
+
+static uint32_t trailer_bytes(const struct connection *connection)
+{
+	return connection->in.prefix.data_length && !connection->tls ? TRAILER_BYTES : 0;
+}
+
+static int no_memory(struct connection *connection)
+{
+	return error_set_errno(&connection->cause, -ENOMEM, "cannot receive %s",
+			       message_name(connection->in.prefix.type));
+}
+
+static int bad_frame(struct connection *connection, const char *fault)
+{
+	return error_set(&connection->cause, -EBADMSG, "%s of %s", fault,
+			 message_name(connection->in.prefix.type));
+}
+
+/* The result is in the arena, which the caller clears. */
+static int decode_body(struct connection *connection, void **body)
+{
+	const struct inbound *in = &connection->in;
+	const struct codec *codec = message_codec(in->prefix.type);
+	struct arena *arena = connection->messenger->arena;
+
+	*body = arena_alloc(arena, codec->size);
+
+	int err = *body ? codec_decode(codec, bytes_of(in->body, in->prefix.body_length), arena,
+				       *body)
+			: -ENOMEM;
+
+	if (err == -ENOMEM)
+		return no_memory(connection);
+	return err ? bad_frame(connection, "malformed body") : 0;
+}
+
+/* A small frame that is all here is delivered before the buffer is reused, so its body can stay. */
+static int end_prefix(struct connection *connection)
+{
+	struct inbound *in = &connection->in;
+	const struct prefix *prefix = &in->prefix;
+	int err = prefix_load(in->fixed, &in->prefix, &connection->cause);
+
+	if (err)
+		return err;
+	if (!prefix->body_length)
+		return bad_frame(connection, "empty body");
+	if (prefix->data_length < LARGE_DATA_BYTES &&
+	    prefix->body_length + prefix->data_length + trailer_bytes(connection) <=
+		    in->plain.bytes.length) {
+		in->body = take(&in->plain, prefix->body_length);
+		expect(in, PART_BODY, NULL, 0);
+		return 0;
+	}
+	in->body = in->body_copy = malloc(prefix->body_length);
+	expect(in, PART_BODY, in->body_copy, prefix->body_length);
+	return in->body ? 0 : no_memory(connection);
+}
+
+static int ask_for_place(struct connection *connection, uint8_t **place)
+{
+	const struct prefix *prefix = &connection->in.prefix;
+	void *body;
+	int err = decode_body(connection, &body);
+
+	if (!err)
+		*place = connection->handlers->place_data(connection, prefix->type, body,
+							  prefix->data_length);
+	arena_clear(connection->messenger->arena);
+	return err;
+}
+
+static int end_body(struct connection *connection)
+{
+	struct inbound *in = &connection->in;
+	struct slice data = { .length = in->prefix.data_length };
+	bool is_large = data.length >= LARGE_DATA_BYTES;
+
+	if (crc32c(0, in->body, in->prefix.body_length) != in->prefix.body_crc)
+		return bad_frame(connection, "bad checksum on the body");
+	if (is_large && connection->handlers->place_data) {
+		int err = ask_for_place(connection, &data.data);
+
+		if (err)
+			return err;
+	}
+	if (data.length && !data.data) {
+		data.buf = is_large ? buf_new_aligned(data.length) : buf_new(data.length);
+		if (!data.buf)
+			return no_memory(connection);
+		data.data = data.buf->data;
+	}
+	if (data.length)
+		in->data = (struct chain){ .count = 1, .length = data.length, .first = data };
+	expect(in, PART_DATA, data.data, data.length);
+	return 0;
+}
+
+static int end_frame(struct connection *connection)
+{
+	struct inbound *in = &connection->in;
+	uint32_t crc = htole32(in->data_crc);
+	void *body;
+
+	if (trailer_bytes(connection) && memcmp(in->fixed, &crc, TRAILER_BYTES) != 0)
+		return bad_frame(connection, "bad checksum on the data");
+
+	int err = decode_body(connection, &body);
+
+	if (!err) {
+		struct message message = { in->prefix.type, body, in->data };
+
+		in->data = (struct chain){ 0 };
+		message_log("from", connection->name, message.type, body, message.data.length);
+		connection->handlers->received(connection, &message);
+		chain_clear(&message.data);
+	}
+	arena_clear(connection->messenger->arena);
+	forget_frame(in);
+	return err;
+}
+
+static int end_part(struct connection *connection)
+{
+	struct inbound *in = &connection->in;
+
+	switch (in->part) {
+	case PART_PREFIX:
+		return end_prefix(connection);
+	case PART_BODY:
+		return end_body(connection);
+	case PART_DATA:
+		expect(in, PART_TRAILER, in->fixed, trailer_bytes(connection));
+		break;
+	case PART_TRAILER:
+		return end_frame(connection);
+	}
+	return 0;
+}
+
+/* Getting bytes */
+
+/* So many bytes have just been put in their place, and are still in the cache. */
+static void fill(struct connection *connection, uint32_t length)
+{
+	struct inbound *in = &connection->in;
+
+	if (in->part == PART_DATA && !connection->tls)
+		in->data_crc = crc32c(in->data_crc, in->to, length);
+	in->to += length;
+	in->wanted -= length;
+	in->partial += length;
+}
+
+/* Both return how many bytes they brought, or 0 if there are none for now. */
+static size_t fetch_plain(struct connection *connection)
+{
+	struct inbound *in = &connection->in;
+	uint8_t *shared = connection->messenger->received;
+	size_t direct = in->wanted >= LARGE_DATA_BYTES ? MIN(in->wanted, PIECE_BYTES) : 0;
+	struct iovec iov[] = { { in->to, direct },
+			       { shared, direct ? LOOKAHEAD_BYTES : PIECE_BYTES } };
+	size_t length = direct ? connection_read(connection, iov, 1 + (direct == in->wanted))
+			       : connection_read(connection, &iov[1], 1);
+
+	direct = MIN(direct, length);
+	fill(connection, direct);
+	in->plain.bytes = bytes_of(shared, length - direct);
+	return length;
+}
+
+static size_t fetch_encrypted(struct connection *connection)
+{
+	struct inbound *in = &connection->in;
+	struct messenger *messenger = connection->messenger;
+	bool direct = in->wanted >= TLS_RECORD_BYTES;
+	ssize_t length = tls_decrypt(connection->tls, &in->encrypted.bytes,
+				     direct ? in->to : messenger->decrypted, TLS_RECORD_BYTES,
+				     &connection->cause);
+
+	if (length == -EAGAIN) {
+		struct iovec iov = { messenger->received, PIECE_BYTES };
+
+		in->encrypted.bytes = bytes_of(iov.iov_base, connection_read(connection, &iov, 1));
+		return in->encrypted.bytes.length;
+	}
+	if (length < 0) {
+		connection_fail(connection, (int)length);
+		return 0;
+	}
+	if (direct)
+		fill(connection, length);
+	else
+		in->plain.bytes = bytes_of(messenger->decrypted, length);
+	return length;
+}
+
+void inbound_receive(struct connection *connection)
+{
+	/* Encrypted bytes are fetched twice: from the socket, and then from TLS. */
+	size_t budget = connection->tls ? 2 * TURN_BYTES : TURN_BYTES, fetched = 0;
+	struct inbound *in = &connection->in;
+
+	while (connection->state == CONNECTION_OPEN && !in->paused) {
+		if (!in->wanted) {
+			int err = end_part(connection);
+
+			if (err)
+				connection_fail(connection, err);
+		} else if (in->plain.bytes.length) {
+			uint32_t length = MIN(in->wanted, in->plain.bytes.length);
+
+			memcpy(in->to, take(&in->plain, length), length);
+			fill(connection, length);
+		} else if (fetched >= budget && !in->encrypted.bytes.length) {
+			io_timer_start(connection_io(connection), &in->resume, 0);
+			break;
+		} else {
+			size_t length = connection->tls ? fetch_encrypted(connection)
+							: fetch_plain(connection);
+
+			if (!length)
+				break;
+			fetched += length;
+		}
+	}
+	if (connection->state != CONNECTION_OPEN)
+		return;
+	if (keep(&in->plain) || keep(&in->encrypted))
+		connection_fail_errno(connection, -ENOMEM, "receive");
+	else if (fetched && connection->handlers->advanced && in->partial)
+		connection->handlers->advanced(connection);
+}

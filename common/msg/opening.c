@@ -1,0 +1,179 @@
+/* From a new socket to an open connection: runs the handshake, and agrees on what follows it. */
+#include "common/msg/connection.h"
+
+enum {
+	OLDEST_WIRE_VERSION = 1,
+	NEWEST_WIRE_VERSION = 1
+};
+
+/* The places of a hello's bytes. The rest are sent as zero and ignored. */
+enum {
+	HELLO_OLDEST_VERSION,
+	HELLO_NEWEST_VERSION,
+	HELLO_LANE, /* the connecting end chooses */
+	HELLO_SECURE
+};
+
+struct opening {
+	struct handshake handshake;
+	struct connection *connection;
+	credential_t *credential;
+	struct io_timer timeout;
+	bool started;
+	uint32_t used, length; /* of the input */
+	uint8_t input[MAX_HANDSHAKE_BYTES];
+};
+
+static int find_key(struct handshake *handshake, bytes_t identity, secret_t *key)
+{
+	struct opening *opening = container_of(handshake, struct opening, handshake);
+
+	return listener_find_key(opening->connection, identity, key);
+}
+
+static void time_out(struct io_timer *timer)
+{
+	struct connection *connection = container_of(timer, struct opening, timeout)->connection;
+
+	if (connection->state == CONNECTION_OPENING)
+		connection_fail_errno(connection, -ETIMEDOUT,
+				      connection->connected ? "finish the handshake" : "connect");
+}
+
+int opening_start(struct connection *connection, const credential_t *credential)
+{
+	struct opening *opening = calloc(1, sizeof(*opening));
+
+	if (!opening)
+		return -ENOMEM;
+	connection->opening = opening;
+	if (credential) {
+		opening->credential = codec_clone(&credential_codec, credential);
+		if (!opening->credential)
+			return -ENOMEM;
+	}
+	opening->connection = connection;
+	opening->handshake = (struct handshake){
+		.credential = opening->credential,
+		.find_key = find_key,
+		.hello = { [HELLO_OLDEST_VERSION] = OLDEST_WIRE_VERSION,
+			   [HELLO_NEWEST_VERSION] = NEWEST_WIRE_VERSION,
+			   [HELLO_SECURE] = connection->messenger->config.secure },
+		.tls_context = connection->messenger->tls_context,
+	};
+	opening->timeout.fire = time_out;
+	io_timer_start(connection_io(connection), &opening->timeout, HANDSHAKE_TIMEOUT_NS);
+	return 0;
+}
+
+void opening_end(struct connection *connection)
+{
+	struct opening *opening = connection->opening;
+
+	if (!opening)
+		return;
+	io_timer_stop(connection_io(connection), &opening->timeout);
+	tls_free(opening->handshake.tls);
+	if (opening->credential)
+		explicit_bzero(&opening->credential->key, sizeof(secret_t));
+	free(opening->credential);
+	free(opening);
+	connection->opening = NULL;
+}
+
+static int agree(struct connection *connection, struct handshake *handshake)
+{
+	const uint8_t *theirs = handshake->peer_hello;
+	int version = MIN(theirs[HELLO_NEWEST_VERSION], NEWEST_WIRE_VERSION);
+
+	if (version < MAX(theirs[HELLO_OLDEST_VERSION], OLDEST_WIRE_VERSION))
+		return error_set(
+			&connection->cause, -EPROTONOSUPPORT,
+			"the other end speaks wire versions %d to %d, and this one %d to %d",
+			theirs[HELLO_OLDEST_VERSION], theirs[HELLO_NEWEST_VERSION],
+			OLDEST_WIRE_VERSION, NEWEST_WIRE_VERSION);
+	if (connection->listener) {
+		if (theirs[HELLO_LANE] >= LANES)
+			return error_set(&connection->cause, -EPROTO, "unknown lane %d",
+					 theirs[HELLO_LANE]);
+		connection->lane = theirs[HELLO_LANE];
+		connection->socket->urgent = connection->lane == LANE_CONTROL;
+	}
+	if (theirs[HELLO_SECURE] || handshake->hello[HELLO_SECURE]) {
+		connection->tls = handshake->tls;
+		handshake->tls = NULL;
+	}
+	return 0;
+}
+
+static bytes_t unused_input(const struct opening *opening)
+{
+	return bytes_of(opening->input + opening->used, opening->length - opening->used);
+}
+
+static void become_open(struct connection *connection)
+{
+	if (inbound_start(connection, unused_input(connection->opening))) {
+		connection_fail_errno(connection, -ENOMEM, "receive");
+		return;
+	}
+	opening_end(connection);
+	connection->state = CONNECTION_OPEN;
+	io_defer(connection_io(connection), &connection->task);
+	if (connection->listener)
+		listener_admit(connection);
+	else if (connection->handlers->opened)
+		connection->handlers->opened(connection);
+}
+
+/* A refusal is sent before the connection fails, so that the other end learns the cause. */
+static void step(struct connection *connection)
+{
+	struct opening *opening = connection->opening;
+	bytes_t in = unused_input(opening);
+	struct error cause;
+	int err = connection->messenger->config.handshake->step(&opening->handshake, &in,
+								&connection->out.handshake, &cause);
+
+	opening->used = opening->length - in.length;
+	if (connection->out.handshake.failed)
+		err = error_set_errno(&cause, -ENOMEM, "cannot finish the handshake");
+	else if (err == -EAGAIN && opening->length == sizeof(opening->input))
+		err = error_set(&cause, -EPROTO, "the handshake is too long");
+	outbound_flush(connection);
+	if (err == -EAGAIN || connection->state != CONNECTION_OPENING)
+		return;
+	if (err)
+		connection->cause = cause;
+	else
+		err = agree(connection, &opening->handshake);
+	if (err)
+		connection_fail(connection, err);
+	else
+		become_open(connection);
+}
+
+void opening_advance(struct connection *connection)
+{
+	struct opening *opening = connection->opening;
+	uint32_t had = opening->length;
+
+	if (!opening->started) {
+		opening->started = true;
+		opening->handshake.hello[HELLO_LANE] = connection->lane;
+		step(connection);
+	}
+	while (connection->state == CONNECTION_OPENING) {
+		struct iovec room = { opening->input + opening->length,
+				      sizeof(opening->input) - opening->length };
+		size_t length = connection_read(connection, &room, 1);
+
+		if (!length)
+			break;
+		opening->length += length;
+		step(connection);
+	}
+	if (connection->state == CONNECTION_OPENING && opening->length > had &&
+	    connection->handlers && connection->handlers->advanced)
+		connection->handlers->advanced(connection);
+}
