@@ -31,7 +31,7 @@ struct mon_client_config {
 	void (*rejected)(void *owner, int error, const char *reason);
 };
 
-int mon_client_create(const struct mon_client_config *config, struct mon_client **client);
+int mon_client_create(const struct mon_client_config *config, struct mon_client **created);
 void mon_client_destroy(struct mon_client *client);
 
 /* NULL before the first. */

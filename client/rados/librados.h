@@ -1,0 +1,364 @@
+/*
+ * Tenure's C API, which is source and binary compatible with the same calls of librados.
+ *
+ * Unless it says otherwise, a call returns 0 or a negative errno. Names are C strings; data and
+ * values are bytes with a length. An output pointer for a size, a time or a step's result may be
+ * NULL. Handles may be shared between threads. doc/library.md has the rules and the limits.
+ */
+#ifndef TENURE_LIBRADOS_H
+#define TENURE_LIBRADOS_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/time.h>
+#include <sys/types.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+/* The version of the interface, not of Tenure. */
+#define LIBRADOS_VER_MAJOR 3
+#define LIBRADOS_VER_MINOR 0
+#define LIBRADOS_VER_EXTRA 0
+#define LIBRADOS_VERSION(major, minor, extra) (((major) << 16) + ((minor) << 8) + (extra))
+#define LIBRADOS_VERSION_CODE \
+	LIBRADOS_VERSION(LIBRADOS_VER_MAJOR, LIBRADOS_VER_MINOR, LIBRADOS_VER_EXTRA)
+void rados_version(int *major, int *minor, int *extra);
+
+typedef void *rados_t;		   /* a client of one cluster */
+typedef void *rados_ioctx_t;	   /* a pool, with a namespace and a locator */
+typedef void *rados_completion_t;  /* the outcome of one asynchronous call */
+typedef void *rados_write_op_t;	   /* steps that change one object, all or nothing */
+typedef void *rados_read_op_t;	   /* steps that read one state of one object */
+typedef void *rados_xattrs_iter_t; /* extended attributes that were read */
+typedef void *rados_omap_iter_t;   /* omap entries that were read */
+typedef void *rados_list_ctx_t;	   /* a position in the list of a pool's objects */
+
+/* ---- Handles and their configuration ---- */
+
+/* Acts as client.ID, or client.admin if `id` is NULL. */
+int rados_create(rados_t *cluster, const char *id);
+/* `name` is all of "client.ID". The cluster's name and the flags are ignored. */
+int rados_create2(rados_t *cluster, const char *cluster_name, const char *name, uint64_t flags);
+
+/* Without a path: $TENURE_CONF if it is set, otherwise /etc/tenure/tenure.conf. */
+int rados_conf_read_file(rados_t cluster, const char *path);
+/* -ENOENT for an unknown option, -EINVAL for a bad value, -ENAMETOOLONG for too little room. */
+int rados_conf_set(rados_t cluster, const char *option, const char *value);
+int rados_conf_get(rados_t cluster, const char *option, char *value, size_t room);
+/* Takes --OPTION VALUE and --OPTION=VALUE. `rest` gets the other words, then NULLs up to argc. */
+int rados_conf_parse_argv(rados_t cluster, int argc, const char **argv);
+int rados_conf_parse_argv_remainder(rados_t cluster, int argc, const char **argv,
+				    const char **rest);
+
+/* Gives up after client_mount_timeout with -ETIMEDOUT, and at once with -EACCES for a wrong key. */
+int rados_connect(rados_t cluster);
+/* Frees the handle. What is still in flight completes with -ESHUTDOWN first. */
+void rados_shutdown(rados_t cluster);
+
+/* ---- The cluster ---- */
+
+/* Returns the length, 36, or -ERANGE. */
+int rados_cluster_fsid(rados_t cluster, char *text, size_t room);
+uint64_t rados_get_instance_id(rados_t cluster);
+int rados_wait_for_latest_osdmap(rados_t cluster);
+
+struct rados_cluster_stat_t {
+	uint64_t kb, kb_used, kb_avail, num_objects;
+};
+int rados_cluster_stat(rados_t cluster, struct rados_cluster_stat_t *stat);
+
+/*
+ * The strings of `command` are joined into one JSON object with a "prefix". No command takes input.
+ * `output` (JSON) and `status` (for people) each end in a NUL that their length leaves out, are
+ * NULL if empty, and go to rados_buffer_free. `pg` is written like "1.2f".
+ */
+int rados_mon_command(rados_t cluster, const char **command, size_t count, const char *input,
+		      size_t input_length, char **output, size_t *output_length, char **status,
+		      size_t *status_length);
+int rados_pg_command(rados_t cluster, const char *pg, const char **command, size_t count,
+		     const char *input, size_t input_length, char **output, size_t *output_length,
+		     char **status, size_t *status_length);
+void rados_buffer_free(char *buffer);
+
+/* ---- Pools ---- */
+
+int rados_pool_create(rados_t cluster, const char *name);
+int rados_pool_delete(rados_t cluster, const char *name);
+/* Writes the names that fit, each with its NUL, then one more NUL. Returns the room for them all.
+ */
+int rados_pool_list(rados_t cluster, char *names, size_t room);
+/* Returns the id. */
+int64_t rados_pool_lookup(rados_t cluster, const char *name);
+/* Returns the name's length, or -ERANGE. */
+int rados_pool_reverse_lookup(rados_t cluster, int64_t id, char *name, size_t room);
+
+int rados_ioctx_create(rados_t cluster, const char *pool, rados_ioctx_t *io);
+int rados_ioctx_create2(rados_t cluster, int64_t pool, rados_ioctx_t *io);
+/* What is in flight goes on. */
+void rados_ioctx_destroy(rados_ioctx_t io);
+rados_t rados_ioctx_get_cluster(rados_ioctx_t io);
+int64_t rados_ioctx_get_id(rados_ioctx_t io);
+/* Both return the length, or -ERANGE. */
+int rados_ioctx_get_pool_name(rados_ioctx_t io, char *name, unsigned room);
+int rados_ioctx_get_namespace(rados_ioctx_t io, char *name, unsigned room);
+
+/* Namespace and locator are part of an object's identity. NULL or "" is the default for each. */
+#define LIBRADOS_ALL_NSPACES "\001" /* for listing */
+void rados_ioctx_set_namespace(rados_ioctx_t io, const char *name);
+/* Objects with the same locator share a PG. */
+void rados_ioctx_locator_set_key(rados_ioctx_t io, const char *locator);
+
+/* The version of the object that the context's latest synchronous call read or wrote. */
+uint64_t rados_get_last_version(rados_ioctx_t io);
+
+/* ---- Objects. A write returns once every copy is durable. ---- */
+
+int rados_write(rados_ioctx_t io, const char *object, const char *data, size_t length,
+		uint64_t offset);
+/* Replaces all the data, and keeps the attributes and the omap. */
+int rados_write_full(rados_ioctx_t io, const char *object, const char *data, size_t length);
+/* Repeats the pattern over `length` bytes, which must be a multiple of it. */
+int rados_writesame(rados_ioctx_t io, const char *object, const char *pattern,
+		    size_t pattern_length, size_t length, uint64_t offset);
+int rados_append(rados_ioctx_t io, const char *object, const char *data, size_t length);
+int rados_trunc(rados_ioctx_t io, const char *object, uint64_t size);
+int rados_remove(rados_ioctx_t io, const char *object);
+
+/* Returns the number of bytes, which is less than `length` only at the object's end. */
+int rados_read(rados_ioctx_t io, const char *object, char *buffer, size_t length, uint64_t offset);
+int rados_stat(rados_ioctx_t io, const char *object, uint64_t *size, time_t *mtime);
+/* Returns 0 if the object holds these bytes, or -4095 minus the index of the first that differs. */
+int rados_cmpext(rados_ioctx_t io, const char *object, const char *data, size_t length,
+		 uint64_t offset);
+
+int rados_setxattr(rados_ioctx_t io, const char *object, const char *name, const char *value,
+		   size_t length);
+int rados_rmxattr(rados_ioctx_t io, const char *object, const char *name);
+/* Returns the value's length, -ENODATA or -ERANGE. */
+int rados_getxattr(rados_ioctx_t io, const char *object, const char *name, char *value,
+		   size_t room);
+int rados_getxattrs(rados_ioctx_t io, const char *object, rados_xattrs_iter_t *iterator);
+
+/* ---- Iterators. Past the last entry they give NULLs. What they give lives until their end. ----
+ */
+
+int rados_getxattrs_next(rados_xattrs_iter_t iterator, const char **name, const char **value,
+			 size_t *length);
+void rados_getxattrs_end(rados_xattrs_iter_t iterator);
+
+int rados_omap_get_next(rados_omap_iter_t iterator, char **key, char **value, size_t *length);
+int rados_omap_get_next2(rados_omap_iter_t iterator, char **key, char **value, size_t *key_length,
+			 size_t *length);
+unsigned int rados_omap_iter_size(rados_omap_iter_t iterator);
+void rados_omap_get_end(rados_omap_iter_t iterator);
+
+/* ---- Listing, in the order of hashes, of the namespace that the context has at the start ---- */
+
+int rados_nobjects_list_open(rados_ioctx_t io, rados_list_ctx_t *list);
+/* -ENOENT at the end. The strings live until the next call. Without a locator, that is NULL. */
+int rados_nobjects_list_next(rados_list_ctx_t list, const char **object, const char **locator,
+			     const char **nspace);
+int rados_nobjects_list_next2(rados_list_ctx_t list, const char **object, const char **locator,
+			      const char **nspace, size_t *object_length, size_t *locator_length,
+			      size_t *nspace_length);
+/* The hash of the latest object. A seek goes on from the first object with that hash or more. */
+uint32_t rados_nobjects_list_get_pg_hash_position(rados_list_ctx_t list);
+uint32_t rados_nobjects_list_seek(rados_list_ctx_t list, uint32_t position);
+void rados_nobjects_list_close(rados_list_ctx_t list);
+
+/* ---- Compound operations. A step copies its input; a step that is refused fails the whole. ----
+ */
+
+/* For the step that was added last. The advice is accepted and has no effect. */
+enum {
+	LIBRADOS_OP_FLAG_EXCL = 1,   /* a create is exclusive */
+	LIBRADOS_OP_FLAG_FAILOK = 2, /* the other steps go on if this one fails */
+	LIBRADOS_OP_FLAG_FADVISE_RANDOM = 4,
+	LIBRADOS_OP_FLAG_FADVISE_SEQUENTIAL = 8,
+	LIBRADOS_OP_FLAG_FADVISE_WILLNEED = 16,
+	LIBRADOS_OP_FLAG_FADVISE_DONTNEED = 32,
+	LIBRADOS_OP_FLAG_FADVISE_NOCACHE = 64,
+	LIBRADOS_OP_FLAG_FADVISE_FUA = 128
+};
+
+/* For a whole operation. None has an effect: the primary serves everything, in order. */
+enum {
+	LIBRADOS_OPERATION_NOFLAG = 0,
+	LIBRADOS_OPERATION_BALANCE_READS = 1,
+	LIBRADOS_OPERATION_LOCALIZE_READS = 2,
+	LIBRADOS_OPERATION_ORDER_READS_WRITES = 4
+};
+
+/* An xattr guard tests GIVEN op STORED. An omap guard tests STORED op GIVEN, with EQ, GT or LT. */
+enum {
+	LIBRADOS_CMPXATTR_OP_EQ = 1,
+	LIBRADOS_CMPXATTR_OP_NE,
+	LIBRADOS_CMPXATTR_OP_GT,
+	LIBRADOS_CMPXATTR_OP_GTE,
+	LIBRADOS_CMPXATTR_OP_LT,
+	LIBRADOS_CMPXATTR_OP_LTE
+};
+
+#define LIBRADOS_CREATE_IDEMPOTENT 0
+#define LIBRADOS_CREATE_EXCLUSIVE 1
+
+/* NULL without memory. An operation can be run many times, and released while it is in flight. */
+rados_write_op_t rados_create_write_op(void);
+void rados_release_write_op(rados_write_op_t op);
+void rados_write_op_set_flags(rados_write_op_t op, int flags);
+/* Without `mtime`, the object's time becomes the client's present. */
+int rados_write_op_operate(rados_write_op_t op, rados_ioctx_t io, const char *object, time_t *mtime,
+			   int flags);
+int rados_write_op_operate2(rados_write_op_t op, rados_ioctx_t io, const char *object,
+			    struct timespec *mtime, int flags);
+
+rados_read_op_t rados_create_read_op(void);
+void rados_release_read_op(rados_read_op_t op);
+void rados_read_op_set_flags(rados_read_op_t op, int flags);
+int rados_read_op_operate(rados_read_op_t op, rados_ioctx_t io, const char *object, int flags);
+
+/* Guards. A comparison fails with -ECANCELED; a version with -ERANGE if older, else -EOVERFLOW. */
+void rados_write_op_assert_exists(rados_write_op_t op);
+void rados_read_op_assert_exists(rados_read_op_t op);
+void rados_write_op_assert_version(rados_write_op_t op, uint64_t version);
+void rados_read_op_assert_version(rados_read_op_t op, uint64_t version);
+void rados_write_op_cmpext(rados_write_op_t op, const char *data, size_t length, uint64_t offset,
+			   int *result);
+void rados_read_op_cmpext(rados_read_op_t op, const char *data, size_t length, uint64_t offset,
+			  int *result);
+void rados_write_op_cmpxattr(rados_write_op_t op, const char *name, uint8_t comparison,
+			     const char *value, size_t length);
+void rados_read_op_cmpxattr(rados_read_op_t op, const char *name, uint8_t comparison,
+			    const char *value, size_t length);
+void rados_write_op_omap_cmp(rados_write_op_t op, const char *key, uint8_t comparison,
+			     const char *value, size_t length, int *result);
+void rados_read_op_omap_cmp(rados_read_op_t op, const char *key, uint8_t comparison,
+			    const char *value, size_t length, int *result);
+void rados_write_op_omap_cmp2(rados_write_op_t op, const char *key, uint8_t comparison,
+			      const char *value, size_t key_length, size_t length, int *result);
+void rados_read_op_omap_cmp2(rados_read_op_t op, const char *key, uint8_t comparison,
+			     const char *value, size_t key_length, size_t length, int *result);
+
+/* Steps that write. The category is ignored. */
+void rados_write_op_create(rados_write_op_t op, int exclusive, const char *category);
+void rados_write_op_write(rados_write_op_t op, const char *data, size_t length, uint64_t offset);
+void rados_write_op_write_full(rados_write_op_t op, const char *data, size_t length);
+void rados_write_op_writesame(rados_write_op_t op, const char *pattern, size_t pattern_length,
+			      size_t length, uint64_t offset);
+void rados_write_op_append(rados_write_op_t op, const char *data, size_t length);
+void rados_write_op_zero(rados_write_op_t op, uint64_t offset, uint64_t length);
+void rados_write_op_truncate(rados_write_op_t op, uint64_t size);
+void rados_write_op_remove(rados_write_op_t op);
+void rados_write_op_setxattr(rados_write_op_t op, const char *name, const char *value,
+			     size_t length);
+void rados_write_op_rmxattr(rados_write_op_t op, const char *name);
+
+/* The omap is an object's sorted map of keys to values. Calls with key lengths take any bytes. */
+void rados_write_op_omap_set(rados_write_op_t op, const char *const *keys,
+			     const char *const *values, const size_t *lengths, size_t count);
+void rados_write_op_omap_set2(rados_write_op_t op, const char *const *keys,
+			      const char *const *values, const size_t *key_lengths,
+			      const size_t *lengths, size_t count);
+void rados_write_op_omap_rm_keys(rados_write_op_t op, const char *const *keys, size_t count);
+void rados_write_op_omap_rm_keys2(rados_write_op_t op, const char *const *keys,
+				  const size_t *key_lengths, size_t count);
+/* From `first` up to, but without, `end`. */
+void rados_write_op_omap_rm_range2(rados_write_op_t op, const char *first, size_t first_length,
+				   const char *end, size_t end_length);
+void rados_write_op_omap_clear(rados_write_op_t op);
+
+/* Steps that read. An iterator is made at once, and must be ended whatever the outcome. */
+void rados_read_op_read(rados_read_op_t op, uint64_t offset, size_t length, char *buffer,
+			size_t *bytes_read, int *result);
+void rados_read_op_stat(rados_read_op_t op, uint64_t *size, time_t *mtime, int *result);
+void rados_read_op_getxattrs(rados_read_op_t op, rados_xattrs_iter_t *iterator, int *result);
+/* A page of at most `most` entries, and never over 1024. The `2` calls tell if there are more. */
+void rados_read_op_omap_get_vals(rados_read_op_t op, const char *after, const char *prefix,
+				 uint64_t most, rados_omap_iter_t *iterator, int *result);
+void rados_read_op_omap_get_vals2(rados_read_op_t op, const char *after, const char *prefix,
+				  uint64_t most, rados_omap_iter_t *iterator, unsigned char *more,
+				  int *result);
+void rados_read_op_omap_get_keys(rados_read_op_t op, const char *after, uint64_t most,
+				 rados_omap_iter_t *iterator, int *result);
+void rados_read_op_omap_get_keys2(rados_read_op_t op, const char *after, uint64_t most,
+				  rados_omap_iter_t *iterator, unsigned char *more, int *result);
+void rados_read_op_omap_get_vals_by_keys(rados_read_op_t op, const char *const *keys, size_t count,
+					 rados_omap_iter_t *iterator, int *result);
+void rados_read_op_omap_get_vals_by_keys2(rados_read_op_t op, const char *const *keys, size_t count,
+					  const size_t *key_lengths, rados_omap_iter_t *iterator,
+					  int *result);
+
+/* ---- Asynchronous calls ---- */
+
+/*
+ * Callbacks run one at a time on a thread of the library's, `complete` and then `safe`. The two
+ * mean the same, since nothing completes before it is durable. Either may be NULL.
+ */
+typedef void (*rados_callback_t)(rados_completion_t completion, void *argument);
+int rados_aio_create_completion(void *argument, rados_callback_t complete, rados_callback_t safe,
+				rados_completion_t *completion);
+int rados_aio_create_completion2(void *argument, rados_callback_t complete,
+				 rados_completion_t *completion);
+/* Allowed at any time. The operation and its callbacks still run. */
+void rados_aio_release(rados_completion_t completion);
+
+/* With `_and_cb`, the callbacks have returned as well. */
+int rados_aio_is_complete(rados_completion_t completion);
+int rados_aio_is_safe(rados_completion_t completion);
+int rados_aio_is_complete_and_cb(rados_completion_t completion);
+int rados_aio_is_safe_and_cb(rados_completion_t completion);
+int rados_aio_wait_for_complete(rados_completion_t completion);
+int rados_aio_wait_for_safe(rados_completion_t completion);
+int rados_aio_wait_for_complete_and_cb(rados_completion_t completion);
+int rados_aio_wait_for_safe_and_cb(rados_completion_t completion);
+
+/* What the synchronous call would have returned, and the object's version. */
+int rados_aio_get_return_value(rados_completion_t completion);
+uint64_t rados_aio_get_version(rados_completion_t completion);
+
+/* Input is copied before these return. Outputs must stay in place until the completion. */
+int rados_aio_write(rados_ioctx_t io, const char *object, rados_completion_t completion,
+		    const char *data, size_t length, uint64_t offset);
+int rados_aio_write_full(rados_ioctx_t io, const char *object, rados_completion_t completion,
+			 const char *data, size_t length);
+int rados_aio_writesame(rados_ioctx_t io, const char *object, rados_completion_t completion,
+			const char *pattern, size_t pattern_length, size_t length, uint64_t offset);
+int rados_aio_append(rados_ioctx_t io, const char *object, rados_completion_t completion,
+		     const char *data, size_t length);
+int rados_aio_remove(rados_ioctx_t io, const char *object, rados_completion_t completion);
+int rados_aio_read(rados_ioctx_t io, const char *object, rados_completion_t completion,
+		   char *buffer, size_t length, uint64_t offset);
+int rados_aio_stat(rados_ioctx_t io, const char *object, rados_completion_t completion,
+		   uint64_t *size, time_t *mtime);
+int rados_aio_cmpext(rados_ioctx_t io, const char *object, rados_completion_t completion,
+		     const char *data, size_t length, uint64_t offset);
+int rados_aio_setxattr(rados_ioctx_t io, const char *object, rados_completion_t completion,
+		       const char *name, const char *value, size_t length);
+int rados_aio_rmxattr(rados_ioctx_t io, const char *object, rados_completion_t completion,
+		      const char *name);
+int rados_aio_getxattr(rados_ioctx_t io, const char *object, rados_completion_t completion,
+		       const char *name, char *value, size_t room);
+int rados_aio_getxattrs(rados_ioctx_t io, const char *object, rados_completion_t completion,
+			rados_xattrs_iter_t *iterator);
+int rados_aio_write_op_operate(rados_write_op_t op, rados_ioctx_t io, rados_completion_t completion,
+			       const char *object, time_t *mtime, int flags);
+int rados_aio_read_op_operate(rados_read_op_t op, rados_ioctx_t io, rados_completion_t completion,
+			      const char *object, int flags);
+
+/* Waits for the context's earlier asynchronous writes and their callbacks. */
+int rados_aio_flush(rados_ioctx_t io);
+int rados_aio_flush_async(rados_ioctx_t io, rados_completion_t completion);
+/* Completes it with -ECANCELED, unless it is complete. A cancelled write may still take effect. */
+int rados_aio_cancel(rados_ioctx_t io, rados_completion_t completion);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,455 @@
+#include "common/map/mon_client.h"
+
+#include <stdio.h>
+
+#include "common/base/log.h"
+
+#define TICK_NS MILLISECONDS(250)
+#define STAGGER_NS MILLISECONDS(50)
+#define RETRY_NS MILLISECONDS(25)
+#define SLOW_RETRY_NS MILLISECONDS(500)
+
+enum {
+	/* Silence is counted in ticks, so that a stall of our own counts as one at most. */
+	MAX_SILENT_TICKS = 6,
+	QUICK_RETRIES = 200,
+	MAX_CANDIDATES = 2 * MAX_MONS /* those that were given, and leaders that they named */
+};
+
+enum answer {
+	ANSWER_UNASKED,
+	ANSWER_AWAITED,
+	ANSWER_NONE,
+	ANSWER_REJECTED,
+	ANSWER_NOT_LEADER
+};
+
+/* One monitor, which is dialled again and again for as long as there is no session. */
+struct candidate {
+	struct mon_client *client;
+	addr_t addr;
+	struct connection *connection;
+	struct io_timer dial;
+	uint32_t silent_ticks, failures;
+	enum answer answer; /* its latest, in this hunt */
+	char reason[128];
+};
+
+struct mon_client {
+	struct mon_client_config config;
+	struct builder identity;
+	guid_t nonce;
+	uint64_t instance, last_tid, pings, lost_since;
+
+	struct candidate candidates[MAX_CANDIDATES], *leader;
+	struct {
+		struct candidate *items;
+		uint32_t count;
+	} mons; /* the candidates in use */
+	bool rejection_told;
+	struct io_timer tick;
+
+	osdmap_t *map;
+	credential_t **tickets; /* by OSD */
+	uint32_t ticket_count;
+	TAILQ_HEAD(, mon_request) requests;
+};
+
+static void dial(struct io_timer *timer);
+
+/* Hunting */
+
+static void hang_up(struct candidate *candidate)
+{
+	if (candidate->connection)
+		connection_close(candidate->connection);
+	candidate->connection = NULL;
+	io_timer_stop(candidate->client->config.io, &candidate->dial);
+}
+
+static struct candidate *add_candidate(struct mon_client *client, const addr_t *addr)
+{
+	FOR_EACH(known, client->mons)
+		if (addr_equal(&known->addr, addr))
+			return known;
+	if (client->mons.count == MAX_CANDIDATES)
+		hang_up(&client->candidates[--client->mons.count]);
+
+	struct candidate *added = &client->candidates[client->mons.count++];
+
+	*added = (struct candidate){ .client = client, .addr = *addr, .dial.fire = dial };
+	return added;
+}
+
+/* Asks one monitor at once and the others soon after, so that a frozen one delays nothing much. */
+static void hunt(struct mon_client *client, uint32_t first)
+{
+	client->leader = NULL;
+	client->lost_since = io_now(client->config.io);
+	client->rejection_told = false;
+	for (uint32_t i = 0; i < client->mons.count; i++) {
+		struct candidate *next = &client->candidates[(first + i) % client->mons.count];
+
+		next->answer = ANSWER_UNASKED;
+		next->failures = 0;
+		io_timer_start(client->config.io, &next->dial, i * STAGGER_NS);
+	}
+}
+
+/* Only a first question is hurried, so monitors that name each other cannot make us spin. */
+static bool hurry(struct candidate *candidate)
+{
+	if (candidate->answer != ANSWER_UNASKED)
+		return false;
+	io_timer_start(candidate->client->config.io, &candidate->dial, 0);
+	return true;
+}
+
+static void hurry_next(struct mon_client *client)
+{
+	FOR_EACH(candidate, client->mons)
+		if (hurry(candidate))
+			return;
+}
+
+static void consider_rejection(struct mon_client *client)
+{
+	uint32_t answers[ANSWER_NOT_LEADER + 1] = { 0 };
+	struct error reason;
+
+	FOR_EACH(candidate, client->mons)
+		answers[candidate->answer]++;
+
+	bool all_heard = !answers[ANSWER_UNASKED] && !answers[ANSWER_AWAITED];
+	bool decided = all_heard || answers[ANSWER_REJECTED] > client->mons.count / 2;
+
+	if (!decided || !answers[ANSWER_REJECTED] || answers[ANSWER_NOT_LEADER] ||
+	    client->rejection_told || !client->config.rejected)
+		return;
+	client->rejection_told = true;
+	mon_client_explain(client, &reason);
+	client->config.rejected(client->config.owner, -EACCES, reason.text);
+}
+
+static void fail(struct candidate *candidate, enum answer answer, const char *reason)
+{
+	struct mon_client *client = candidate->client;
+
+	snprintf(candidate->reason, sizeof(candidate->reason), "%s", reason);
+	hang_up(candidate);
+	if (candidate == client->leader) {
+		log_info("lost the leading monitor: %s", candidate->reason);
+		hunt(client, (uint32_t)(candidate - client->candidates) + 1);
+	}
+
+	bool quick = answer != ANSWER_REJECTED && candidate->failures++ < QUICK_RETRIES;
+
+	candidate->answer = answer;
+	io_timer_start(client->config.io, &candidate->dial, quick ? RETRY_NS : SLOW_RETRY_NS);
+	consider_rejection(client);
+}
+
+static void send_command(struct mon_client *client, const struct mon_request *request)
+{
+	mon_client_send(client, MSG_MON_COMMAND, &(mon_command_t){ request->tid, request->json });
+}
+
+static void begin_session(struct candidate *leader, const mon_welcome_t *welcome)
+{
+	struct mon_client *client = leader->client;
+	struct mon_request *request;
+
+	FOR_EACH(other, client->mons) {
+		other->reason[0] = '\0';
+		if (other != leader)
+			hang_up(other);
+	}
+	client->leader = leader;
+	client->lost_since = 0;
+	client->instance = welcome->instance;
+	client->config.fsid = welcome->fsid;
+	TAILQ_FOREACH(request, &client->requests, link)
+		send_command(client, request);
+	if (client->config.connected)
+		client->config.connected(client->config.owner);
+}
+
+static bool is_foreign(const struct mon_client *client, const guid_t *fsid)
+{
+	static const guid_t any;
+	const guid_t *ours = &client->config.fsid;
+
+	return memcmp(ours, &any, sizeof(any)) != 0 && memcmp(fsid, &any, sizeof(any)) != 0 &&
+	       memcmp(ours, fsid, sizeof(any)) != 0;
+}
+
+static void handle_welcome(struct candidate *candidate, const mon_welcome_t *welcome)
+{
+	struct mon_client *client = candidate->client;
+
+	if (is_foreign(client, &welcome->fsid)) {
+		fail(candidate, ANSWER_REJECTED, "it belongs to another cluster");
+		hurry_next(client);
+	} else if (welcome->accepted) {
+		begin_session(candidate, welcome);
+	} else if (welcome->leader.port) {
+		fail(candidate, ANSWER_NOT_LEADER, "it follows another monitor");
+		hurry(add_candidate(client, &welcome->leader));
+	} else {
+		fail(candidate, ANSWER_NOT_LEADER, "it has no quorum");
+		hurry_next(client);
+	}
+}
+
+/* The session */
+
+static void adopt_map(struct mon_client *client, osdmap_t *map, bytes_t increment)
+{
+	osdmap_t *old = client->map;
+
+	client->map = map;
+	client->config.map(client->config.owner, map, increment);
+	free(old);
+}
+
+static int handle_maps(struct mon_client *client, const mon_maps_t *maps)
+{
+	static const osdmap_t none;
+	osdmap_t *map;
+	int err;
+
+	if (maps->full.length) {
+		if ((err = osdmap_decode(maps->full, &map)))
+			return err;
+		if (client->map && map->epoch <= client->map->epoch)
+			free(map);
+		else
+			adopt_map(client, map, (bytes_t){ 0 });
+	}
+	FOR_EACH(increment, maps->increments) {
+		if ((err = osdmap_apply_encoded(client->map ? client->map : &none, *increment,
+						&map)))
+			return err;
+		adopt_map(client, map, client->map ? *increment : (bytes_t){ 0 });
+	}
+	if (client->map && client->map->epoch >= maps->newest && client->config.caught_up)
+		client->config.caught_up(client->config.owner, maps->oldest);
+	return 0;
+}
+
+static int keep_ticket(struct mon_client *client, const osd_ticket_t *ticket)
+{
+	uint32_t osd = (uint32_t)ticket->osd;
+
+	if (osd >= MAX_OSDS)
+		return -EBADMSG;
+	if (osd >= client->ticket_count) {
+		uint32_t count = 2 * osd + 1;
+		credential_t **tickets = reallocarray(client->tickets, count, sizeof(*tickets));
+
+		if (!tickets)
+			return -ENOMEM;
+		client->tickets = tickets;
+		while (client->ticket_count < count)
+			tickets[client->ticket_count++] = NULL;
+	}
+
+	credential_t *credential = codec_clone(&credential_codec, &ticket->credential);
+
+	if (!credential)
+		return -ENOMEM;
+	free(client->tickets[osd]);
+	client->tickets[osd] = credential;
+	return 0;
+}
+
+static int handle_tickets(struct mon_client *client, const mon_tickets_t *tickets)
+{
+	FOR_EACH(ticket, tickets->tickets) {
+		int err = keep_ticket(client, ticket);
+
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static void handle_reply(struct mon_client *client, const mon_command_reply_t *reply)
+{
+	struct mon_request *request;
+
+	TAILQ_FOREACH(request, &client->requests, link) {
+		if (request->tid == reply->tid) {
+			mon_client_cancel(client, request);
+			request->done(request, reply);
+			return;
+		}
+	}
+}
+
+static void received(struct connection *connection, struct message *message)
+{
+	struct candidate *candidate = connection_owner(connection);
+	struct mon_client *client = candidate->client;
+	int err = 0;
+
+	candidate->silent_ticks = 0;
+	if (message->type == MSG_MON_WELCOME) {
+		handle_welcome(candidate, message->body);
+	} else if (candidate != client->leader) {
+		err = -EPROTO;
+	} else if (message->type == MSG_MON_MAPS) {
+		err = handle_maps(client, message->body);
+	} else if (message->type == MSG_MON_TICKETS) {
+		err = handle_tickets(client, message->body);
+	} else if (message->type == MSG_MON_COMMAND_REPLY) {
+		handle_reply(client, message->body);
+	}
+	if (err) {
+		struct error reason;
+
+		error_set_errno(&reason, err, "cannot use its %s", message_name(message->type));
+		fail(candidate, ANSWER_NONE, reason.text);
+	}
+}
+
+static void closed(struct connection *connection, int error, const char *reason)
+{
+	struct candidate *candidate = connection_owner(connection);
+
+	candidate->connection = NULL;
+	fail(candidate, error == -EACCES ? ANSWER_REJECTED : ANSWER_NONE, reason);
+	hurry_next(candidate->client);
+}
+
+static void dial(struct io_timer *timer)
+{
+	static const struct connection_handlers handlers = { .received = received,
+							     .closed = closed };
+	struct candidate *candidate = container_of(timer, struct candidate, dial);
+	struct mon_client *client = candidate->client;
+	credential_t credential = { builder_bytes(&client->identity), client->config.key.secret };
+	mon_hello_t hello = { client->nonce, client->map ? client->map->epoch : 0,
+			      client->config.wants_history };
+
+	if (candidate->answer == ANSWER_UNASKED)
+		candidate->answer = ANSWER_AWAITED;
+	candidate->silent_ticks = 0;
+	candidate->connection = messenger_connect(client->config.messenger, &candidate->addr,
+						  LANE_CONTROL, &credential, &handlers, candidate);
+	if (candidate->connection)
+		connection_send(candidate->connection, MSG_MON_HELLO, &hello, NULL);
+	else
+		fail(candidate, ANSWER_NONE, "out of memory");
+}
+
+static void tick(struct io_timer *timer)
+{
+	struct mon_client *client = container_of(timer, struct mon_client, tick);
+
+	io_timer_start(client->config.io, timer, TICK_NS);
+	FOR_EACH(candidate, client->mons)
+		if (candidate->connection && ++candidate->silent_ticks > MAX_SILENT_TICKS)
+			fail(candidate, ANSWER_NONE, "it does not answer");
+	mon_client_send(client, MSG_MON_PING, &(mon_ping_t){ ++client->pings });
+}
+
+int mon_client_create(const struct mon_client_config *config, struct mon_client **created)
+{
+	if (!config->mons.count || config->mons.count > MAX_MONS)
+		return -EINVAL;
+
+	struct mon_client *client = calloc(1, sizeof(*client));
+	identity_t identity = { .entity = bytes_of_string(config->key.entity) };
+
+	if (!client)
+		return -ENOMEM;
+	client->config = *config;
+	client->mons.items = client->candidates;
+	client->tick.fire = tick;
+	TAILQ_INIT(&client->requests);
+	if (codec_encode(&identity_codec, &identity, &client->identity)) {
+		mon_client_destroy(client);
+		return -ENOMEM;
+	}
+	io_random(config->io, &client->nonce, sizeof(client->nonce));
+	FOR_EACH(addr, config->mons)
+		add_candidate(client, addr);
+	io_timer_start(config->io, &client->tick, TICK_NS);
+	hunt(client, 0);
+	*created = client;
+	return 0;
+}
+
+void mon_client_destroy(struct mon_client *client)
+{
+	if (!client)
+		return;
+	FOR_EACH(candidate, client->mons)
+		hang_up(candidate);
+	io_timer_stop(client->config.io, &client->tick);
+	for (uint32_t i = 0; i < client->ticket_count; i++)
+		free(client->tickets[i]);
+	free(client->tickets);
+	free(client->map);
+	builder_free(&client->identity);
+	explicit_bzero(&client->config.key, sizeof(client->config.key));
+	free(client);
+}
+
+const osdmap_t *mon_client_map(const struct mon_client *client)
+{
+	return client->map;
+}
+
+const credential_t *mon_client_ticket(const struct mon_client *client, osd_id_t osd)
+{
+	return (uint32_t)osd < client->ticket_count ? client->tickets[osd] : NULL;
+}
+
+uint64_t mon_client_instance(const struct mon_client *client)
+{
+	return client->instance;
+}
+
+uint64_t mon_client_lost_since(const struct mon_client *client)
+{
+	return client->lost_since;
+}
+
+void mon_client_explain(const struct mon_client *client, struct error *reason)
+{
+	size_t used = 0;
+
+	for (uint32_t i = 0; i < client->mons.count && used < sizeof(reason->text); i++) {
+		const struct candidate *candidate = &client->candidates[i];
+		const char *state = candidate->reason[0] ? candidate->reason : "no answer yet";
+		char addr[ADDR_TEXT_SIZE];
+
+		if (client->leader)
+			state = candidate == client->leader ? "it leads" : "not asked";
+		used += (size_t)snprintf(reason->text + used, sizeof(reason->text) - used,
+					 "%s%s: %s", i ? "; " : "",
+					 addr_format(&candidate->addr, addr), state);
+	}
+}
+
+void mon_client_send(struct mon_client *client, enum message_type type, const void *body)
+{
+	if (client->leader)
+		connection_send(client->leader->connection, type, body, NULL);
+}
+
+void mon_client_command(struct mon_client *client, struct mon_request *request)
+{
+	request->tid = ++client->last_tid;
+	TAILQ_INSERT_TAIL(&client->requests, request, link);
+	send_command(client, request);
+}
+
+void mon_client_cancel(struct mon_client *client, struct mon_request *request)
+{
+	if (request->tid)
+		TAILQ_REMOVE(&client->requests, request, link);
+	request->tid = 0;
+}
