@@ -37,9 +37,9 @@ static inline void *must(void *allocated)
 #define NEW(type) ((type *)must(calloc(1, sizeof(type))))
 
 /* A list is any struct with `items` and `count`. */
-#define FOR_EACH(item, list)                                                          \
-	for (__typeof__((list).items) item = (list).items,                            \
-				      item##_end = item ? item + (list).count : NULL; \
+#define FOR_EACH(item, list)                                                            \
+	for (__typeof__(&*(list).items) item = (list).items,                            \
+					item##_end = item ? item + (list).count : NULL; \
 	     item != item##_end; item++)
 
 /*
