@@ -1,1 +1,2 @@
 tenure_folder(sim USES io)
+add_subdirectory(checkers)

@@ -1,0 +1,1 @@
+tenure_folder(checkers USES raft)

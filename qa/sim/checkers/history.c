@@ -1,0 +1,192 @@
+/*
+ * A depth-first search over the orders of concurrent operations, after Wing and Gong, which
+ * remembers each pair of (operations placed, state reached) that led nowhere, after Lowe.
+ */
+#include "qa/sim/checkers/history.h"
+
+struct search {
+	const struct history *history;
+	bool *placed;
+	uint64_t placed_digest;
+	size_t culprit;
+	uint64_t *visited; /* an open hash set of digests, in which 0 is a free slot */
+	size_t visited_count, visited_slots;
+};
+
+static uint64_t *slot_for(uint64_t *slots, size_t count, uint64_t digest)
+{
+	size_t at = digest % count;
+
+	while (slots[at] && slots[at] != digest)
+		at = (at + 1) % count;
+	return &slots[at];
+}
+
+static void grow_visited(struct search *search)
+{
+	size_t count = MAX(4 * search->visited_slots, (size_t)256);
+	uint64_t *slots = must(calloc(count, sizeof(*slots)));
+
+	for (size_t i = 0; i < search->visited_slots; i++)
+		*slot_for(slots, count, search->visited[i]) |= search->visited[i];
+	free(search->visited);
+	search->visited = slots;
+	search->visited_slots = count;
+}
+
+/* A collision could only make a good history look bad, and at 64 bits it will not happen. */
+static bool is_first_visit(struct search *search, const struct model_object *object)
+{
+	uint64_t words[sizeof(*object) / sizeof(uint64_t)], digest = search->placed_digest;
+
+	memcpy(words, object, sizeof(words));
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		digest = mix64(digest ^ words[i]) + 1;
+	if (2 * search->visited_count >= search->visited_slots)
+		grow_visited(search);
+
+	uint64_t *slot = slot_for(search->visited, search->visited_slots, digest);
+
+	if (*slot)
+		return false;
+	*slot = digest;
+	search->visited_count++;
+	return true;
+}
+
+static void toggle_placed(struct search *search, size_t index)
+{
+	search->placed[index] = !search->placed[index];
+	search->placed_digest ^= mix64(index + 1);
+}
+
+static bool fits(const struct history_op *op, struct model_object *object)
+{
+	struct model_answer unheard;
+
+	if (op->answered_ns != NEVER_ANSWERED)
+		return model_accepts(object, &op->request, &op->answer);
+	model_run(object, &op->request, &unheard);
+	return true;
+}
+
+/* Of the operations not yet placed, the one answered first; or `count` if none was answered. */
+static size_t most_urgent(const struct search *search, size_t first)
+{
+	const struct history *history = search->history;
+	uint64_t deadline_ns = NEVER_ANSWERED;
+	size_t urgent = history->count;
+
+	for (size_t i = first; i < history->count && history->items[i].sent_ns <= deadline_ns;
+	     i++) {
+		if (!search->placed[i] && history->items[i].answered_ns < deadline_ns) {
+			deadline_ns = history->items[i].answered_ns;
+			urgent = i;
+		}
+	}
+	return urgent;
+}
+
+static bool changes_nothing(const struct history_op *op)
+{
+	return !model_writes(&op->request) ||
+	       (op->answered_ns != NEVER_ANSWERED && op->answer.result);
+}
+
+static bool place_rest(struct search *search, size_t first, const struct model_object *object);
+
+enum attempt {
+	NONE_FITS,
+	DEAD_END,
+	SOLVED
+};
+
+/* Tries as the next in order each operation that could be, among those of one kind. */
+static enum attempt try_next(struct search *search, size_t first, uint64_t deadline_ns,
+			     const struct model_object *object, bool harmless)
+{
+	const struct history *history = search->history;
+	uint64_t waiting_clients = 0;
+
+	for (size_t i = first; i < history->count && history->items[i].sent_ns <= deadline_ns;
+	     i++) {
+		const struct history_op *op = &history->items[i];
+		uint64_t client = UINT64_C(1) << op->client;
+
+		if (search->placed[i] || (waiting_clients & client))
+			continue;
+		if (!op->may_be_overtaken)
+			waiting_clients |= client;
+
+		struct model_object next = *object;
+
+		if (changes_nothing(op) != harmless || !fits(op, &next))
+			continue;
+		toggle_placed(search, i);
+		if (place_rest(search, first, &next))
+			return SOLVED;
+		toggle_placed(search, i);
+		/* What changes nothing, and fits now, can gain nothing by waiting. */
+		if (harmless)
+			return DEAD_END;
+	}
+	return NONE_FITS;
+}
+
+static bool place_rest(struct search *search, size_t first, const struct model_object *object)
+{
+	const struct history *history = search->history;
+
+	while (first < history->count && search->placed[first])
+		first++;
+
+	size_t urgent = most_urgent(search, first);
+
+	if (urgent == history->count)
+		return true;
+
+	uint64_t deadline_ns = history->items[urgent].answered_ns;
+
+	if (search->culprit == history->count ||
+	    deadline_ns > history->items[search->culprit].answered_ns)
+		search->culprit = urgent;
+	if (!is_first_visit(search, object))
+		return false;
+
+	enum attempt attempt = try_next(search, first, deadline_ns, object, true);
+
+	if (attempt == NONE_FITS)
+		attempt = try_next(search, first, deadline_ns, object, false);
+	return attempt == SOLVED;
+}
+
+bool history_is_linearizable(const struct history *history, size_t *culprit)
+{
+	struct search search = {
+		.history = history,
+		.placed = must(calloc(history->count + 1, sizeof(bool))),
+		.culprit = history->count,
+	};
+	bool solved = place_rest(&search, 0, &(struct model_object){ 0 });
+
+	*culprit = search.culprit;
+	free(search.placed);
+	free(search.visited);
+	return solved;
+}
+
+void history_print_op(FILE *out, const struct history_op *op)
+{
+	fprintf(out, "%10.6f to ", (double)op->sent_ns / 1e9);
+	if (op->answered_ns == NEVER_ANSWERED)
+		fprintf(out, "%10s", "never");
+	else
+		fprintf(out, "%10.6f", (double)op->answered_ns / 1e9);
+	fprintf(out, "  session %-2u ", op->client);
+	model_print_request(out, &op->request);
+	if (op->answered_ns != NEVER_ANSWERED) {
+		fputs(" -> ", out);
+		model_print_answer(out, &op->answer);
+	}
+	fputc('\n', out);
+}
