@@ -27,9 +27,10 @@ struct client_config {
 	void (*caught_up)(void *owner); /* it has the leader's newest map */
 	void (*rejected)(void *owner, int error, const char *reason);
 	void (*gave_up)(void *owner, const char *reason); /* requests are failing with -ETIMEDOUT */
+	void (*slow)(void *owner, const char *reason);	  /* one has waited for half the patience */
 };
 
-int client_create(const struct client_config *config, struct client **client, struct error *error);
+int client_create(const struct client_config *config, struct client **created, struct error *error);
 /* Forgets the requests in flight without calling them, so free those afterwards. */
 void client_destroy(struct client *client);
 

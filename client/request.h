@@ -27,7 +27,7 @@ struct request {
 	void (*done)(struct request *request, const osd_op_reply_t *reply,
 		     const struct chain *data);
 
-	/* The rest is the tracker's, which also keeps `pg` up to date. */
+	/* The rest is the tracker's, which also sets `pg` and `pg_count` for each attempt. */
 	uint64_t tid, submitted_ns, first_sent_ns;
 	uint32_t attempt, pg_count;
 	osd_id_t osd;	  /* the primary, or NO_OSD */
@@ -37,5 +37,6 @@ struct request {
 	struct target *target;
 	struct object_queue *queue;
 	TAILQ_ENTRY(request) link; /* among the held or the due */
+	TAILQ_ENTRY(request) in_target;
 	UT_hash_handle hh;
 };

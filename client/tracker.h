@@ -1,0 +1,52 @@
+/*
+ * Decides where and when each request is sent, and which reply counts. Pure: events make requests
+ * due, and the owner takes them with tracker_next. A request costs the same however many there are;
+ * a map or a reset costs one pass over them.
+ *
+ * A resent write is recognised, but a resent read runs again, and would see later writes. So a
+ * write is held until the earlier reads of its object are answered, and holds up whatever follows
+ * it.
+ */
+#pragma once
+
+#include "client/request.h"
+#include "common/map/placement.h"
+
+TAILQ_HEAD(requests, request);
+
+struct tracker {
+	const osdmap_t *map;
+	uint64_t last_tid;
+	struct request *requests; /* by tid, and in that order */
+	struct target *targets;
+	struct object_queue *queues;
+	struct requests due;
+};
+
+void tracker_init(struct tracker *tracker);
+void tracker_free(struct tracker *tracker);
+
+/* Returns 0 or -ENOMEM. */
+int tracker_add(struct tracker *tracker, struct request *request, uint64_t now_ns);
+void tracker_remove(struct tracker *tracker, struct request *request);
+
+/* The map is borrowed until the next. */
+void tracker_set_map(struct tracker *tracker, const osdmap_t *map);
+/* Whatever was sent to this OSD, or was passed over, is lost: its requests are due again. */
+void tracker_resend(struct tracker *tracker, osd_id_t osd);
+
+/*
+ * Takes a request that is due, or gives NULL. With an `error` it is to be failed and removed.
+ * Otherwise it is to be stamped and sent to its `osd`, or passed over until a tracker_resend.
+ */
+struct request *tracker_next(struct tracker *tracker, uint64_t now_ns);
+osd_op_t tracker_stamp(struct tracker *tracker, struct request *request, uint64_t now_ns);
+
+/* The request that this reply answers, or NULL if it is not to its latest attempt. */
+struct request *tracker_match(const struct tracker *tracker, osd_id_t from,
+			      const osd_op_reply_t *reply);
+
+static inline struct request *tracker_oldest(const struct tracker *tracker)
+{
+	return tracker->requests;
+}
