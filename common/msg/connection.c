@@ -50,7 +50,9 @@ static void end_turn(struct io_task *task)
 {
 	struct connection *connection = container_of(task, struct connection, task);
 
-	if (is_live(connection) && !connection->out.resume.armed)
+	if (connection->state == CONNECTION_OPENING)
+		opening_flush(connection);
+	else if (connection->state == CONNECTION_OPEN && !connection->out.resume.armed)
 		outbound_flush(connection);
 	if (connection->state == CONNECTION_FAILED)
 		report_failure(connection);

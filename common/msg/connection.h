@@ -14,7 +14,8 @@ enum {
 	 */
 	PIECE_BYTES = 256 << 10,
 	/* After this much in one direction, a connection lets the loop take another turn. */
-	TURN_BYTES = 1 << 20
+	TURN_BYTES = 1 << 20,
+	TURN_FRAMES = 1024
 };
 
 #define HANDSHAKE_TIMEOUT_NS SECONDS(5)
@@ -140,6 +141,7 @@ size_t connection_write(struct connection *connection, const struct iovec *iov, 
 
 int opening_start(struct connection *connection, const credential_t *credential);
 void opening_advance(struct connection *connection);
+void opening_flush(struct connection *connection);
 void opening_end(struct connection *connection);
 
 /* inbound.c */

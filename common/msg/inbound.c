@@ -42,19 +42,23 @@ void inbound_free(struct inbound *in)
 	free(in->plain.copy);
 }
 
+static void refill(struct unread *unread, const uint8_t *data, size_t length)
+{
+	free(unread->copy);
+	*unread = (struct unread){ .bytes = bytes_of(data, length) };
+}
+
 /* Moves what is left out of a buffer that the next connection will use. */
 static int keep(struct unread *unread)
 {
-	uint8_t *copy = NULL;
-
-	if (unread->bytes.length) {
-		copy = malloc(unread->bytes.length);
-		if (!copy)
+	if (!unread->bytes.length) {
+		refill(unread, NULL, 0);
+	} else if (!unread->copy) {
+		unread->copy = malloc(unread->bytes.length);
+		if (!unread->copy)
 			return -ENOMEM;
-		unread->bytes = bytes_copy(copy, unread->bytes);
+		unread->bytes = bytes_copy(unread->copy, unread->bytes);
 	}
-	free(unread->copy);
-	unread->copy = copy;
 	return 0;
 }
 
@@ -66,12 +70,15 @@ static const uint8_t *take(struct unread *unread, uint32_t length)
 	return front;
 }
 
+static struct unread *read_side(struct connection *connection)
+{
+	return connection->tls ? &connection->in.encrypted : &connection->in.plain;
+}
+
 int inbound_start(struct connection *connection, bytes_t first)
 {
-	struct unread *unread = connection->tls ? &connection->in.encrypted : &connection->in.plain;
-
-	unread->bytes = first;
-	return keep(unread);
+	read_side(connection)->bytes = first;
+	return keep(read_side(connection));
 }
 
 /* The parts of a frame. Each function is called when its part is whole. */
@@ -229,82 +236,99 @@ static void fill(struct connection *connection, uint32_t length)
 	in->partial += length;
 }
 
-/* Both return how many bytes they brought, or 0 if there are none for now. */
-static size_t fetch_plain(struct connection *connection)
+/* Returns whether it got anything, or failed. */
+static bool decrypt(struct connection *connection)
+{
+	struct inbound *in = &connection->in;
+	uint8_t *shared = connection->messenger->decrypted;
+	bool direct = in->wanted >= TLS_RECORD_BYTES;
+	ssize_t length =
+		tls_decrypt(connection->tls, &in->encrypted.bytes, direct ? in->to : shared,
+			    TLS_RECORD_BYTES, &connection->cause);
+
+	if (length == -EAGAIN)
+		return false;
+	if (length < 0)
+		connection_fail(connection, (int)length);
+	else if (direct)
+		fill(connection, length);
+	else
+		refill(&in->plain, shared, length);
+	return true;
+}
+
+static size_t read_socket(struct connection *connection)
 {
 	struct inbound *in = &connection->in;
 	uint8_t *shared = connection->messenger->received;
-	size_t direct = in->wanted >= LARGE_DATA_BYTES ? MIN(in->wanted, PIECE_BYTES) : 0;
+	bool is_direct = !connection->tls && in->wanted >= LARGE_DATA_BYTES;
+	size_t direct = is_direct ? MIN(in->wanted, PIECE_BYTES) : 0;
 	struct iovec iov[] = { { in->to, direct },
-			       { shared, direct ? LOOKAHEAD_BYTES : PIECE_BYTES } };
-	size_t length = direct ? connection_read(connection, iov, 1 + (direct == in->wanted))
-			       : connection_read(connection, &iov[1], 1);
+			       { shared, is_direct ? LOOKAHEAD_BYTES : PIECE_BYTES } };
+	size_t length = is_direct ? connection_read(connection, iov, 1 + (direct == in->wanted))
+				  : connection_read(connection, &iov[1], 1);
 
 	direct = MIN(direct, length);
 	fill(connection, direct);
-	in->plain.bytes = bytes_of(shared, length - direct);
+	refill(read_side(connection), shared, length - direct);
 	return length;
 }
 
-static size_t fetch_encrypted(struct connection *connection)
+struct effort {
+	size_t bytes, frames;
+};
+
+static bool go_on_next_turn(struct connection *connection)
+{
+	io_timer_start(connection_io(connection), &connection->in.resume, 0);
+	return false;
+}
+
+/* Does one thing towards the next message. Returns false if there is no more to do in this turn. */
+static bool advance(struct connection *connection, struct effort *effort)
 {
 	struct inbound *in = &connection->in;
-	struct messenger *messenger = connection->messenger;
-	bool direct = in->wanted >= TLS_RECORD_BYTES;
-	ssize_t length = tls_decrypt(connection->tls, &in->encrypted.bytes,
-				     direct ? in->to : messenger->decrypted, TLS_RECORD_BYTES,
-				     &connection->cause);
 
-	if (length == -EAGAIN) {
-		struct iovec iov = { messenger->received, PIECE_BYTES };
+	if (!in->wanted) {
+		effort->frames += in->part == PART_TRAILER;
 
-		in->encrypted.bytes = bytes_of(iov.iov_base, connection_read(connection, &iov, 1));
-		return in->encrypted.bytes.length;
+		int err = end_part(connection);
+
+		if (err)
+			connection_fail(connection, err);
+		return true;
 	}
-	if (length < 0) {
-		connection_fail(connection, (int)length);
-		return 0;
-	}
-	if (direct)
+	if (effort->frames == TURN_FRAMES)
+		return go_on_next_turn(connection);
+	if (in->plain.bytes.length) {
+		uint32_t length = MIN(in->wanted, in->plain.bytes.length);
+
+		memcpy(in->to, take(&in->plain, length), length);
 		fill(connection, length);
-	else
-		in->plain.bytes = bytes_of(messenger->decrypted, length);
-	return length;
+		return true;
+	}
+	if (connection->tls && decrypt(connection))
+		return true;
+	if (effort->bytes >= TURN_BYTES)
+		return go_on_next_turn(connection);
+
+	size_t length = read_socket(connection);
+
+	effort->bytes += length;
+	return length > 0;
 }
 
 void inbound_receive(struct connection *connection)
 {
-	/* Encrypted bytes are fetched twice: from the socket, and then from TLS. */
-	size_t budget = connection->tls ? 2 * TURN_BYTES : TURN_BYTES, fetched = 0;
 	struct inbound *in = &connection->in;
+	struct effort effort = { 0 };
 
-	while (connection->state == CONNECTION_OPEN && !in->paused) {
-		if (!in->wanted) {
-			int err = end_part(connection);
-
-			if (err)
-				connection_fail(connection, err);
-		} else if (in->plain.bytes.length) {
-			uint32_t length = MIN(in->wanted, in->plain.bytes.length);
-
-			memcpy(in->to, take(&in->plain, length), length);
-			fill(connection, length);
-		} else if (fetched >= budget && !in->encrypted.bytes.length) {
-			io_timer_start(connection_io(connection), &in->resume, 0);
-			break;
-		} else {
-			size_t length = connection->tls ? fetch_encrypted(connection)
-							: fetch_plain(connection);
-
-			if (!length)
-				break;
-			fetched += length;
-		}
-	}
+	while (connection->state == CONNECTION_OPEN && !in->paused && advance(connection, &effort))
+		continue;
 	if (connection->state != CONNECTION_OPEN)
 		return;
 	if (keep(&in->plain) || keep(&in->encrypted))
 		connection_fail_errno(connection, -ENOMEM, "receive");
-	else if (fetched && connection->handlers->advanced && in->partial)
+	else if (effort.bytes && in->partial && connection->handlers->advanced)
 		connection->handlers->advanced(connection);
 }

@@ -20,6 +20,7 @@ struct opening {
 	credential_t *credential;
 	struct io_timer timeout;
 	bool started;
+	int refusal;	       /* the error that waits for our last bytes to be sent */
 	uint32_t used, length; /* of the input */
 	uint8_t input[MAX_HANDSHAKE_BYTES];
 };
@@ -126,29 +127,35 @@ static void become_open(struct connection *connection)
 		connection->handlers->opened(connection);
 }
 
-/* A refusal is sent before the connection fails, so that the other end learns the cause. */
+/* A refusal is sent whole before the connection fails, so that the other end learns the cause. */
+void opening_flush(struct connection *connection)
+{
+	outbound_flush(connection);
+	if (connection->opening->refusal && !connection->out.handshake.length)
+		connection_fail(connection, connection->opening->refusal);
+}
+
 static void step(struct connection *connection)
 {
 	struct opening *opening = connection->opening;
+	struct builder *out = &connection->out.handshake;
 	bytes_t in = unused_input(opening);
-	struct error cause;
-	int err = connection->messenger->config.handshake->step(&opening->handshake, &in,
-								&connection->out.handshake, &cause);
+	int err = connection->messenger->config.handshake->step(&opening->handshake, &in, out,
+								&connection->cause);
 
 	opening->used = opening->length - in.length;
-	if (connection->out.handshake.failed)
-		err = error_set_errno(&cause, -ENOMEM, "cannot finish the handshake");
-	else if (err == -EAGAIN && opening->length == sizeof(opening->input))
-		err = error_set(&cause, -EPROTO, "the handshake is too long");
-	outbound_flush(connection);
-	if (err == -EAGAIN || connection->state != CONNECTION_OPENING)
+	if (out->failed) {
+		connection_fail_errno(connection, -ENOMEM, "finish the handshake");
 		return;
-	if (err)
-		connection->cause = cause;
-	else
+	}
+	if (err == -EAGAIN && opening->length == sizeof(opening->input))
+		err = error_set(&connection->cause, -EPROTO, "the handshake is too long");
+	if (!err)
 		err = agree(connection, &opening->handshake);
+	if (err != -EAGAIN)
+		opening->refusal = err;
 	if (err)
-		connection_fail(connection, err);
+		opening_flush(connection);
 	else
 		become_open(connection);
 }
@@ -163,7 +170,7 @@ void opening_advance(struct connection *connection)
 		opening->handshake.hello[HELLO_LANE] = connection->lane;
 		step(connection);
 	}
-	while (connection->state == CONNECTION_OPENING) {
+	while (connection->state == CONNECTION_OPENING && !opening->refusal) {
 		struct iovec room = { opening->input + opening->length,
 				      sizeof(opening->input) - opening->length };
 		size_t length = connection_read(connection, &room, 1);

@@ -37,8 +37,7 @@ static void drop_connection(struct session *session)
 	io_timer_stop(io_of(session), &session->acknowledge);
 }
 
-/* A connection that fails as soon as it opens, having carried nothing, does not end the back-off.
- */
+/* A connection that opens and soon fails, having carried nothing, does not end the back-off. */
 static void dial_again(struct session *session)
 {
 	struct io *io = io_of(session);
@@ -129,6 +128,10 @@ uint64_t session_stalled_since(const struct session *session)
 	return session->stalled_since_ns + (now > due ? now - due : 0);
 }
 
+/*
+ * Gives up a connection that is silent while we wait. If only our direction is cut, the other end
+ * hears nothing about what it sends, and gives up instead.
+ */
 static void watch(struct io_timer *timer)
 {
 	struct session *session = container_of(timer, struct session, watch);
@@ -273,7 +276,6 @@ static void resume(struct session *session, const session_hello_t *hello)
 	session->opened_ns = io_now(io_of(session));
 	session->peer->nonce = hello->from_nonce;
 	session->peer_serial = hello->serial;
-	session->quiet_ticks = 0;
 	take_acknowledgement(session, &session->connection->in.prefix);
 	STAILQ_FOREACH(frame, &session->kept, kept)
 		outbound_queue(session->connection, frame);
@@ -339,6 +341,7 @@ static void received(struct connection *connection, struct message *message)
 	bool is_lone_ack = message->type == MSG_SESSION_ACK;
 
 	session->amid_frame = false;
+	session->quiet_ticks = 0;
 	if (session->state != SESSION_OPEN) {
 		take_hello(session, message);
 	} else if (!can_acknowledge(session, prefix) ||

@@ -1,0 +1,179 @@
+/* Who gets in, and what it costs to turn the others away. */
+#include "common/msg/connection.h"
+#include "qa/unit/msg/support/pair.h"
+#include "qa/unit/unit.h"
+
+static void expect_refusal(const credential_t *credential, const char *cause)
+{
+	node_connect_as(&client, &server, credential);
+	node_send(&client, 10, 10);
+	RUN_UNTIL(sim, !client.connection, SECONDS(1));
+	ck_assert_int_eq(client.error, -EACCES);
+	ASSERT_CONTAINS(client.reason, cause);
+	ck_assert_uint_eq(client.opened + server.accepted, 0);
+}
+
+START_TEST(a_wrong_key_is_refused_and_logged_once_a_second)
+{
+	credential_t credential = credential_for("client.test", CAP_READ);
+
+	pair_start(0);
+	credential.key.data[31] ^= 1;
+	for (int i = 0; i < 5; i++)
+		expect_refusal(&credential, "the key is wrong");
+	ck_assert_uint_eq(warnings, 1);
+	ASSERT_CONTAINS(last_warning, "client.test");
+	sim_run_for(sim, SECONDS(1));
+	expect_refusal(&credential, "the key is wrong");
+	ASSERT_CONTAINS(last_warning, "4 more");
+	pair_stop();
+}
+END_TEST
+
+START_TEST(an_unknown_or_malformed_identity_is_refused)
+{
+	credential_t credential = credential_for("client.unknown", CAP_READ);
+
+	pair_start(0);
+	expect_refusal(&credential, "identity is unknown");
+	credential.identity = bytes_of_string("not msgpack");
+	expect_refusal(&credential, "identity is unknown");
+	pair_stop();
+}
+END_TEST
+
+START_TEST(a_ticket_does_not_fit_wider_capabilities)
+{
+	secret_t key = credential_for("client.test", CAP_READ).key;
+	credential_t credential = credential_for("client.test", CAP_READ | CAP_WRITE);
+
+	pair_start(0);
+	credential.key = key;
+	expect_refusal(&credential, "the key is wrong");
+	pair_stop();
+}
+END_TEST
+
+static uint8_t claimed_versions[2];
+
+static int step_with_other_versions(struct handshake *handshake, bytes_t *in, struct builder *out,
+				    struct error *error)
+{
+	memcpy(handshake->hello, claimed_versions, sizeof(claimed_versions));
+	return tls_handshake.step(handshake, in, out, error);
+}
+
+START_TEST(ends_need_a_wire_version_in_common)
+{
+	pair_start(0);
+	server.messenger->config.handshake = &(struct handshake_ops){ step_with_other_versions };
+	claimed_versions[0] = 1;
+	claimed_versions[1] = 9;
+	node_connect(&client, &server);
+	RUN_UNTIL(sim, client.opened, SECONDS(1));
+
+	claimed_versions[0] = 8;
+	node_connect(&client, &server);
+	RUN_UNTIL(sim, client.closed, SECONDS(1));
+	ck_assert_int_eq(client.error, -EPROTONOSUPPORT);
+	ASSERT_CONTAINS(client.reason, "versions 8 to 9");
+	pair_stop();
+}
+END_TEST
+
+START_TEST(a_dead_port_refuses_and_a_frozen_server_times_out)
+{
+	pair_start(0);
+	sim_pause(server.process);
+	node_connect(&client, &server);
+	RUN_UNTIL(sim, client.closed == 1, HANDSHAKE_TIMEOUT_NS + SECONDS(1));
+	ck_assert_int_eq(client.error, -ETIMEDOUT);
+	ASSERT_CONTAINS(client.reason, "handshake");
+
+	node_kill(&server);
+	node_connect(&client, &server);
+	RUN_UNTIL(sim, client.closed == 2, SECONDS(1));
+	ck_assert_int_eq(client.error, -ECONNREFUSED);
+	pair_stop();
+}
+END_TEST
+
+START_TEST(a_port_in_use_is_named)
+{
+	struct error error;
+
+	pair_start(0);
+	ck_assert_int_eq(messenger_listen(server.messenger, &server.addr,
+					  &(struct listener_config){ 0 }, &error),
+			 -EADDRINUSE);
+	ASSERT_CONTAINS(error.text, ":7000");
+	pair_stop();
+}
+END_TEST
+
+static void ignore(UNUSED struct io_socket *socket, UNUSED unsigned events)
+{
+}
+
+static struct io_socket *open_bare_socket(struct io *io)
+{
+	struct io_socket *socket;
+
+	ck_assert_int_eq(io_connect(io, NULL, &server.addr, &socket), 0);
+	socket->ready = ignore;
+	return socket;
+}
+
+static void expect_turned_away(const char *bytes, size_t length, const char *cause)
+{
+	struct io_socket *socket = open_bare_socket(client.io);
+
+	sim_run_for(sim, SECONDS(1));
+	ck_assert_int_eq(io_send(socket, &(struct iovec){ (void *)bytes, length }, 1), length);
+	sim_run_for(sim, MILLISECONDS(100));
+	ck_assert_uint_eq(sim_open_handles(server.process), 1);
+	ASSERT_CONTAINS(last_warning, cause);
+	io_close_socket(socket);
+}
+
+START_TEST(other_protocols_are_turned_away_at_once)
+{
+	pair_start(0);
+	sim_tuning(sim)->short_transfer_percent = 0;
+	expect_turned_away("GET / HTTP/1.1\r\n", 16, "does not speak TLS");
+	expect_turned_away("\x16\x03\x01\x00\x10\x01\x01\xff\xff", 9, "too long");
+	expect_turned_away("\x16\x03\x01\x00\x05\x01\x00\x00\x01x", 10, "TLS handshake failed");
+	pair_stop();
+}
+END_TEST
+
+START_TEST(silent_sockets_are_bounded_and_crowd_out_no_handshake)
+{
+	struct io_socket *silent[1200];
+
+	pair_start(0);
+
+	struct io *noisy = sim_io(sim_spawn(sim_add_machine(sim), "noisy"));
+
+	sim_delay_link(client.machine, server.machine, MILLISECONDS(500));
+	node_connect(&client, &server);
+	RUN_UNTIL(sim, sim_open_handles(server.process) == 2, SECONDS(2));
+	for (size_t i = 0; i < ARRAY_SIZE(silent); i++) {
+		silent[i] = open_bare_socket(noisy);
+		sim_run_for(sim, MICROSECONDS(100));
+	}
+	ck_assert(!server.accepted);
+	ck_assert_uint_le(sim_open_handles(server.process), 520);
+	RUN_UNTIL(sim, server.accepted, SECONDS(3));
+	RUN_UNTIL(sim, sim_open_handles(server.process) == 2, HANDSHAKE_TIMEOUT_NS);
+	for (size_t i = 0; i < ARRAY_SIZE(silent); i++)
+		io_close_socket(silent[i]);
+	pair_stop();
+}
+END_TEST
+
+UNIT_MAIN(a_wrong_key_is_refused_and_logged_once_a_second,
+	  an_unknown_or_malformed_identity_is_refused, a_ticket_does_not_fit_wider_capabilities,
+	  ends_need_a_wire_version_in_common, a_dead_port_refuses_and_a_frozen_server_times_out,
+	  a_port_in_use_is_named, other_protocols_are_turned_away_at_once,
+	  silent_sockets_are_bounded_and_crowd_out_no_handshake)
