@@ -69,15 +69,16 @@ CODEC_STRUCT(mon_command_reply, MON_COMMAND_REPLY_FIELDS);
  * Repeated until a map shows the OSD up with this nonce, which is new for each incarnation. It is
  * ignored if the OSD booted after `epoch`, so a late repeat cannot revive an incarnation.
  */
-#define OSD_BOOT_FIELDS(F, T)    \
-	F(T, epoch, epoch)       \
-	F(T, uint64, boot_nonce) \
-	F(T, addr, addr)         \
-	F(T, uint64, store_id)   \
-	F(T, lock_site, lock)    \
-	F(T, bytes, host)        \
-	F(T, bytes, rack)        \
-	F(T, uint64, total_bytes)
+#define OSD_BOOT_FIELDS(F, T)     \
+	F(T, epoch, epoch)        \
+	F(T, uint64, boot_nonce)  \
+	F(T, addr, addr)          \
+	F(T, uint64, store_id)    \
+	F(T, lock_site, lock)     \
+	F(T, bytes, host)         \
+	F(T, bytes, rack)         \
+	F(T, uint64, total_bytes) \
+	F(T, flag, rejoining) /* this process was up before, so it may have to back off */
 CODEC_STRUCT(osd_boot, OSD_BOOT_FIELDS);
 
 /* The OSD of each of the following is the session's. They count only while `up_from` is current. */
@@ -111,7 +112,10 @@ enum failure_kind {
 	F(T, uint8, kind)
 CODEC_STRUCT(osd_failure, OSD_FAILURE_FIELDS);
 
-/* All that the OSD holds against its peers now: what it leaves out is withdrawn. */
+/*
+ * All that the OSD holds against its peers now: what it leaves out is withdrawn, and so is all of
+ * it when the session ends. FAILURE_DEAD is a proof, and counts even from an OSD that is not up.
+ */
 #define OSD_FAILURES_FIELDS(F, T)   \
 	F(T, epoch, up_from)        \
 	F(T, uint32, peers_watched) \
