@@ -11,7 +11,7 @@ struct monitor;
  * named keys that the cluster starts with. It is ready once it listens.
  */
 int monitor_start(const struct daemon_setup *setup, const struct named_key *keys, int key_count,
-		  const struct handshake_ops *handshake, struct monitor **monitor,
+		  const struct handshake_ops *handshake, struct monitor **started,
 		  struct error *error);
 void monitor_stop(struct monitor *monitor);
 void monitor_destroy(struct monitor *monitor);

@@ -25,6 +25,7 @@
 	X(time, mon_election_timeout, "1s", "50ms", "60s", "The silence after which monitors look for a new leader.") \
 	X(time, mon_osd_down_out_interval, "600s", "0", "30d", "How long an OSD is down before its data is placed elsewhere. 0 is never.") \
 	X(time, mon_osd_report_timeout, "10s", "1s", "1h", "The silence towards the monitors after which an OSD is marked down.") \
+	X(time, mon_osd_boot_backoff_max, "30s", "0", "1h", "The longest that an OSD which keeps being marked down is held back from rejoining.") \
 	X(count, mon_min_osdmap_epochs, "500", "1", "100000", "How many maps are kept even if no PG needs them.") \
 	X(count, mon_max_pg_per_osd, "5000", "1", "100000", "The most PG copies per OSD, on average, that a pool may bring about.") \
 	X(text, public_addr, "", "", "", "The address that an OSD listens on and connects from. Without a port, any free one.") \

@@ -1,0 +1,558 @@
+#include "mon/command.h"
+
+#include <stdio.h>
+
+#include "common/base/log.h"
+#include "common/msg/auth.h"
+
+enum {
+	DEFAULT_POOL_SIZE = 3,
+	DEFAULT_POOL_PGS = 32,
+	MAX_ARGUMENTS = 4
+};
+
+const char *const failure_domain_names[] = {
+	[DOMAIN_HOST] = "host", [DOMAIN_RACK] = "rack", [DOMAIN_OSD] = "osd"
+};
+
+/* A command on its way through a handler, whose arguments have the types that the table gives. */
+struct call {
+	struct command *command;
+	const struct cluster_view *view;
+	const osdmap_t *map;
+	struct draft *draft;
+};
+
+#define REPLY(call, result, ...) error_set(&(call)->command->status, result, __VA_ARGS__)
+
+/* A user's text, fit to go into a message. */
+struct shown {
+	char text[2 * MAX_LABEL_BYTES];
+};
+
+static struct shown show(const char *text)
+{
+	struct shown shown;
+
+	escape_text(shown.text, sizeof(shown.text), text, strlen(text));
+	return shown;
+}
+
+static json_t *argument(const struct call *call, const char *name)
+{
+	return json_object_get(call->command->arguments, name);
+}
+
+static const char *text_argument(const struct call *call, const char *name)
+{
+	return json_string_value(argument(call, name));
+}
+
+static json_int_t integer_argument(const struct call *call, const char *name, json_int_t otherwise)
+{
+	return argument(call, name) ? json_integer_value(argument(call, name)) : otherwise;
+}
+
+/* -1 unless it is a few digits. */
+static json_int_t parse_count(const char *text)
+{
+	size_t digits = strspn(text, "0123456789");
+
+	return digits && digits < 10 && !text[digits] ? strtol(text, NULL, 10) : -1;
+}
+
+static int answer_with(struct call *call, json_t *output)
+{
+	call->command->output = must(output);
+	return 0;
+}
+
+static int find_pool(struct call *call, const pool_info_t **pool)
+{
+	const char *name = text_argument(call, "pool");
+
+	*pool = osdmap_pool_named(call->map, bytes_of_string(name));
+	if (*pool)
+		return 0;
+	REPLY(call, 0, "there is no pool '%s'", show(name).text);
+	return -ENOENT;
+}
+
+/* A cluster whose OSDs have yet to boot is taken to get three. */
+static int check_pg_limit(struct call *call, uint64_t more_copies)
+{
+	uint64_t copies = more_copies, in = 0, limit = call->view->options->mon_max_pg_per_osd;
+
+	for (uint32_t i = 0; i < call->map->pools.count; i++)
+		copies += (uint64_t)call->map->pools.items[i].pg_count *
+			  call->map->pools.items[i].size;
+	for (uint32_t i = 0; i < call->map->osds.count; i++)
+		in += call->map->osds.items[i].in;
+	in = MAX(in, 3);
+	if (copies <= limit * in)
+		return 0;
+	return REPLY(call, -ERANGE,
+		     "that would make %" PRIu64
+		     " PG copies per OSD, and mon_max_pg_per_osd is %" PRIu64,
+		     howmany(copies, in), limit);
+}
+
+static int set_size(struct call *call, pool_info_t *pool, json_int_t size)
+{
+	if (size < 1 || size > MAX_POOL_SIZE)
+		return REPLY(call, -EINVAL, "size must be from 1 to %d", MAX_POOL_SIZE);
+	if (size == pool->size)
+		return 0;
+	int err =
+		size > pool->size ? check_pg_limit(call, pool->pg_count * (size - pool->size)) : 0;
+
+	pool->size = size;
+	pool->min_size = size - size / 2;
+	return err;
+}
+
+static int set_failure_domain(struct call *call, pool_info_t *pool, const char *name)
+{
+	for (size_t domain = 0; domain < ARRAY_SIZE(failure_domain_names); domain++) {
+		if (strcmp(name, failure_domain_names[domain]) == 0) {
+			pool->failure_domain = domain;
+			return 0;
+		}
+	}
+	return REPLY(call, -EINVAL, "failure_domain must be host, rack or osd");
+}
+
+static int run_pool_create(struct call *call)
+{
+	const char *name = text_argument(call, "pool"),
+		   *domain = text_argument(call, "failure_domain");
+	json_int_t pg_count = integer_argument(call, "pg_num", DEFAULT_POOL_PGS);
+	pool_info_t pool = { .id = call->map->cluster.last_pool + 1,
+			     .name = bytes_of_string(name),
+			     .created = call->draft->increment.epoch,
+			     .pg_count = pg_count };
+
+	if (!pool.name.length || !label_is_valid(pool.name))
+		return REPLY(call, -EINVAL,
+			     "a pool's name must be 1 to %d bytes without control characters",
+			     MAX_LABEL_BYTES);
+	if (osdmap_pool_named(call->map, pool.name))
+		return REPLY(call, -EEXIST, "pool '%s' already exists", name);
+	if (pg_count < 1 || pg_count > MAX_POOL_PGS)
+		return REPLY(call, -EINVAL, "pg_num must be from 1 to %d", MAX_POOL_PGS);
+	int err = set_size(call, &pool, integer_argument(call, "size", DEFAULT_POOL_SIZE));
+
+	if (!err && domain)
+		err = set_failure_domain(call, &pool, domain);
+	if (err)
+		return err;
+	APPEND(call->draft->increment.pools, pool);
+	call->draft->increment.cluster.last_pool = pool.id;
+	REPLY(call, 0, "pool '%s' created", name);
+	return answer_with(call, report_pool(&pool));
+}
+
+static int run_pool_ls(struct call *call)
+{
+	json_t *pools = must(json_array());
+
+	for (uint32_t i = 0; i < call->map->pools.count; i++) {
+		const pool_info_t *pool = &call->map->pools.items[i];
+
+		json_array_append_new(pools, json_is_true(argument(call, "detail"))
+						     ? report_pool(pool)
+						     : json_sprintf("%.*s", BYTES_ARG(pool->name)));
+	}
+	return answer_with(call, pools);
+}
+
+static int run_pool_get(struct call *call)
+{
+	const char *name = text_argument(call, "var");
+	const pool_info_t *pool;
+	int err = find_pool(call, &pool);
+
+	if (err)
+		return err;
+	json_t *settings = report_pool(pool);
+	json_t *output = must(json_pack("{sssI}", "pool", text_argument(call, "pool"), "pool_id",
+					(json_int_t)pool->id));
+
+	json_object_del(settings, "pool");
+	json_object_del(settings, "pool_name");
+	if (strcmp(name, "all") == 0)
+		json_object_update(output, settings);
+	else if (json_object_set(output, name, json_object_get(settings, name)))
+		err = REPLY(call, -EINVAL,
+			    "a pool has no '%s'; it has size, min_size, pg_num, failure_domain and "
+			    "confirm_reads",
+			    show(name).text);
+	json_decref(settings);
+	answer_with(call, output);
+	return err;
+}
+
+static int set_variable(struct call *call, pool_info_t *pool, const char *name, const char *value)
+{
+	json_int_t number = parse_count(value);
+
+	if (strcmp(name, "size") == 0)
+		return set_size(call, pool, number);
+	if (strcmp(name, "min_size") == 0) {
+		if (number < 1 || number > pool->size)
+			return REPLY(call, -EINVAL,
+				     "min_size must be from 1 to the pool's size, %d", pool->size);
+		pool->min_size = number;
+		return 0;
+	}
+	if (strcmp(name, "confirm_reads") == 0) {
+		pool->confirm_reads = number == 1 || strcmp(value, "true") == 0;
+		if (!pool->confirm_reads && number != 0 && strcmp(value, "false") != 0)
+			return REPLY(call, -EINVAL, "confirm_reads must be true or false");
+		return 0;
+	}
+	return REPLY(call, -EINVAL, "'%s' cannot be set; size, min_size and confirm_reads can",
+		     show(name).text);
+}
+
+static int run_pool_set(struct call *call)
+{
+	const char *name = text_argument(call, "var"), *value = text_argument(call, "val");
+	const pool_info_t *pool;
+	int err = find_pool(call, &pool);
+
+	if (err)
+		return err;
+	pool_info_t next = *pool;
+
+	err = set_variable(call, &next, name, value);
+	if (err)
+		return err;
+	if (next.size != pool->size || next.min_size != pool->min_size ||
+	    next.confirm_reads != pool->confirm_reads)
+		APPEND(call->draft->increment.pools, next);
+	REPLY(call, 0, "set %s of pool '%.*s' to %s", name, BYTES_ARG(pool->name), value);
+	return answer_with(call, report_pool(&next));
+}
+
+static int run_pool_rm(struct call *call)
+{
+	const pool_info_t *pool;
+	int err = find_pool(call, &pool);
+
+	if (err)
+		return err;
+	if (!json_equal(argument(call, "pool"), argument(call, "pool2")) ||
+	    !json_is_true(argument(call, "yes_i_really_really_mean_it")))
+		return REPLY(call, -EPERM,
+			     "this destroys every object in pool '%.*s'; give its name twice, and "
+			     "yes_i_really_really_mean_it",
+			     BYTES_ARG(pool->name));
+	APPEND(call->draft->increment.removed_pools, pool->id);
+	return REPLY(call, 0, "pool '%.*s' removed", BYTES_ARG(pool->name));
+}
+
+/* Takes 3, "3" or "osd.3". */
+static int find_osd(struct call *call, const json_t *id, const osd_info_t **info)
+{
+	const char *text = json_string_value(id);
+	json_int_t number = text ? parse_count(strncmp(text, "osd.", 4) == 0 ? text + 4 : text)
+				 : json_integer_value(id);
+
+	*info = number >= 0 && number < MAX_OSDS ? osdmap_osd(call->map, number) : NULL;
+	if (*info)
+		return 0;
+	if (text && number < 0) {
+		REPLY(call, 0, "'%s' is not the id of an OSD", show(text).text);
+		return -EINVAL;
+	}
+	REPLY(call, 0, "there is no osd.%lld", number);
+	return -ENOENT;
+}
+
+/* Changes all of the OSDs in `ids`, or none. */
+static int change_osds(struct call *call, const char *outcome,
+		       void (*change)(struct call *call, const osd_info_t *info))
+{
+	json_t *ids = argument(call, "ids"), *id;
+	const osd_info_t *info = NULL;
+	size_t i;
+
+	json_array_foreach(ids, i, id) {
+		int err = find_osd(call, id, &info);
+
+		if (err)
+			return err;
+	}
+	json_array_foreach(ids, i, id)
+		if (!find_osd(call, id, &info))
+			change(call, info);
+	const char *already = draft_is_empty(call->draft) ? "already" : "now";
+
+	if (info && json_array_size(ids) == 1)
+		return REPLY(call, 0, "osd.%d is %s %s", info->osd, already, outcome);
+	return REPLY(call, 0, "%zu OSDs are %s %s", json_array_size(ids), already, outcome);
+}
+
+static void mark_down(struct call *call, const osd_info_t *info)
+{
+	draft_mark_down(call->draft, incarnation_of(info));
+}
+
+static void mark_dead(struct call *call, const osd_info_t *info)
+{
+	draft_mark_dead(call->draft, incarnation_of(info));
+}
+
+/* An operator's choice replaces an automatic one, so the next boot does not undo it. */
+static void place(struct call *call, const osd_info_t *info, bool in)
+{
+	if (info->in == in && !info->auto_out)
+		return;
+	osd_info_t *next = draft_edit_osd(call->draft, info->osd);
+
+	next->in = in;
+	next->auto_out = false;
+}
+
+static void mark_out(struct call *call, const osd_info_t *info)
+{
+	place(call, info, false);
+}
+
+static void mark_in(struct call *call, const osd_info_t *info)
+{
+	place(call, info, true);
+}
+
+static int run_osd_down(struct call *call)
+{
+	if (json_is_true(argument(call, "definitely_dead")))
+		return change_osds(call, "down and dead", mark_dead);
+	return change_osds(call, "down", mark_down);
+}
+
+static int run_osd_out(struct call *call)
+{
+	return change_osds(call, "out", mark_out);
+}
+
+static int run_osd_in(struct call *call)
+{
+	return change_osds(call, "in", mark_in);
+}
+
+static int run_osd_lost(struct call *call)
+{
+	const osd_info_t *info;
+	int err = find_osd(call, argument(call, "id"), &info);
+
+	if (err)
+		return err;
+	if (!json_is_true(argument(call, "yes_i_really_mean_it")))
+		return REPLY(
+			call, -EPERM,
+			"this can lose acknowledged writes for good; give yes_i_really_mean_it");
+	draft_edit_osd(call->draft, info->osd)->lost_at = call->draft->increment.epoch;
+	return REPLY(call, 0, "gave up on %s of osd.%d",
+		     info->up ? "any earlier store" : "the store", info->osd);
+}
+
+static int run_help(struct call *call);
+
+enum argument_type {
+	TYPE_STRING,
+	TYPE_INTEGER,
+	TYPE_BOOLEAN,
+	TYPE_OSD,
+	TYPE_OSDS
+};
+
+static const char *const type_names[] = { "a string", "an integer", "true or false",
+					  "the id of an OSD", "a list of OSDs' ids" };
+
+struct argument_kind {
+	const char *name;
+	enum argument_type type;
+	bool optional;
+};
+
+/* Each has one of `report`, `read` and `change`. */
+struct command_kind {
+	const char *prefix, *help;
+	struct argument_kind arguments[MAX_ARGUMENTS];
+	json_t *(*report)(const struct cluster_view *view);
+	int (*read)(struct call *call);
+	int (*change)(struct call *call);
+};
+
+/* clang-format off */
+#define NEEDS(name, type) { name, TYPE_##type, false }
+#define TAKES(name, type) { name, TYPE_##type, true }
+
+static const struct command_kind kinds[] = {
+	{ "help", "List the commands.", .read = run_help },
+	{ "status", "Sum up the cluster.", .report = report_status },
+	{ "health", "List what is wrong.", .report = report_health },
+	{ "osd dump", "Show the newest map.", .report = report_osds },
+	{ "pg dump", "Show every PG.", .report = report_pgs },
+	{ "osd pool create", "Create a pool.",
+	  { NEEDS("pool", STRING), TAKES("pg_num", INTEGER), TAKES("size", INTEGER),
+	    TAKES("failure_domain", STRING) }, .change = run_pool_create },
+	{ "osd pool ls", "List the pools.",
+	  { TAKES("detail", BOOLEAN) }, .read = run_pool_ls },
+	{ "osd pool get", "Show a setting of a pool, or `all`.",
+	  { NEEDS("pool", STRING), NEEDS("var", STRING) }, .read = run_pool_get },
+	{ "osd pool set", "Set size, min_size or confirm_reads. A new size resets min_size.",
+	  { NEEDS("pool", STRING), NEEDS("var", STRING), NEEDS("val", STRING) },
+	  .change = run_pool_set },
+	{ "osd pool rm", "Remove a pool with all of its objects.",
+	  { NEEDS("pool", STRING), TAKES("pool2", STRING),
+	    TAKES("yes_i_really_really_mean_it", BOOLEAN) }, .change = run_pool_rm },
+	{ "osd down", "Mark OSDs down. One that runs boots again.",
+	  { NEEDS("ids", OSDS), TAKES("definitely_dead", BOOLEAN) }, .change = run_osd_down },
+	{ "osd out", "Place the data of OSDs elsewhere.",
+	  { NEEDS("ids", OSDS) }, .change = run_osd_out },
+	{ "osd in", "Place data on OSDs again.",
+	  { NEEDS("ids", OSDS) }, .change = run_osd_in },
+	{ "osd lost", "Give up on the store of a down OSD, or on the earlier stores of an up one.",
+	  { NEEDS("id", OSD), TAKES("yes_i_really_mean_it", BOOLEAN) }, .change = run_osd_lost },
+};
+/* clang-format on */
+
+#define FOR_EACH_ARGUMENT(each, kind)                              \
+	for (const struct argument_kind *each = (kind)->arguments; \
+	     each < (kind)->arguments + MAX_ARGUMENTS && each->name; each++)
+
+static int run_help(struct call *call)
+{
+	json_t *commands = must(json_array());
+
+	for (const struct command_kind *kind = kinds; kind < kinds + ARRAY_SIZE(kinds); kind++) {
+		json_t *arguments = must(json_array());
+
+		FOR_EACH_ARGUMENT(each, kind)
+		{
+			json_array_append_new(arguments, json_pack("{sssssb}", "name", each->name,
+								   "type", type_names[each->type],
+								   "optional", each->optional));
+		}
+		json_array_append_new(commands,
+				      json_pack("{ssssso}", "prefix", kind->prefix, "help",
+						kind->help, "arguments", arguments));
+	}
+	return answer_with(call, commands);
+}
+
+static bool has_type(const json_t *value, enum argument_type type)
+{
+	switch (type) {
+	case TYPE_STRING:
+		return json_is_string(value);
+	case TYPE_INTEGER:
+		return json_is_integer(value);
+	case TYPE_BOOLEAN:
+		return json_is_boolean(value);
+	case TYPE_OSD:
+		return json_is_string(value) || json_is_integer(value);
+	case TYPE_OSDS:
+		for (size_t i = 0; i < json_array_size(value); i++)
+			if (!has_type(json_array_get(value, i), TYPE_OSD))
+				return false;
+		return json_array_size(value) > 0;
+	}
+	return false;
+}
+
+/* Programs written for Ceph ask for a format. The answer is JSON whatever they say. */
+static bool takes(const struct command_kind *kind, const char *name)
+{
+	FOR_EACH_ARGUMENT(each, kind)
+	{
+		if (strcmp(each->name, name) == 0)
+			return true;
+	}
+	return strcmp(name, "prefix") == 0 || strcmp(name, "format") == 0;
+}
+
+static int check_arguments(const struct command_kind *kind, json_t *arguments, struct error *error)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(arguments, name, value)
+		if (!takes(kind, name))
+			return error_set(error, -EINVAL, "%s takes no '%s'", kind->prefix,
+					 show(name).text);
+	FOR_EACH_ARGUMENT(each, kind)
+	{
+		value = json_object_get(arguments, each->name);
+		if (value ? !has_type(value, each->type) : !each->optional)
+			return error_set(error, -EINVAL, "%s needs '%s' to be %s", kind->prefix,
+					 each->name, type_names[each->type]);
+	}
+	return 0;
+}
+
+static int parse(struct command *command, bytes_t json)
+{
+	struct error *error = &command->status;
+	json_error_t syntax;
+
+	if (json.length > MAX_COMMAND_BYTES)
+		return error_set(error, -E2BIG, "a command has at most %d bytes",
+				 MAX_COMMAND_BYTES);
+	command->arguments = json_loadb(json.length ? (const char *)json.data : "", json.length,
+					JSON_REJECT_DUPLICATES, &syntax);
+	if (!command->arguments)
+		return error_set(error, -EINVAL, "the command is not JSON: %s",
+				 show(syntax.text).text);
+	const char *prefix = json_string_value(json_object_get(command->arguments, "prefix"));
+
+	if (!prefix)
+		return error_set(error, -EINVAL, "a command is a JSON object with a \"prefix\"");
+	for (const struct command_kind *kind = kinds; kind < kinds + ARRAY_SIZE(kinds); kind++) {
+		if (strcmp(kind->prefix, prefix) != 0)
+			continue;
+		int err = check_arguments(kind, command->arguments, error);
+
+		command->kind = err ? NULL : kind;
+		return err;
+	}
+	return error_set(error, -EINVAL, "there is no command '%s'; 'help' lists them",
+			 show(prefix).text);
+}
+
+void command_parse(struct command *command, bytes_t json)
+{
+	*command = (struct command){ 0 };
+	command->result = parse(command, json);
+}
+
+bool command_changes_map(const struct command *command)
+{
+	return command->kind && command->kind->change;
+}
+
+void command_run(struct command *command, const struct cluster_view *view, struct draft *draft)
+{
+	struct call call = { command, view, view->state->map, draft };
+	const struct command_kind *kind = command->kind;
+
+	if (!kind)
+		return;
+	if (kind->report)
+		command->result = answer_with(&call, kind->report(view));
+	else
+		command->result = kind->read ? kind->read(&call) : kind->change(&call);
+	if (command->result) {
+		json_decref(command->output);
+		command->output = NULL;
+	}
+}
+
+void command_free(struct command *command)
+{
+	json_decref(command->arguments);
+	json_decref(command->output);
+}

@@ -1,0 +1,48 @@
+/* The commands: JSON in and out, from one table. Pure. */
+#pragma once
+
+#include <jansson.h>
+
+#include "mon/detector.h"
+#include "mon/pg_table.h"
+#include "mon/raft/raft.h"
+#include "mon/state.h"
+
+enum {
+	MAX_COMMAND_BYTES = 256 << 10
+};
+
+/* What the leader knows. */
+struct cluster_view {
+	const struct options *options;
+	const struct raft *raft;
+	const struct state *state;
+	const struct pg_table *pgs;
+	struct detector *detector;
+	uint64_t now_ns;
+};
+
+struct command {
+	const struct command_kind *kind; /* NULL if it could not be parsed */
+	json_t *arguments;
+	int result;
+	struct error status; /* for people, on success too */
+	json_t *output;
+};
+
+/* A command that is refused here has its result and status already, and running it does nothing. */
+void command_parse(struct command *command, bytes_t json);
+bool command_changes_map(const struct command *command);
+/* A command that changes the map needs an empty draft, and leaves it so if it fails. */
+void command_run(struct command *command, const struct cluster_view *view, struct draft *draft);
+void command_free(struct command *command);
+
+/* The handlers that only read, in report.c and health.c. */
+json_t *report_status(const struct cluster_view *view);
+json_t *report_health(const struct cluster_view *view);
+json_t *report_osds(const struct cluster_view *view);
+json_t *report_pgs(const struct cluster_view *view);
+json_t *report_pool(const pool_info_t *pool);
+
+/* Indexed by `enum failure_domain`. */
+extern const char *const failure_domain_names[DOMAIN_OSD + 1];

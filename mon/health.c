@@ -1,0 +1,272 @@
+/* The health checks, as doc/health.md lists them. Each finding names its subject and its cause. */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "mon/command.h"
+
+enum {
+	MAX_DETAILS = 50, /* for one check; the summary counts them all */
+	NEARLY_FULL_PERCENT = 85,
+	FULL_PERCENT = 95
+};
+
+#define SLOW_DISK_NS SECONDS(1)
+
+/* X(name, is an error, what the summary counts) */
+#define HEALTH_CHECKS(X)                                                     \
+	X(MON_DOWN, false, "monitors out of quorum")                         \
+	X(OSD_DOWN, false, "OSDs down")                                      \
+	X(OSD_BAD_LINK, false, "bad links between OSDs")                     \
+	X(OSD_BOOT_HELD, false, "OSDs held back for flapping")               \
+	X(OSD_SLOW_DISK, false, "OSDs with a slow disk")                     \
+	X(OSD_NEARFULL, false, "OSDs nearly full")                           \
+	X(OSD_FULL, true, "OSDs full")                                       \
+	X(POOL_TOO_FEW_DOMAINS, false, "pools with too few failure domains") \
+	X(PG_AVAILABILITY, false, "PGs inactive")                            \
+	X(PG_DOWN, true, "PGs down or incomplete")                           \
+	X(PG_DEGRADED, false, "PGs degraded")                                \
+	X(PG_LAGGY, false, "PGs laggy")                                      \
+	X(OBJECT_UNFOUND, true, "PGs with unfound objects")                  \
+	X(OSDMAP_NOT_TRIMMED, false, "PGs that keep old maps from being trimmed")
+
+enum check {
+#define X(name, ...) name,
+	HEALTH_CHECKS(X)
+#undef X
+	CHECKS
+};
+
+static const struct {
+	const char *name;
+	bool is_error;
+	const char *counted;
+} checks[] = {
+#define X(name, is_error, counted) { #name, is_error, counted },
+	HEALTH_CHECKS(X)
+#undef X
+};
+
+struct findings {
+	const struct cluster_view *view;
+	const osdmap_t *map;
+	uint32_t counts[CHECKS];
+	json_t *details[CHECKS];
+};
+
+PRINTF_LIKE(3, 4)
+static void find(struct findings *findings, enum check check, const char *format, ...)
+{
+	va_list arguments;
+
+	if (++findings->counts[check] > MAX_DETAILS)
+		return;
+	if (!findings->details[check])
+		findings->details[check] = must(json_array());
+	va_start(arguments, format);
+	json_array_append_new(findings->details[check],
+			      json_pack("{so}", "message", json_vsprintf(format, arguments)));
+	va_end(arguments);
+}
+
+static void check_monitors(struct findings *findings)
+{
+	const struct raft *raft = findings->view->raft;
+
+	for (int rank = 0; rank < raft->config.members; rank++)
+		if (!raft_in_quorum(raft, rank))
+			find(findings, MON_DOWN, "mon.%c does not answer the leader, mon.%c",
+			     'a' + rank, 'a' + raft->config.rank);
+}
+
+static void check_down_osd(struct findings *findings, const osd_info_t *info)
+{
+	const struct cluster_view *view = findings->view;
+	enum down_cause cause = detector_cause(view->detector, info);
+	const struct watched_osd *watched = detector_osd(view->detector, info->osd);
+
+	if (info->in)
+		find(findings, OSD_DOWN, "osd.%d (host %.*s) is down since epoch %u%s%s", info->osd,
+		     BYTES_ARG(info->host), info->down_at, cause ? ": " : "",
+		     down_cause_text(cause));
+	if (!watched->sessions)
+		return;
+	if (cause == CAUSE_BAD_LINK || cause == CAUSE_CUT_OFF)
+		find(findings, OSD_BAD_LINK,
+		     "osd.%d (host %.*s) was marked down, as traffic fails between it and osd.%d%s",
+		     info->osd, BYTES_ARG(info->host), watched->peer,
+		     cause == CAUSE_CUT_OFF ? ", among others" : "");
+	if (view->now_ns < watched->hold_until_ns)
+		find(findings, OSD_BOOT_HELD,
+		     "osd.%d (host %.*s) keeps being marked down, and may rejoin in %" PRIu64 " s",
+		     info->osd, BYTES_ARG(info->host),
+		     howmany(watched->hold_until_ns - view->now_ns, SECONDS(1)));
+}
+
+static void check_links(struct findings *findings, const osd_info_t *info)
+{
+	static const char *const complaints[] = { [FAILURE_SILENT] = "gets no answer from",
+						  [FAILURE_STALLED] = "cannot get data through to",
+						  [FAILURE_REFUSED] = "is refused by" };
+	struct detector *detector = findings->view->detector;
+	struct watched_osd watched = *detector_osd(detector, info->osd);
+
+	if (watched.up_from != info->up_from)
+		return;
+	FOR_EACH(accusation, watched.accusations)
+		if (osdmap_is_current(findings->map, accusation->target) &&
+		    detector_disputed_for(detector, accusation))
+			find(findings, OSD_BAD_LINK, "osd.%d %s osd.%d", info->osd,
+			     complaints[accusation->kind], accusation->target.osd);
+}
+
+static void check_disk(struct findings *findings, osd_id_t osd)
+{
+	const struct osd_usage *usage = &findings->view->pgs->osds.items[osd];
+
+	if (!usage->reporting)
+		return;
+	double percent = 100 * (double)usage->used_bytes / (double)MAX(usage->total_bytes, 1);
+
+	if (percent >= NEARLY_FULL_PERCENT)
+		find(findings, percent >= FULL_PERCENT ? OSD_FULL : OSD_NEARFULL,
+		     "osd.%d is %.0f%% full", osd, percent);
+	if (usage->slowest_disk_ns >= SLOW_DISK_NS)
+		find(findings, OSD_SLOW_DISK, "a disk operation of osd.%d took %" PRIu64 " ms", osd,
+		     usage->slowest_disk_ns / MILLISECONDS(1));
+}
+
+static void check_osds(struct findings *findings)
+{
+	FOR_EACH(info, findings->map->osds) {
+		if (info->up) {
+			check_links(findings, info);
+			check_disk(findings, info->osd);
+		} else if (info->exists) {
+			check_down_osd(findings, info);
+		}
+	}
+}
+
+struct osd_names {
+	char text[32 + MAX_POOL_SIZE * sizeof(", osd.-2147483648")];
+};
+
+/* Empty if the set is. */
+static struct osd_names name_osds(const char *lead_in, const struct osd_set *set)
+{
+	struct osd_names names = { "" };
+	size_t length = 0;
+
+	for (uint32_t i = 0; i < set->count; i++)
+		length += snprintf(names.text + length, sizeof(names.text) - length, "%sosd.%d",
+				   i ? ", " : lead_in, set->items[i]);
+	return names;
+}
+
+static void check_unknown_pg(struct findings *findings, const struct pg_record *record)
+{
+	osd_id_t primary = osd_set_primary(&record->mapping.acting);
+
+	if (primary == NO_OSD)
+		find(findings, PG_AVAILABILITY, "pg " PG_FORMAT " has no OSD that is up%s",
+		     PG_ARG(record->pg),
+		     name_osds("; it waits for ", &record->mapping.placed).text);
+	else
+		find(findings, PG_AVAILABILITY,
+		     "pg " PG_FORMAT " has not been reported by its primary, osd.%d",
+		     PG_ARG(record->pg), primary);
+}
+
+static void find_pg(struct findings *findings, enum check check, const struct pg_record *record)
+{
+	char state[PG_STATE_TEXT_SIZE];
+
+	find(findings, check, "pg " PG_FORMAT " is %s%s (size %d, min_size %d)%s",
+	     PG_ARG(record->pg), pg_state_format(record->stat.state, state),
+	     name_osds(" on ", &record->mapping.acting).text, record->mapping.size,
+	     record->mapping.min_size, name_osds("; it waits for ", &record->blocked_by).text);
+}
+
+static void check_pg(struct findings *findings, const struct pg_record *record)
+{
+	uint32_t state = pg_table_state(findings->view->pgs, record);
+
+	if (!state)
+		check_unknown_pg(findings, record);
+	else if (state & (PG_STATE_DOWN | PG_STATE_INCOMPLETE))
+		find_pg(findings, PG_DOWN, record);
+	else if (!(state & PG_STATE_ACTIVE) || state & PG_STATE_WAIT)
+		find_pg(findings, PG_AVAILABILITY, record);
+	if (state & (PG_STATE_DEGRADED | PG_STATE_UNDERSIZED))
+		find_pg(findings, PG_DEGRADED, record);
+	if (state & PG_STATE_LAGGY)
+		find_pg(findings, PG_LAGGY, record);
+	if (state && record->stat.unfound)
+		find(findings, OBJECT_UNFOUND, "pg " PG_FORMAT " has %" PRIu64 " unfound objects%s",
+		     PG_ARG(record->pg), record->stat.unfound,
+		     name_osds("; they may be on ", &record->blocked_by).text);
+}
+
+/* Placement fills a PG as far as there are domains, so a pool's first PG speaks for all. */
+static void check_pool(struct findings *findings, const struct pg_record *first)
+{
+	const pool_info_t *pool = osdmap_pool(findings->map, first->pg.pool);
+
+	if (first->mapping.placed.count < pool->size)
+		find(findings, POOL_TOO_FEW_DOMAINS,
+		     "pool '%.*s' wants %d copies, one per %s, but has room for %u",
+		     BYTES_ARG(pool->name), pool->size, failure_domain_names[pool->failure_domain],
+		     first->mapping.placed.count);
+}
+
+static void check_trimming(struct findings *findings)
+{
+	const struct cluster_view *view = findings->view;
+	epoch_t oldest = view->state->oldest->epoch, newest = findings->map->epoch;
+	uint64_t usual = 2 * view->options->mon_min_osdmap_epochs;
+
+	if (newest - oldest <= usual)
+		return;
+	FOR_EACH(record, view->pgs->pgs)
+		if (newest - MAX(record->floor, oldest) > usual)
+			find(findings, OSDMAP_NOT_TRIMMED,
+			     "pg " PG_FORMAT " is not known to have been clean after epoch %u, so "
+			     "%u maps are kept",
+			     PG_ARG(record->pg), MAX(record->floor, oldest), newest - oldest + 1);
+}
+
+static json_t *describe(const struct findings *findings, enum check check)
+{
+	uint32_t count = findings->counts[check];
+
+	return json_pack("{sss{sosI}so}", "severity",
+			 checks[check].is_error ? "HEALTH_ERR" : "HEALTH_WARN", "summary",
+			 "message", json_sprintf("%s: %u", checks[check].counted, count), "count",
+			 (json_int_t)count, "detail", findings->details[check]);
+}
+
+json_t *report_health(const struct cluster_view *view)
+{
+	struct findings findings = { .view = view, .map = view->state->map };
+	json_t *found = must(json_object());
+	bool any_error = false;
+
+	check_monitors(&findings);
+	check_osds(&findings);
+	FOR_EACH(record, view->pgs->pgs) {
+		if (!record->pg.seed)
+			check_pool(&findings, record);
+		check_pg(&findings, record);
+	}
+	check_trimming(&findings);
+	for (enum check check = 0; check < CHECKS; check++) {
+		if (!findings.counts[check])
+			continue;
+		json_object_set_new(found, checks[check].name, must(describe(&findings, check)));
+		any_error |= checks[check].is_error;
+	}
+	const char *mild = json_object_size(found) ? "HEALTH_WARN" : "HEALTH_OK";
+
+	return must(
+		json_pack("{ssso}", "status", any_error ? "HEALTH_ERR" : mild, "checks", found));
+}

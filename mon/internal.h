@@ -1,0 +1,82 @@
+/*
+ * What the monitor's shell shares: monitor.c follows Raft, sessions.c speaks to clients and OSDs,
+ * and leader.c turns what they ask for into changes. Events only take note and defer `step`.
+ */
+#pragma once
+
+#include "mon/command.h"
+#include "mon/monitor.h"
+#include "mon/prober.h"
+#include "mon/quorum.h"
+
+struct session;
+
+struct monitor {
+	struct io *io;
+	const struct options *options;
+	struct daemon_host *host;
+	struct awake_clock clock;
+	struct io_timer tick;
+	struct io_task step;
+	uint64_t stop_by_ns; /* 0 until it is asked to stop */
+	bool exited;
+
+	struct quorum quorum;
+	struct state state;
+	uint64_t applied;
+	uint64_t log_bytes;	/* applied since the snapshot */
+	uint64_t generation_ns; /* when it saw the ticket generation begin */
+
+	TAILQ_HEAD(, session) sessions, busy_sessions;
+	struct prober prober;
+	struct leader *leader; /* NULL unless it leads */
+};
+
+/* What one OSD has asked for, or what is proved of it, and no draft has taken up yet. */
+struct osd_wishes {
+	epoch_t known_since; /* the first epoch in which this leader saw it */
+	epoch_t dead;	     /* the up_from of an incarnation that is */
+	osd_boot_t *boot;
+	struct {
+		osd_alive_t **items;
+		uint32_t count;
+	} alive;
+};
+
+/* Lives for one term. None of it is stored: OSDs repeat themselves to a new leader. */
+struct leader {
+	struct monitor *monitor;
+	uint64_t term;
+	uint64_t proposed; /* the index of its last change; it drafts on committed maps only */
+	uint64_t swept_ns;
+	struct detector detector;
+	struct pg_table pgs;
+	struct {
+		struct osd_wishes *items; /* indexed by id */
+		uint32_t count;
+	} osds;
+};
+
+struct leader *leader_create(struct monitor *monitor);
+void leader_destroy(struct leader *leader);
+void leader_follow_map(struct leader *leader);
+void leader_tick(struct leader *leader);
+void leader_osd_arrived(struct leader *leader, osd_id_t osd);
+void leader_osd_left(struct leader *leader, osd_id_t osd);
+void leader_found_dead(struct leader *leader, incarnation_t who);
+/* Returns -EINVAL for a message that no OSD should send. */
+int leader_receive(struct leader *leader, osd_id_t osd, const struct message *message,
+		   struct error *error);
+/* Proposes whatever is due, unless a change is still being committed. */
+void leader_decide(struct leader *leader);
+/* Returns the answer, for free(); or NULL if the command must be offered again after a commit. */
+mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t request,
+					struct command *command);
+
+void sessions_accept(void *owner, struct connection *connection);
+/* Answers, and sends maps, as far as is possible now. */
+void sessions_serve(struct monitor *monitor);
+void sessions_follow_map(struct monitor *monitor);
+void sessions_tick(struct monitor *monitor);
+/* Closes those that a leader welcomed, or else all. */
+void sessions_close(struct monitor *monitor, bool all);

@@ -1,0 +1,349 @@
+/* One change is in flight at a time. Whatever is asked for meanwhile goes into the next. */
+#include "common/base/log.h"
+#include "mon/internal.h"
+
+#define TICKET_GENERATION_NS SECONDS(3600)
+#define PROBE_DURATION_NS SECONDS(2)
+#define PROBE_SWEEP_NS SECONDS(1)
+
+enum {
+	MAX_WAITING_ALIVE = 256, /* for one OSD, which repeats what it still wants */
+	MAX_TRIM_STEP = 256
+};
+
+static const osdmap_t *map_of(const struct leader *leader)
+{
+	return leader->monitor->state.map;
+}
+
+static uint64_t now_of(const struct leader *leader)
+{
+	return awake_now(&leader->monitor->clock);
+}
+
+static struct osd_wishes *wishes_of(struct leader *leader, osd_id_t osd)
+{
+	while (leader->osds.count <= (uint32_t)osd)
+		APPEND(leader->osds, (struct osd_wishes){ 0 });
+	return &leader->osds.items[osd];
+}
+
+static void forget_alive(struct osd_wishes *wishes)
+{
+	FOR_EACH(alive, wishes->alive)
+		free(*alive);
+	wishes->alive.count = 0;
+}
+
+static void forget_boot(struct osd_wishes *wishes)
+{
+	free(wishes->boot);
+	wishes->boot = NULL;
+}
+
+static void suspect(struct leader *leader, osd_id_t osd, uint64_t duration_ns)
+{
+	const osd_info_t *info = osdmap_osd(map_of(leader), osd);
+
+	if (info && !osd_is_dead(info))
+		prober_suspect(&leader->monitor->prober, incarnation_of(info), duration_ns);
+}
+
+/* Finds those that died while no leader was looking, or after the close watch on them ended. */
+static void sweep(struct leader *leader)
+{
+	leader->swept_ns = now_of(leader);
+	FOR_EACH(info, map_of(leader)->osds)
+		if (info->exists &&
+		    (!info->up || !detector_osd(&leader->detector, info->osd)->sessions))
+			suspect(leader, info->osd, 0);
+}
+
+struct leader *leader_create(struct monitor *monitor)
+{
+	struct leader *leader = NEW(struct leader);
+
+	leader->monitor = monitor;
+	leader->term = monitor->quorum.raft.log.ballot.term;
+	detector_init(&leader->detector, monitor->options, now_of(leader));
+	leader_follow_map(leader);
+	sweep(leader);
+	return leader;
+}
+
+void leader_destroy(struct leader *leader)
+{
+	FOR_EACH(wishes, leader->osds) {
+		forget_boot(wishes);
+		forget_alive(wishes);
+		free(wishes->alive.items);
+	}
+	free(leader->osds.items);
+	detector_free(&leader->detector);
+	pg_table_free(&leader->pgs);
+	free(leader);
+}
+
+void leader_follow_map(struct leader *leader)
+{
+	const osdmap_t *map = map_of(leader);
+
+	pg_table_follow(&leader->pgs, map);
+	FOR_EACH(info, map->osds) {
+		if (!info->exists)
+			continue;
+		if (!wishes_of(leader, info->osd)->known_since)
+			wishes_of(leader, info->osd)->known_since = map->epoch;
+		if (info->down_at == map->epoch)
+			suspect(leader, info->osd, PROBE_DURATION_NS);
+	}
+}
+
+void leader_tick(struct leader *leader)
+{
+	if (now_of(leader) - leader->swept_ns >= PROBE_SWEEP_NS)
+		sweep(leader);
+}
+
+void leader_osd_arrived(struct leader *leader, osd_id_t osd)
+{
+	detector_session_opened(&leader->detector, osd, now_of(leader));
+}
+
+void leader_osd_left(struct leader *leader, osd_id_t osd)
+{
+	detector_session_closed(&leader->detector, osd);
+	suspect(leader, osd, PROBE_DURATION_NS);
+	if (detector_osd(&leader->detector, osd)->sessions)
+		return;
+	pg_table_session_closed(&leader->pgs, osd);
+	forget_boot(wishes_of(leader, osd));
+}
+
+void leader_found_dead(struct leader *leader, incarnation_t who)
+{
+	const osd_info_t *info = osdmap_osd(map_of(leader), who.osd);
+
+	if (!info || info->up_from != who.up_from)
+		return;
+	wishes_of(leader, who.osd)->dead = who.up_from;
+	io_defer(leader->monitor->io, &leader->monitor->step);
+}
+
+static int receive_boot(struct leader *leader, osd_id_t osd, const osd_boot_t *boot,
+			struct error *error)
+{
+	struct osd_wishes *wishes = wishes_of(leader, osd);
+	int err = boot_check(boot, error);
+
+	if (err || boot_is_stale(map_of(leader), osd, boot))
+		return err;
+	forget_boot(wishes);
+	wishes->boot = must(codec_clone(&osd_boot_codec, boot));
+	return 0;
+}
+
+static void receive_alive(struct leader *leader, osd_id_t osd, const osd_alive_t *alive)
+{
+	struct osd_wishes *wishes = wishes_of(leader, osd);
+
+	if (wishes->alive.count < MAX_WAITING_ALIVE)
+		APPEND(wishes->alive, must(codec_clone(&osd_alive_codec, alive)));
+}
+
+static void receive_failures(struct leader *leader, osd_id_t osd, const osd_failures_t *report)
+{
+	detector_report(&leader->detector, map_of(leader), osd, report, now_of(leader));
+	FOR_EACH(failure, report->failures) {
+		if (failure->kind == FAILURE_DEAD)
+			leader_found_dead(leader, failure->target);
+		else if (failure->kind == FAILURE_REFUSED &&
+			 osdmap_is_current(map_of(leader), failure->target))
+			suspect(leader, failure->target.osd, PROBE_DURATION_NS);
+	}
+}
+
+int leader_receive(struct leader *leader, osd_id_t osd, const struct message *message,
+		   struct error *error)
+{
+	const osd_mark_me_dead_t *farewell = message->body;
+
+	detector_heard(&leader->detector, osd, now_of(leader));
+	switch (message->type) {
+	case MSG_MON_PING:
+		return 0;
+	case MSG_OSD_REPORT:
+		pg_table_report(&leader->pgs, map_of(leader), osd, message->body);
+		return 0;
+	case MSG_OSD_BOOT:
+		if (receive_boot(leader, osd, message->body, error))
+			return -EINVAL;
+		break;
+	case MSG_OSD_MARK_ME_DEAD:
+		leader_found_dead(leader, (incarnation_t){ osd, farewell->up_from });
+		break;
+	case MSG_OSD_ALIVE:
+		receive_alive(leader, osd, message->body);
+		break;
+	case MSG_OSD_FAILURES:
+		receive_failures(leader, osd, message->body);
+		break;
+	default:
+		return error_set(error, -EINVAL, "it sent %s", message_name(message->type));
+	}
+	io_defer(leader->monitor->io, &leader->monitor->step);
+	return 0;
+}
+
+static void draft_cluster(struct leader *leader, struct draft *draft, uint64_t now_ns)
+{
+	const struct monitor *monitor = leader->monitor;
+	cluster_info_t *cluster = &draft->increment.cluster;
+
+	cluster->fsid = monitor->quorum.fsid;
+	cluster->read_lease_max_ns =
+		MAX(cluster->read_lease_max_ns, monitor->options->read_lease_interval);
+	if (!draft->map->epoch || now_ns - monitor->generation_ns >= TICKET_GENERATION_NS)
+		cluster->ticket_generation++;
+}
+
+/* Proofs come before opinions, and both before what the OSDs concerned still ask for. */
+static void draft_osds(struct leader *leader, struct draft *draft, uint64_t now_ns)
+{
+	for (uint32_t osd = 0; osd < leader->osds.count; osd++) {
+		struct osd_wishes *wishes = &leader->osds.items[osd];
+
+		if (wishes->dead)
+			draft_mark_dead(draft, (incarnation_t){ osd, wishes->dead });
+		wishes->dead = 0;
+	}
+	detector_judge(&leader->detector, draft, now_ns);
+	for (uint32_t osd = 0; osd < leader->osds.count; osd++) {
+		struct osd_wishes *wishes = &leader->osds.items[osd];
+
+		if (wishes->boot && boot_is_stale(draft->map, osd, wishes->boot))
+			forget_boot(wishes);
+		if (wishes->boot)
+			detector_boot(&leader->detector, draft, osd, wishes->boot, now_ns);
+		FOR_EACH(alive, wishes->alive)
+			draft_alive(draft, osd, *alive);
+	}
+}
+
+static void log_osd_change(struct leader *leader, const osd_info_t *next, epoch_t epoch)
+{
+	const osd_info_t *before = osdmap_osd(map_of(leader), next->osd);
+	enum down_cause cause = detector_cause(&leader->detector, next);
+
+	if (next->up_from == epoch)
+		log_info("epoch %u: osd.%d is up", epoch, next->osd);
+	if (next->down_at == epoch)
+		log_info("epoch %u: osd.%d is down%s%s", epoch, next->osd, cause ? ": " : "",
+			 down_cause_text(cause));
+	if (next->dead_epoch == epoch)
+		log_info("epoch %u: osd.%d is dead", epoch, next->osd);
+	if (before && before->in != next->in)
+		log_info("epoch %u: osd.%d is %s", epoch, next->osd, next->in ? "in" : "out");
+}
+
+/* Waits for a tenth more than it keeps, so that trimming does not double the number of commits. */
+static epoch_t choose_trim(const struct leader *leader)
+{
+	const struct state *state = &leader->monitor->state;
+	uint32_t least_kept = leader->monitor->options->mon_min_osdmap_epochs;
+	epoch_t oldest = state->oldest->epoch,
+		threshold = oldest + MIN(least_kept / 10, MAX_TRIM_STEP);
+
+	if (!oldest)
+		return 1;
+	if (state->map->epoch < threshold + least_kept)
+		return 0;
+	epoch_t trim_to = pg_table_trim_to(&leader->pgs, state->map->epoch, least_kept);
+
+	return trim_to > threshold ? MIN(trim_to, oldest + MAX_TRIM_STEP) : 0;
+}
+
+/* Adds all else that is due to the draft, and proposes it if there is anything to it. */
+static void propose(struct leader *leader, struct draft *draft, answer_list_t answers)
+{
+	struct monitor *monitor = leader->monitor;
+	struct builder increment = { 0 }, encoded = { 0 };
+	state_change_t change = { .trim_to = choose_trim(leader), .answers = answers };
+	uint64_t now_ns = now_of(leader);
+
+	draft_cluster(leader, draft, now_ns);
+	draft_osds(leader, draft, now_ns);
+	if (draft_finish(draft))
+		change.increment =
+			must_encode(&osdmap_increment_codec, &draft->increment, &increment);
+	/* Each monitor was seeded with keys. The first leader's become everybody's. */
+	if (!draft->map->epoch)
+		change.keys = *monitor->state.keys;
+	if (change.increment.length || change.trim_to)
+		leader->proposed = raft_propose(
+			&monitor->quorum.raft, must_encode(&state_change_codec, &change, &encoded));
+	FOR_EACH(info, draft->increment.osds)
+		log_osd_change(leader, info, draft->increment.epoch);
+	FOR_EACH(wishes, leader->osds)
+		forget_alive(wishes);
+	builder_free(&increment);
+	builder_free(&encoded);
+}
+
+static bool is_committing(const struct leader *leader)
+{
+	return leader->proposed > leader->monitor->applied;
+}
+
+void leader_decide(struct leader *leader)
+{
+	struct draft draft;
+
+	if (is_committing(leader))
+		return;
+	draft_begin(&draft, map_of(leader));
+	propose(leader, &draft, (answer_list_t){ 0 });
+	draft_free(&draft);
+}
+
+static mon_command_reply_t *reply_with(const struct leader *leader, int result,
+				       const answer_t *answer)
+{
+	mon_command_reply_t reply = { answer->request.tid, result, map_of(leader)->epoch,
+				      answer->status, answer->output };
+
+	return must(codec_clone(&mon_command_reply_codec, &reply));
+}
+
+/* The answer to a change is committed with it, and found when the command is offered again. */
+mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t request,
+					struct command *command)
+{
+	struct monitor *monitor = leader->monitor;
+	struct cluster_view view = { monitor->options, &monitor->quorum.raft, &monitor->state,
+				     &leader->pgs,     &leader->detector,     now_of(leader) };
+	mon_command_reply_t *reply = NULL;
+	struct draft draft;
+
+	if (command_changes_map(command)) {
+		const answer_t *given = state_answer(&monitor->state, request);
+
+		if (given || is_committing(leader))
+			return given ? reply_with(leader, 0, given) : NULL;
+	}
+	draft_begin(&draft, map_of(leader));
+	command_run(command, &view, &draft);
+	char *output = command->output ? must(json_dumps(command->output, JSON_COMPACT)) : NULL;
+	answer_t answer = { request, bytes_of_string(command->status.text),
+			    bytes_of_string(output) };
+
+	if (draft_is_empty(&draft)) {
+		reply = reply_with(leader, command->result, &answer);
+	} else {
+		log_info("epoch %u: by command, %s", draft.increment.epoch, command->status.text);
+		propose(leader, &draft, (answer_list_t){ &answer, 1 });
+	}
+	free(output);
+	draft_free(&draft);
+	return reply;
+}

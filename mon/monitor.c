@@ -1,0 +1,340 @@
+/* Starts and stops a monitor, and keeps its state and its role in step with Raft. */
+#include "common/base/log.h"
+#include "mon/inspect.h"
+#include "mon/internal.h"
+
+#define LONGEST_TICK_NS MILLISECONDS(50)
+#define RAFT_MESSAGE_BYTES KIB(256)
+
+static void finish(struct monitor *monitor, const char *failure)
+{
+	monitor->exited = true;
+	monitor->host->exit(monitor->host, failure);
+}
+
+static void step_down(struct monitor *monitor)
+{
+	struct leader *leader = monitor->leader;
+
+	monitor->leader = NULL;
+	sessions_close(monitor, false);
+	leader_destroy(leader);
+}
+
+static int apply_entry(struct monitor *monitor, bytes_t data)
+{
+	struct arena *arena = must(arena_new());
+	uint32_t generation = monitor->state.map->cluster.ticket_generation;
+	state_change_t change = { 0 };
+	int err = codec_decode(&state_change_codec, data, arena, &change);
+
+	if (!err)
+		err = state_apply(&monitor->state, &change);
+	if (!err && change.increment.length && monitor->leader) {
+		leader_follow_map(monitor->leader);
+		sessions_follow_map(monitor);
+	}
+	if (monitor->state.map->cluster.ticket_generation != generation)
+		monitor->generation_ns = awake_now(&monitor->clock);
+	arena_free(arena);
+	return err;
+}
+
+static int apply_committed(struct monitor *monitor)
+{
+	const struct raft *raft = &monitor->quorum.raft;
+	int err = 0;
+
+	if (monitor->applied < raft->log.snapshot.index) {
+		err = state_decode(&monitor->state, raft->log.snapshot.state);
+		monitor->applied = raft->log.snapshot.index;
+		monitor->log_bytes = 0;
+	}
+	while (!err && monitor->applied < raft->commit) {
+		bytes_t data = raft_log_entry(&raft->log, ++monitor->applied)->data;
+
+		monitor->log_bytes += data.length + sizeof(raft_entry_t);
+		if (data.length)
+			err = apply_entry(monitor, data);
+	}
+	return err;
+}
+
+/* Only once the log outweighs the snapshot, so that rewriting it at most doubles what is written.
+ */
+static void compact(struct monitor *monitor)
+{
+	struct raft *raft = &monitor->quorum.raft;
+	struct builder state = { 0 };
+
+	if (monitor->log_bytes <= raft->log.snapshot.state.length)
+		return;
+	state_encode(&monitor->state, &state);
+	raft_compact(raft, monitor->applied, builder_bytes(&state));
+	builder_free(&state);
+	monitor->log_bytes = 0;
+}
+
+static void step(struct io_task *task)
+{
+	struct monitor *monitor = container_of(task, struct monitor, step);
+	struct quorum *quorum = &monitor->quorum;
+	struct raft *raft = &quorum->raft;
+
+	if (monitor->exited)
+		return;
+	if (!quorum->writing && quorum->write_result) {
+		finish(monitor, quorum->write_error.text);
+		return;
+	}
+	if (monitor->leader &&
+	    (!raft_leads(raft) || monitor->leader->term != raft->log.ballot.term)) {
+		log_info("no longer leading");
+		step_down(monitor);
+	}
+	if (apply_committed(monitor)) {
+		finish(monitor, "the replicated log holds a change that this monitor cannot apply");
+		return;
+	}
+	if (!monitor->leader && raft_leads(raft)) {
+		log_info("leading in term %" PRIu64 " from epoch %u", raft->log.ballot.term,
+			 monitor->state.map->epoch);
+		monitor->leader = leader_create(monitor);
+	}
+	/* A command takes along whatever else is due, so neither starves the other. */
+	sessions_serve(monitor);
+	if (monitor->leader)
+		leader_decide(monitor->leader);
+	compact(monitor);
+	quorum_flush(quorum);
+	if (monitor->stop_by_ns && ((raft->role != RAFT_LEADER && !quorum->writing) ||
+				    awake_now(&monitor->clock) >= monitor->stop_by_ns))
+		finish(monitor, NULL);
+}
+
+static void tick(struct io_timer *timer)
+{
+	struct monitor *monitor = container_of(timer, struct monitor, tick);
+
+	quorum_tick(&monitor->quorum);
+	sessions_tick(monitor);
+	if (monitor->leader)
+		leader_tick(monitor->leader);
+	io_defer(monitor->io, &monitor->step);
+	io_timer_start(monitor->io, timer, monitor->clock.tick_ns);
+}
+
+static void found_dead(void *owner, incarnation_t who)
+{
+	struct monitor *monitor = owner;
+
+	if (monitor->leader)
+		leader_found_dead(monitor->leader, who);
+}
+
+static int find_key(void *owner, const identity_t *identity, bytes_t encoded UNUSED, secret_t *key)
+{
+	struct monitor *monitor = owner;
+	const secret_t *secret = bytes_equal(identity->entity, bytes_of_string("mon."))
+					 ? &monitor->quorum.secret
+					 : state_key(&monitor->state, identity->entity);
+
+	if (!secret)
+		return -EACCES;
+	*key = *secret;
+	return 0;
+}
+
+static int read_options(struct monitor *monitor, const char *id, store_owner_t *owner,
+			struct error *error)
+{
+	const struct options *options = monitor->options;
+
+	if (!options->mon_data[0])
+		return error_set(error, -EINVAL, "mon_data is not set");
+	if (guid_parse(options->fsid, &monitor->quorum.fsid))
+		return error_set(error, -EINVAL, "fsid must be set to a UUID");
+	int members = addr_parse_list(options->mon_host, monitor->quorum.addrs, MAX_MONS, error);
+
+	if (members < 0)
+		return members;
+	if (members != 1 && members != 3 && members != 5)
+		return error_set(error, -EINVAL, "mon_host must list 1, 3 or 5 monitors, not %d",
+				 members);
+	if (id[0] < 'a' || id[0] >= 'a' + members || id[1])
+		return error_set(error, -EINVAL, "a monitor's id must be a letter from a to %c",
+				 'a' + members - 1);
+	*owner = (store_owner_t){ STORAGE_FORMAT, monitor->quorum.fsid, id[0] - 'a', members };
+	return 0;
+}
+
+/* The monitors' own key stays in their keyrings. The others seed the state, if it is new. */
+static int take_keys(struct monitor *monitor, const struct named_key *keys, int count,
+		     struct error *error)
+{
+	state_change_t seed = { 0 };
+	int err = -EINVAL;
+
+	for (const struct named_key *key = keys; key < keys + count; key++) {
+		if (strcmp(key->entity, "mon.") == 0) {
+			monitor->quorum.secret = key->secret;
+			err = 0;
+		} else {
+			APPEND(seed.keys,
+			       (key_record_t){ bytes_of_string(key->entity), key->secret });
+		}
+	}
+	INVARIANT(state_apply(&monitor->state, &seed) == 0);
+	free(seed.keys.items);
+	return err ? error_set(error, err, "the keyring has no key for mon.") : 0;
+}
+
+static int start_listening(struct monitor *monitor, int rank, const struct handshake_ops *handshake,
+			   struct error *error)
+{
+	struct quorum *quorum = &monitor->quorum;
+	addr_t addr = quorum->addrs[rank];
+	struct messenger_config config = { .io = monitor->io,
+					   .secure = strcmp(monitor->options->ms_mode, "crc") != 0,
+					   .source = addr,
+					   .handshake = handshake };
+	struct listener_config listener = { monitor, find_key, sessions_accept };
+	int err = messenger_create(&config, &quorum->messenger, error);
+
+	return err ? err : messenger_listen(quorum->messenger, &addr, &listener, error);
+}
+
+static int create_store(struct monitor *monitor, const store_owner_t *owner, struct raft_log *log,
+			struct error *error)
+{
+	struct builder state = { 0 };
+
+	state_encode(&monitor->state, &state);
+	log->ballot.voted_for = NO_RANK;
+	raft_log_set_snapshot(log, &(raft_snapshot_t){ .state = builder_bytes(&state) });
+	builder_free(&state);
+	return storage_create(&monitor->quorum.storage, monitor->io, monitor->options->mon_data,
+			      owner, log, error);
+}
+
+static int open_store(struct monitor *monitor, const store_owner_t *owner, struct raft_log *log,
+		      struct error *error)
+{
+	const char *folder = monitor->options->mon_data;
+	int err = storage_open(&monitor->quorum.storage, monitor->io, folder, owner, log, error);
+
+	if (!err && state_decode(&monitor->state, log->snapshot.state))
+		return error_set(error, -EBADMSG, "the snapshot in %s is damaged", folder);
+	return err;
+}
+
+static void start_raft(struct monitor *monitor, const store_owner_t *owner, struct raft_log *log)
+{
+	struct raft_config config = { .rank = owner->rank,
+				      .members = owner->members,
+				      .election_timeout_ns = monitor->options->mon_election_timeout,
+				      .message_bytes = RAFT_MESSAGE_BYTES };
+
+	io_random(monitor->io, &config.seed, sizeof(config.seed));
+	monitor->applied = log->snapshot.index;
+	raft_init(&monitor->quorum.raft, &config, log, awake_now(&monitor->clock));
+	io_timer_start(monitor->io, &monitor->tick, 0);
+}
+
+static struct monitor *monitor_new(const struct daemon_setup *setup)
+{
+	struct monitor *monitor = NEW(struct monitor);
+	uint64_t tick_ns = MIN(setup->options->mon_election_timeout / 20, LONGEST_TICK_NS);
+
+	monitor->io = setup->io;
+	monitor->options = setup->options;
+	monitor->host = setup->host;
+	monitor->clock = (struct awake_clock){ setup->io, tick_ns, io_now(setup->io), 1 };
+	monitor->tick.fire = tick;
+	monitor->step.run = step;
+	monitor->quorum.io = setup->io;
+	monitor->quorum.clock = &monitor->clock;
+	monitor->quorum.changed = &monitor->step;
+	monitor->prober = (struct prober){ .io = setup->io,
+					   .map = &monitor->state.map,
+					   .owner = monitor,
+					   .found_dead = found_dead };
+	state_init(&monitor->state);
+	TAILQ_INIT(&monitor->sessions);
+	TAILQ_INIT(&monitor->busy_sessions);
+	return monitor;
+}
+
+int monitor_start(const struct daemon_setup *setup, const struct named_key *keys, int key_count,
+		  const struct handshake_ops *handshake, struct monitor **started,
+		  struct error *error)
+{
+	struct monitor *monitor = monitor_new(setup);
+	store_owner_t owner = { 0 };
+	struct raft_log log = { 0 };
+	int err = read_options(monitor, setup->id, &owner, error);
+
+	if (!err)
+		err = take_keys(monitor, keys, key_count, error);
+	/* A twin is told of the lock rather than the port, and a port in use leaves no new store.
+	 */
+	if (!err && !setup->mkfs)
+		err = open_store(monitor, &owner, &log, error);
+	if (!err)
+		err = start_listening(monitor, owner.rank, handshake, error);
+	if (!err && setup->mkfs)
+		err = create_store(monitor, &owner, &log, error);
+	if (err) {
+		raft_log_free(&log);
+		monitor_destroy(monitor);
+		return err;
+	}
+	start_raft(monitor, &owner, &log);
+	*started = monitor;
+	setup->host->ready(setup->host);
+	return 0;
+}
+
+void monitor_stop(struct monitor *monitor)
+{
+	if (!monitor->stop_by_ns)
+		monitor->stop_by_ns =
+			awake_now(&monitor->clock) + monitor->options->mon_election_timeout / 4;
+	raft_retire(&monitor->quorum.raft);
+	io_defer(monitor->io, &monitor->step);
+}
+
+void monitor_destroy(struct monitor *monitor)
+{
+	if (monitor->leader)
+		step_down(monitor);
+	sessions_close(monitor, true);
+	if (monitor->quorum.messenger)
+		messenger_destroy(monitor->quorum.messenger);
+	io_timer_stop(monitor->io, &monitor->tick);
+	io_cancel(monitor->io, &monitor->step);
+	prober_free(&monitor->prober);
+	quorum_free(&monitor->quorum);
+	state_free(&monitor->state);
+	free(monitor);
+}
+
+const struct raft *monitor_raft(const struct monitor *monitor)
+{
+	return &monitor->quorum.raft;
+}
+
+const osdmap_t *monitor_map(const struct monitor *monitor)
+{
+	return monitor->state.map;
+}
+
+epoch_t monitor_oldest_epoch(const struct monitor *monitor)
+{
+	return monitor->state.oldest->epoch;
+}
+
+bytes_t monitor_increment(const struct monitor *monitor, epoch_t epoch)
+{
+	return state_increment(&monitor->state, epoch);
+}

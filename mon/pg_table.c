@@ -1,0 +1,149 @@
+#include "mon/pg_table.h"
+
+#include <stdio.h>
+
+#include "mon/draft.h"
+
+static int compare_pgs(const void *key, const void *item)
+{
+	const pg_id_t *a = key, *b = &((const struct pg_record *)item)->pg;
+
+	if (a->pool != b->pool)
+		return a->pool < b->pool ? -1 : 1;
+	return (a->seed > b->seed) - (a->seed < b->seed);
+}
+
+static struct pg_record *find(const struct pg_table *table, pg_id_t pg)
+{
+	if (!table->pgs.count)
+		return NULL;
+	return bsearch(&pg, table->pgs.items, table->pgs.count, sizeof(struct pg_record),
+		       compare_pgs);
+}
+
+static bool has_these_pools(const struct pg_table *table, const osdmap_t *map)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < map->pools.count; i++) {
+		count += map->pools.items[i].pg_count;
+		if (count > table->pgs.count ||
+		    table->pgs.items[count - 1].pg.pool != map->pools.items[i].id)
+			return false;
+	}
+	return count == table->pgs.count;
+}
+
+static void rebuild(struct pg_table *table, const osdmap_t *map)
+{
+	__typeof__(table->pgs) pgs = { 0 };
+
+	for (uint32_t i = 0; i < map->pools.count; i++) {
+		for (uint32_t seed = 0; seed < map->pools.items[i].pg_count; seed++) {
+			pg_id_t pg = { map->pools.items[i].id, seed };
+			const struct pg_record *known = find(table, pg);
+
+			APPEND(pgs, known ? *known : (struct pg_record){ .pg = pg });
+		}
+	}
+	free(table->pgs.items);
+	table->pgs = pgs;
+}
+
+void pg_table_follow(struct pg_table *table, const osdmap_t *map)
+{
+	if (!has_these_pools(table, map))
+		rebuild(table, map);
+	FOR_EACH(record, table->pgs)
+		if (pg_mapping_update(&record->mapping, map, record->pg))
+			record->interval_since = map->epoch;
+	while (table->osds.count < map->osds.count)
+		APPEND(table->osds, (struct osd_usage){ 0 });
+	for (uint32_t osd = 0; osd < table->osds.count; osd++)
+		table->osds.items[osd].reporting &= osdmap_is_up(map, osd);
+}
+
+void pg_table_free(struct pg_table *table)
+{
+	free(table->pgs.items);
+	free(table->osds.items);
+}
+
+static void take_stat(struct pg_record *record, const pg_stat_t *stat, epoch_t epoch)
+{
+	record->reported_at = epoch;
+	record->stat = *stat;
+	record->stat.blocked_by = (osd_id_list_t){ 0 };
+	record->blocked_by.count = MIN(stat->blocked_by.count, MAX_POOL_SIZE);
+	for (uint32_t i = 0; i < record->blocked_by.count; i++)
+		record->blocked_by.items[i] = stat->blocked_by.items[i];
+}
+
+void pg_table_report(struct pg_table *table, const osdmap_t *map, osd_id_t osd,
+		     const osd_report_t *report)
+{
+	if (!osdmap_is_current(map, (incarnation_t){ osd, report->up_from }) ||
+	    report->epoch > map->epoch)
+		return;
+	struct osd_usage *usage = &table->osds.items[osd];
+	bool named = report->io_backend.length < sizeof(usage->io_backend) &&
+		     label_is_valid(report->io_backend);
+
+	*usage = (struct osd_usage){ .reporting = true,
+				     .total_bytes = report->total_bytes,
+				     .used_bytes = report->used_bytes,
+				     .slowest_disk_ns = report->slowest_disk_ns };
+	bytes_copy(usage->io_backend, named ? report->io_backend : bytes_of_string("unknown"));
+	for (uint32_t i = 0; i < report->pgs.count; i++) {
+		const pg_stat_t *stat = &report->pgs.items[i];
+		struct pg_record *record = find(table, stat->pg);
+
+		if (!record)
+			continue;
+		/* That it was clean stays true, even if another OSD leads it by now. */
+		record->floor = MAX(record->floor, MIN(stat->last_epoch_clean, report->epoch));
+		record->floor = MAX(record->floor, osdmap_pool(map, stat->pg.pool)->created);
+		if (osd_set_primary(&record->mapping.acting) == osd &&
+		    report->epoch >= MAX(record->interval_since, record->reported_at))
+			take_stat(record, stat, report->epoch);
+	}
+}
+
+void pg_table_session_closed(struct pg_table *table, osd_id_t osd)
+{
+	if ((uint32_t)osd < table->osds.count)
+		table->osds.items[osd].reporting = false;
+}
+
+uint32_t pg_table_state(const struct pg_table *table, const struct pg_record *record)
+{
+	osd_id_t primary = osd_set_primary(&record->mapping.acting);
+
+	if (primary == NO_OSD || !table->osds.items[primary].reporting ||
+	    record->reported_at < record->interval_since)
+		return 0;
+	return record->stat.state;
+}
+
+bool pg_table_is_clean(const struct pg_table *table, const struct pg_record *record, epoch_t epoch)
+{
+	return record->reported_at == epoch && pg_table_state(table, record) & PG_STATE_CLEAN;
+}
+
+const struct pg_record *pg_table_lowest(const struct pg_table *table)
+{
+	const struct pg_record *lowest = table->pgs.items;
+
+	for (uint32_t i = 1; i < table->pgs.count; i++)
+		if (table->pgs.items[i].floor < lowest->floor)
+			lowest = &table->pgs.items[i];
+	return lowest;
+}
+
+epoch_t pg_table_trim_to(const struct pg_table *table, epoch_t newest, uint32_t least_kept)
+{
+	const struct pg_record *lowest = pg_table_lowest(table);
+	epoch_t wanted = newest >= least_kept ? newest - least_kept + 1 : 0;
+
+	return lowest ? MIN(wanted, lowest->floor) : wanted;
+}

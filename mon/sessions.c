@@ -1,0 +1,381 @@
+/*
+ * The connections of clients and OSDs. A session is sent maps and answers only as fast as it takes
+ * them, so a slow one costs a position in the history and a bounded queue.
+ */
+#include <stdio.h>
+
+#include "common/base/log.h"
+#include "mon/internal.h"
+
+#define MAX_BACKLOG_BYTES MIB(1)
+#define MAPS_MESSAGE_BYTES KIB(256)
+#define IDLE_SESSION_NS SECONDS(30)
+
+enum {
+	MAX_QUEUED_COMMANDS = 64,
+	TICKETS_PER_MESSAGE = 512
+};
+
+enum session_stage {
+	SESSION_NEW,
+	SESSION_GREETED, /* its hello awaits an answer */
+	SESSION_OPEN,
+	SESSION_TURNED_AWAY
+};
+
+struct request {
+	uint64_t tid;
+	uint64_t read; /* the confirmation that it waits for, or 0 before one is asked for */
+	struct command command;
+	TAILQ_ENTRY(request) link;
+};
+
+struct session {
+	struct monitor *monitor;
+	struct connection *connection;
+	char entity[ENTITY_NAME_SIZE];
+	osd_id_t osd;
+	enum session_stage stage;
+	uint64_t heard_ns, instance, hello_read;
+	bool wants_history, busy;
+	epoch_t has_maps, has_tickets; /* up to these epochs */
+	uint32_t ticket_generation;
+	TAILQ_HEAD(, request) requests;
+	uint32_t request_count;
+	TAILQ_ENTRY(session) link, busy_link;
+};
+
+static void set_busy(struct session *session, bool busy)
+{
+	struct monitor *monitor = session->monitor;
+
+	if (busy && !session->busy)
+		TAILQ_INSERT_TAIL(&monitor->busy_sessions, session, busy_link);
+	if (!busy && session->busy)
+		TAILQ_REMOVE(&monitor->busy_sessions, session, busy_link);
+	session->busy = busy;
+}
+
+static void drop_request(struct session *session, struct request *request)
+{
+	TAILQ_REMOVE(&session->requests, request, link);
+	session->request_count--;
+	command_free(&request->command);
+	free(request);
+}
+
+static void forget(struct session *session)
+{
+	struct monitor *monitor = session->monitor;
+	struct request *request, *next;
+
+	if (session->stage == SESSION_OPEN && session->osd != NO_OSD && monitor->leader) {
+		leader_osd_left(monitor->leader, session->osd);
+		io_defer(monitor->io, &monitor->step);
+	}
+	TAILQ_FOREACH_SAFE(request, &session->requests, link, next)
+		drop_request(session, request);
+	set_busy(session, false);
+	TAILQ_REMOVE(&monitor->sessions, session, link);
+	free(session);
+}
+
+static void close_session(struct session *session)
+{
+	connection_close(session->connection);
+	forget(session);
+}
+
+static void send_to(struct session *session, enum message_type type, const void *body)
+{
+	connection_send(session->connection, type, body, NULL);
+}
+
+static bool has_room(const struct session *session)
+{
+	return connection_backlog(session->connection) < MAX_BACKLOG_BYTES;
+}
+
+static void issue_ticket(const struct session *session, osd_id_t osd, bytes_t identity,
+			 osd_ticket_list_t *tickets)
+{
+	char entity[ENTITY_NAME_SIZE];
+	osd_ticket_t ticket = { osd, { .identity = identity } };
+
+	snprintf(entity, sizeof(entity), "osd.%d", osd);
+	const secret_t *secret = state_key(&session->monitor->state, bytes_of_string(entity));
+
+	if (secret && ticket_key(secret, identity, &ticket.credential.key) == 0)
+		APPEND(*tickets, ticket);
+}
+
+/* A generation's tickets stay valid through the next, so these come well ahead of need. */
+static void send_tickets(struct session *session)
+{
+	const osdmap_t *map = session->monitor->state.map;
+	identity_t identity = { bytes_of_string(session->entity), session->instance,
+				session->osd == NO_OSD ? CAP_READ | CAP_WRITE : CAP_REPLICATE,
+				map->cluster.ticket_generation };
+	struct builder encoded = { 0 };
+	mon_tickets_t message = { 0 };
+
+	if (session->ticket_generation != identity.generation)
+		session->has_tickets = 0;
+	must_encode(&identity_codec, &identity, &encoded);
+	for (uint32_t osd = 0; osd < map->osds.count; osd++) {
+		if (map->osds.items[osd].exists &&
+		    session->monitor->leader->osds.items[osd].known_since > session->has_tickets)
+			issue_ticket(session, osd, builder_bytes(&encoded), &message.tickets);
+		if (message.tickets.count == TICKETS_PER_MESSAGE ||
+		    (message.tickets.count && osd + 1 == map->osds.count)) {
+			send_to(session, MSG_MON_TICKETS, &message);
+			message.tickets.count = 0;
+		}
+	}
+	session->has_tickets = map->epoch;
+	session->ticket_generation = identity.generation;
+	free(message.tickets.items);
+	builder_free(&encoded);
+}
+
+static void send_maps(struct session *session)
+{
+	const struct state *state = &session->monitor->state;
+	mon_maps_t message = { .oldest = state->oldest->epoch, .newest = state->map->epoch };
+	struct builder full = { 0 };
+
+	if (session->has_tickets < message.newest)
+		send_tickets(session);
+	if (session->has_maps < message.oldest) {
+		const osdmap_t *start = session->wants_history ? state->oldest : state->map;
+
+		message.full = must_encode(&osdmap_codec, start, &full);
+		session->has_maps = start->epoch;
+	}
+	for (size_t bytes = full.length;
+	     session->has_maps < message.newest && bytes < MAPS_MESSAGE_BYTES;) {
+		bytes_t increment = state_increment(state, ++session->has_maps);
+
+		APPEND(message.increments, increment);
+		bytes += increment.length;
+	}
+	send_to(session, MSG_MON_MAPS, &message);
+	free(message.increments.items);
+	builder_free(&full);
+}
+
+static bool is_confirmed(struct monitor *monitor, uint64_t *read)
+{
+	if (!*read)
+		*read = raft_begin_read(&monitor->quorum.raft);
+	return raft_read_confirmed(&monitor->quorum.raft, *read);
+}
+
+/* The welcome is a read too: a deposed leader would pass off an old map as the newest. */
+static void answer_hello(struct session *session)
+{
+	struct monitor *monitor = session->monitor;
+	const struct raft *raft = &monitor->quorum.raft;
+	mon_welcome_t welcome = { .fsid = monitor->quorum.fsid, .instance = session->instance };
+
+	if (raft->role != RAFT_LEADER) {
+		if (raft->leader != NO_RANK)
+			welcome.leader = monitor->quorum.addrs[raft->leader];
+		session->stage = SESSION_TURNED_AWAY;
+		send_to(session, MSG_MON_WELCOME, &welcome);
+		return;
+	}
+	if (!monitor->leader || !monitor->state.map->epoch ||
+	    !is_confirmed(monitor, &session->hello_read))
+		return;
+	welcome.accepted = true;
+	welcome.leader = monitor->quorum.addrs[raft->config.rank];
+	session->stage = SESSION_OPEN;
+	session->has_maps = MIN(session->has_maps, monitor->state.map->epoch);
+	send_to(session, MSG_MON_WELCOME, &welcome);
+	send_maps(session);
+	if (session->osd != NO_OSD)
+		leader_osd_arrived(monitor->leader, session->osd);
+}
+
+static void answer_requests(struct session *session)
+{
+	struct monitor *monitor = session->monitor;
+	struct request *request, *next;
+
+	TAILQ_FOREACH(request, &session->requests, link)
+		is_confirmed(monitor, &request->read);
+	TAILQ_FOREACH_SAFE(request, &session->requests, link, next) {
+		if (!has_room(session) || !is_confirmed(monitor, &request->read))
+			return;
+		mon_command_reply_t *reply = leader_run_command(
+			monitor->leader, (request_id_t){ session->instance, request->tid },
+			&request->command);
+
+		if (!reply)
+			return;
+		send_to(session, MSG_MON_COMMAND_REPLY, reply);
+		free(reply);
+		if (session->request_count == MAX_QUEUED_COMMANDS)
+			connection_pause(session->connection, false);
+		drop_request(session, request);
+	}
+}
+
+/* Returns whether anything is left to do. */
+static bool serve(struct session *session)
+{
+	epoch_t newest = session->monitor->state.map->epoch;
+
+	if (session->stage == SESSION_GREETED)
+		answer_hello(session);
+	if (session->stage != SESSION_OPEN)
+		return session->stage == SESSION_GREETED;
+	while (session->has_maps < newest && has_room(session))
+		send_maps(session);
+	if (session->has_maps < newest)
+		return true;
+	answer_requests(session);
+	return session->request_count;
+}
+
+void sessions_serve(struct monitor *monitor)
+{
+	struct session *session, *next;
+
+	TAILQ_FOREACH_SAFE(session, &monitor->busy_sessions, busy_link, next)
+		set_busy(session, serve(session));
+}
+
+static void wake(struct session *session)
+{
+	set_busy(session, true);
+	io_defer(session->monitor->io, &session->monitor->step);
+}
+
+static void receive_hello(struct session *session, const mon_hello_t *hello)
+{
+	session->stage = SESSION_GREETED;
+	session->instance = instance_of(bytes_of_string(session->entity), &hello->nonce);
+	session->has_maps = hello->have;
+	session->wants_history = hello->wants_history;
+	wake(session);
+}
+
+static bool is_a(const struct session *session, const char *type)
+{
+	return bytes_starts_with(bytes_of_string(session->entity), bytes_of_string(type));
+}
+
+static void receive_command(struct session *session, const mon_command_t *command)
+{
+	struct request *request = NEW(struct request);
+
+	request->tid = command->tid;
+	if (is_a(session, "client."))
+		command_parse(&request->command, command->json);
+	else
+		request->command.result = error_set(&request->command.status, -EACCES,
+						    "only clients may run commands");
+	TAILQ_INSERT_TAIL(&session->requests, request, link);
+	if (++session->request_count == MAX_QUEUED_COMMANDS)
+		connection_pause(session->connection, true);
+	wake(session);
+}
+
+static int receive(struct session *session, const struct message *message, struct error *error)
+{
+	if (message->type == MSG_MON_HELLO && session->stage != SESSION_OPEN) {
+		receive_hello(session, message->body);
+		return 0;
+	}
+	if (message->type == MSG_MON_PING && has_room(session))
+		send_to(session, MSG_MON_PING, message->body);
+	/* Whatever comes before the welcome is repeated after it. */
+	if (session->stage != SESSION_OPEN)
+		return 0;
+	if (message->type == MSG_MON_COMMAND)
+		receive_command(session, message->body);
+	else if (session->osd != NO_OSD)
+		return leader_receive(session->monitor->leader, session->osd, message, error);
+	else if (message->type != MSG_MON_PING)
+		return error_set(error, -EACCES, "it may not send %s", message_name(message->type));
+	return 0;
+}
+
+static void session_received(struct connection *connection, struct message *message)
+{
+	struct session *session = connection_owner(connection);
+	struct error error;
+	int err;
+
+	session->heard_ns = awake_now(&session->monitor->clock);
+	if (!is_a(session, "mon.")) {
+		err = receive(session, message, &error);
+	} else if (message->type != MSG_RAFT_HELLO) {
+		err = error_set(&error, -EPROTO, "it began with %s", message_name(message->type));
+	} else {
+		err = quorum_accept(&session->monitor->quorum, connection, message->body, &error);
+		if (!err)
+			forget(session);
+	}
+	if (err) {
+		log_warn("closing the connection of %s: %s", session->entity, error.text);
+		close_session(session);
+	}
+}
+
+static void session_closed(struct connection *connection, int error UNUSED, const char *reason)
+{
+	struct session *session = connection_owner(connection);
+
+	log_debug("the session of %s ended: %s", session->entity, reason);
+	forget(session);
+}
+
+void sessions_accept(void *owner, struct connection *connection)
+{
+	static const struct connection_handlers handlers = { .received = session_received,
+							     .closed = session_closed };
+	struct monitor *monitor = owner;
+	struct session *session = NEW(struct session);
+	bytes_t entity = connection_identity(connection)->entity;
+
+	session->monitor = monitor;
+	session->connection = connection;
+	snprintf(session->entity, sizeof(session->entity), "%.*s", BYTES_ARG(entity));
+	session->osd = entity_osd(entity);
+	session->heard_ns = awake_now(&monitor->clock);
+	TAILQ_INIT(&session->requests);
+	TAILQ_INSERT_TAIL(&monitor->sessions, session, link);
+	connection_adopt(connection, &handlers, session);
+}
+
+void sessions_follow_map(struct monitor *monitor)
+{
+	struct session *session;
+
+	TAILQ_FOREACH(session, &monitor->sessions, link)
+		set_busy(session, true);
+}
+
+void sessions_tick(struct monitor *monitor)
+{
+	uint64_t now_ns = awake_now(&monitor->clock);
+	struct session *session, *next;
+
+	TAILQ_FOREACH_SAFE(session, &monitor->sessions, link, next)
+		if (now_ns - session->heard_ns > IDLE_SESSION_NS)
+			close_session(session);
+}
+
+void sessions_close(struct monitor *monitor, bool all)
+{
+	struct session *session, *next;
+
+	TAILQ_FOREACH_SAFE(session, &monitor->sessions, link, next) {
+		session->hello_read = 0;
+		if (all || session->stage == SESSION_OPEN)
+			close_session(session);
+	}
+}

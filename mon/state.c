@@ -1,0 +1,184 @@
+#include "mon/state.h"
+
+/* The whole state, as it is stored and copied. The maps are empty at epoch 0. */
+#define STATE_IMAGE_FIELDS(F, T)     \
+	F(T, bytes, oldest)          \
+	F(T, bytes, map)             \
+	F(T, bytes_list, increments) \
+	F(T, key_record_list, keys)  \
+	F(T, answer_list, answers)
+CODEC_STRUCT(state_image, STATE_IMAGE_FIELDS);
+
+void state_init(struct state *state)
+{
+	*state = (struct state){ .oldest = NEW(osdmap_t),
+				 .map = NEW(osdmap_t),
+				 .keys = NEW(key_record_list_t) };
+}
+
+void state_free(struct state *state)
+{
+	FOR_EACH(increment, state->increments)
+		free((void *)increment->data);
+	FOR_EACH(answer, state->answers)
+		free(*answer);
+	free(state->increments.items);
+	free(state->answers.items);
+	free(state->oldest);
+	free(state->map);
+	free(state->keys);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+	return bytes_compare(((const key_record_t *)a)->entity, ((const key_record_t *)b)->entity);
+}
+
+static void set_keys(struct state *state, const key_record_list_t *keys)
+{
+	if (!keys->count)
+		return;
+	free(state->keys);
+	state->keys = must(codec_clone(&key_record_list_codec, keys));
+	qsort(state->keys->items, state->keys->count, sizeof(key_record_t), compare_keys);
+}
+
+static void keep_answers(struct state *state, answer_list_t answers)
+{
+	FOR_EACH(answer, answers) {
+		if (state->answers.count == MAX_ANSWERS) {
+			free(state->answers.items[0]);
+			memmove(state->answers.items, state->answers.items + 1,
+				--state->answers.count * sizeof(answer_t *));
+		}
+		APPEND(state->answers, must(codec_clone(&answer_codec, answer)));
+	}
+}
+
+static void keep_increment(struct state *state, bytes_t increment)
+{
+	APPEND(state->increments, bytes_copy(must(malloc(increment.length + 1)), increment));
+}
+
+/* Running out of memory must not pass for a damaged store. */
+static int replace_map(osdmap_t **map, osdmap_t *const *next, int err)
+{
+	if (err == -ENOMEM)
+		out_of_memory();
+	if (err)
+		return err;
+	free(*map);
+	*map = *next;
+	return 0;
+}
+
+static int advance(osdmap_t **map, bytes_t increment)
+{
+	osdmap_t *next = NULL;
+
+	return replace_map(map, &next, osdmap_apply_encoded(*map, increment, &next));
+}
+
+static int trim(struct state *state, epoch_t oldest)
+{
+	uint32_t count = oldest - state->oldest->epoch;
+
+	if (count > state->increments.count)
+		return -EBADMSG;
+	for (uint32_t i = 0; i < count; i++)
+		if (advance(&state->oldest, state->increments.items[i]))
+			return -EBADMSG;
+	for (uint32_t i = 0; i < count; i++)
+		free((void *)state->increments.items[i].data);
+	state->increments.count -= count;
+	memmove(state->increments.items, state->increments.items + count,
+		state->increments.count * sizeof(bytes_t));
+	return 0;
+}
+
+int state_apply(struct state *state, const state_change_t *change)
+{
+	if (change->increment.length) {
+		if (advance(&state->map, change->increment))
+			return -EBADMSG;
+		keep_increment(state, change->increment);
+	}
+	set_keys(state, &change->keys);
+	keep_answers(state, change->answers);
+	return change->trim_to > state->oldest->epoch ? trim(state, change->trim_to) : 0;
+}
+
+static bytes_t encode_map(const osdmap_t *map, struct builder *out)
+{
+	return map->epoch ? must_encode(&osdmap_codec, map, out) : (bytes_t){ 0 };
+}
+
+static int decode_map(bytes_t encoded, osdmap_t **map)
+{
+	osdmap_t *next = NULL;
+
+	return encoded.length ? replace_map(map, &next, osdmap_decode(encoded, &next)) : 0;
+}
+
+void state_encode(const struct state *state, struct builder *out)
+{
+	struct builder oldest = { 0 }, newest = { 0 };
+	state_image_t image = { .oldest = encode_map(state->oldest, &oldest),
+				.map = encode_map(state->map, &newest),
+				.increments = state->increments,
+				.keys = *state->keys };
+
+	FOR_EACH(answer, state->answers)
+		APPEND(image.answers, **answer);
+	must_encode(&state_image_codec, &image, out);
+	free(image.answers.items);
+	builder_free(&oldest);
+	builder_free(&newest);
+}
+
+int state_decode(struct state *state, bytes_t encoded)
+{
+	struct arena *arena = must(arena_new());
+	state_image_t image = { 0 };
+	int err = -EBADMSG;
+
+	state_free(state);
+	state_init(state);
+	if (!codec_decode(&state_image_codec, encoded, arena, &image) &&
+	    !decode_map(image.oldest, &state->oldest) && !decode_map(image.map, &state->map) &&
+	    state->map->epoch - state->oldest->epoch == image.increments.count) {
+		FOR_EACH(increment, image.increments)
+			keep_increment(state, *increment);
+		set_keys(state, &image.keys);
+		keep_answers(state, image.answers);
+		err = 0;
+	}
+	arena_free(arena);
+	return err;
+}
+
+const secret_t *state_key(const struct state *state, bytes_t entity)
+{
+	if (!state->keys->count)
+		return NULL;
+	const key_record_t *found = bsearch(&(key_record_t){ .entity = entity }, state->keys->items,
+					    state->keys->count, sizeof(key_record_t), compare_keys);
+
+	return found ? &found->secret : NULL;
+}
+
+const answer_t *state_answer(const struct state *state, request_id_t request)
+{
+	FOR_EACH(answer, state->answers)
+		if ((*answer)->request.client == request.client &&
+		    (*answer)->request.tid == request.tid)
+			return *answer;
+	return NULL;
+}
+
+bytes_t state_increment(const struct state *state, epoch_t epoch)
+{
+	if (epoch <= state->oldest->epoch || epoch > state->map->epoch)
+		return (bytes_t){ 0 };
+	return state->increments.items[epoch - state->oldest->epoch - 1];
+}

@@ -1,0 +1,59 @@
+/* What the monitors replicate, and the change that one Raft entry makes to it. Pure. */
+#pragma once
+
+#include "common/map/osdmap.h"
+
+/* So many of the latest commands that changed the map are recognised when they are resent. */
+enum {
+	MAX_ANSWERS = 4096
+};
+
+#define KEY_RECORD_FIELDS(F, T) \
+	F(T, bytes, entity)     \
+	F(T, secret, secret)
+CODEC_STRUCT(key_record, KEY_RECORD_FIELDS);
+
+#define ANSWER_FIELDS(F, T)       \
+	F(T, request_id, request) \
+	F(T, bytes, status)       \
+	F(T, bytes, output)
+CODEC_STRUCT(answer, ANSWER_FIELDS);
+
+/* Each part may be empty. */
+#define STATE_CHANGE_FIELDS(F, T)                                    \
+	F(T, bytes, increment)                                       \
+	F(T, epoch, trim_to)	    /* the oldest epoch to keep */   \
+	F(T, key_record_list, keys) /* replace all that there are */ \
+	F(T, answer_list, answers)
+CODEC_STRUCT(state_change, STATE_CHANGE_FIELDS);
+
+struct state {
+	osdmap_t *oldest, *map;	 /* both epoch 0 before the first */
+	bytes_list_t increments; /* lead from `oldest` to `map` */
+	key_record_list_t *keys; /* sorted by entity */
+	struct {
+		answer_t **items;
+		uint32_t count;
+	} answers;
+};
+
+void state_init(struct state *state);
+void state_free(struct state *state);
+
+/* Both return 0 or -EBADMSG, after which the state can only be freed. */
+int state_apply(struct state *state, const state_change_t *change);
+int state_decode(struct state *state, bytes_t encoded);
+void state_encode(const struct state *state, struct builder *out);
+
+/* These give NULL, or no bytes, if there is no such thing. */
+const secret_t *state_key(const struct state *state, bytes_t entity);
+const answer_t *state_answer(const struct state *state, request_id_t request);
+bytes_t state_increment(const struct state *state, epoch_t epoch);
+
+/* Appends to `out`, and returns all of it. */
+static inline bytes_t must_encode(const struct codec *codec, const void *value, struct builder *out)
+{
+	if (codec_encode(codec, value, out))
+		out_of_memory();
+	return builder_bytes(out);
+}
