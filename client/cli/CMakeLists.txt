@@ -1,0 +1,3 @@
+tenure_folder(cli USES client)
+add_executable(tenure main.c)
+target_link_libraries(tenure PRIVATE cli)

@@ -1,0 +1,34 @@
+#include "client/cli/command.h"
+
+#include "client/cli/output.h"
+
+#include <ctype.h>
+
+int read_number(const char *what, const char *text, int least, int most, int *number)
+{
+	char *end;
+	long value;
+
+	if (!text)
+		return 0;
+	value = strtol(text, &end, 10);
+	if (!isdigit((unsigned char)text[0]) || *end || value < least || value > most)
+		return fail_usage("%s must be a number from %d to %d, not '%s'", what, least, most,
+				  text);
+	*number = (int)value;
+	return 0;
+}
+
+int read_time(const char *what, const char *text, uint64_t *ns)
+{
+	if (text && parse_time(text, ns))
+		return fail_usage("%s must be a time such as 30 or 500ms, not '%s'", what, text);
+	return 0;
+}
+
+int require_yes(const struct invocation *call, const char *consequence)
+{
+	if (call->flags[FLAG_YES])
+		return 0;
+	return fail_usage("%s; add --yes to go ahead", consequence);
+}

@@ -1,0 +1,71 @@
+/* What the command line says, and the commands that act on it. Each returns its exit status. */
+#pragma once
+
+#include "client/rados/librados.h"
+#include "common/base/options.h"
+
+enum {
+	EXIT_USAGE = 2
+};
+
+/* X(name, long form, short form, argument, description). */
+/* clang-format off */
+#define FLAGS(X) \
+	X(MONS, "mons", 0, "N", "how many monitors: 1, 3 or 5 (3)") \
+	X(OSDS, "osds", 0, "N", "how many OSDs (3); a larger number than before adds OSDs") \
+	X(OSD_SIZE, "osd-size", 0, "SIZE", "the size of each OSD's sparse file (10G)") \
+	X(DELAY, "delay", 0, "TIME", "how long a `delay` holds traffic back, each way (100ms)") \
+	X(PGS, "pgs", 0, "N", "how many placement groups") \
+	X(SIZE, "size", 0, "N", "how many copies of each object (3)") \
+	X(DOMAIN, "failure-domain", 0, "KIND", "one copy per osd, host or rack (host)") \
+	X(DEAD, "dead", 0, NULL, "vouch that the process is gone, so that nobody waits for its lease") \
+	X(YES, "yes", 0, NULL, "confirm that data may be lost") \
+	X(TIMEOUT, "timeout", 0, "SECONDS", "give up after this long (60); 0 is never") \
+	X(VERBOSE, "verbose", 'v', NULL, "print each name once it is stored") \
+	X(JSON, "json", 0, NULL, "report in JSON") \
+	X(CONF, "conf", 'c', "FILE", "the cluster's configuration ($TENURE_CONF)") \
+	X(SET, "set", 0, "OPTION=VALUE", "set an option; may be repeated") \
+	X(HELP, "help", 'h', NULL, "show this help") \
+	X(VERSION, "version", 0, NULL, "show the version")
+/* clang-format on */
+
+enum flag {
+#define X(name, ...) FLAG_##name,
+	FLAGS(X)
+#undef X
+	FLAG_COUNT
+};
+
+struct setting {
+	const char *name, *value;
+};
+
+struct settings {
+	struct setting *items;
+	size_t count;
+};
+
+struct invocation {
+	char **operands;	       /* those after the command's words; NULL follows the last */
+	const char *flags[FLAG_COUNT]; /* NULL if absent, "" if it takes no argument */
+	struct settings settings;      /* valid names and values */
+
+	/* Opened before a command runs if its row asks for them, and closed after it. */
+	rados_t cluster;
+	rados_ioctx_t pool;
+};
+
+typedef int command_fn(struct invocation *call);
+
+command_fn cluster_up, cluster_start, cluster_down, cluster_fault;
+command_fn pool_create, pool_ls, pool_get, pool_set, pool_rm;
+command_fn object_put, object_get, object_ls, object_stat, object_rm;
+command_fn folder_import, folder_export;
+command_fn show_status, show_health, wait_clean;
+command_fn osd_dump, osd_map, osd_down, osd_out, osd_in, osd_lost;
+command_fn pg_dump, pg_query, pg_list_unfound, pg_mark_unfound_lost;
+
+/* These say what is wrong, and return EXIT_USAGE. A NULL text leaves the result as it is. */
+int read_number(const char *what, const char *text, int least, int most, int *number);
+int read_time(const char *what, const char *text, uint64_t *ns);
+int require_yes(const struct invocation *call, const char *consequence);

@@ -1,0 +1,199 @@
+#include "client/cli/files.h"
+
+#include "common/base/object_key.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int file_read_all(int fd, char **data, size_t *size)
+{
+	struct stat status;
+	size_t room;
+
+	*data = NULL;
+	*size = 0;
+	if (fstat(fd, &status))
+		return -errno;
+	if (status.st_size > MAX_OBJECT_BYTES)
+		return -EFBIG;
+	/* The size is a hint: a pipe has none, and a file may grow. One more byte shows the end. */
+	room = status.st_size + 1;
+	*data = must(malloc(room));
+	while (*size <= MAX_OBJECT_BYTES) {
+		ssize_t got;
+
+		if (*size == room) {
+			room = MIN(2 * room + KIB(64), (size_t)MAX_OBJECT_BYTES + 1);
+			*data = must(realloc(*data, room));
+		}
+		got = read(fd, *data + *size, room - *size);
+		if (got <= 0)
+			return got ? -errno : 0;
+		*size += got;
+	}
+	return -EFBIG;
+}
+
+int file_write_all(int fd, const void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t put = write(fd, (const char *)data + done, size - done);
+
+		if (put < 0)
+			return -errno;
+		done += put;
+	}
+	return 0;
+}
+
+static int write_and_rename(int folder, const char *name, const struct stat *old, const void *data,
+			    size_t size)
+{
+	char temporary[32];
+	int fd, err;
+
+	snprintf(temporary, sizeof(temporary), ".tenure-%08x%08x", arc4random(), arc4random());
+	fd = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
+	if (fd < 0)
+		return -errno;
+	err = file_write_all(fd, data, size);
+	/* Without the sync, a power cut could leave neither the old contents nor the new. */
+	if (!err && old && (fchmod(fd, old->st_mode & ACCESSPERMS) || fsync(fd)))
+		err = -errno;
+	if (close(fd) && !err)
+		err = -errno;
+	if (!err && renameat(folder, temporary, folder, name))
+		err = -errno;
+	if (err)
+		unlinkat(folder, temporary, 0);
+	return err;
+}
+
+int file_replace_at(int folder, const char *name, const void *data, size_t size)
+{
+	struct stat old;
+	bool exists = fstatat(folder, name, &old, AT_SYMLINK_NOFOLLOW) == 0;
+	sigset_t all, before;
+	int err;
+
+	if (!exists && errno != ENOENT)
+		return -errno;
+	if (exists && !S_ISREG(old.st_mode))
+		return -EEXIST;
+	/* Ctrl-C takes effect afterwards, and so leaves no temporary file. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
+	err = write_and_rename(folder, name, exists ? &old : NULL, data, size);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return err;
+}
+
+static int check_relative_path(const char *path, struct error *error)
+{
+	for (const char *part = path;; part++) {
+		size_t length = strcspn(part, "/");
+
+		if (length <= 2 && strspn(part, ".") == length)
+			return error_set(error, -EINVAL,
+					 "a part of the name is empty, '.' or '..'");
+		if (length > NAME_MAX)
+			return error_set(error, -ENAMETOOLONG,
+					 "a part of the name is longer than %d bytes", NAME_MAX);
+		part += length;
+		if (!*part)
+			return 0;
+	}
+}
+
+static int enter_folder(int parent, const char *name)
+{
+	const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+	int fd = openat(parent, name, flags);
+
+	if (fd < 0 && errno == ENOENT && (mkdirat(parent, name, 0777) == 0 || errno == EEXIST))
+		fd = openat(parent, name, flags);
+	return fd < 0 ? -errno : fd;
+}
+
+static int replace_beneath(int folder, const char *path, const void *data, size_t size)
+{
+	const char *slash = strchr(path, '/');
+	char *name;
+	int inner, err;
+
+	if (!slash)
+		return file_replace_at(folder, path, data, size);
+	name = must(strndup(path, slash - path));
+	inner = enter_folder(folder, name);
+	free(name);
+	if (inner < 0)
+		return inner;
+	err = replace_beneath(inner, slash + 1, data, size);
+	close(inner);
+	return err;
+}
+
+int file_replace_beneath(int root, const char *path, const void *data, size_t size,
+			 struct error *error)
+{
+	int err = check_relative_path(path, error);
+
+	if (err)
+		return err;
+	err = replace_beneath(root, path, data, size);
+	if (err == -EEXIST)
+		return error_set(error, err, "a folder, link or special file has that name");
+	if (err == -ENOTDIR || err == -ELOOP)
+		return error_set(error, err, "a file or link stands where it needs a folder");
+	return err ? error_set(error, err, "%s", strerror(-err)) : 0;
+}
+
+int folder_create(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	char *parent;
+	int err;
+
+	if (mkdir(path, 0777) == 0 || errno == EEXIST)
+		return 0;
+	if (errno != ENOENT || !slash)
+		return -errno;
+	parent = must(strndup(path, slash - path));
+	err = folder_create(parent);
+	free(parent);
+	if (!err && mkdir(path, 0777) && errno != EEXIST)
+		err = -errno;
+	return err;
+}
+
+int folder_is_empty(const char *path)
+{
+	DIR *folder = opendir(path);
+	const struct dirent *entry;
+	bool empty = true;
+
+	if (!folder)
+		return errno == ENOENT ? 1 : -errno;
+	while (empty && (entry = readdir(folder)))
+		empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
+	closedir(folder);
+	return empty;
+}
+
+static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,
+			UNUSED struct FTW *position)
+{
+	return remove(path);
+}
+
+int folder_remove(const char *path)
+{
+	if (nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) && errno != ENOENT)
+		return -errno;
+	return 0;
+}

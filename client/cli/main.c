@@ -1,0 +1,290 @@
+/* The `tenure` tool: its table of commands, and the parsing and help that follow from it. */
+#include "client/cli/output.h"
+#include "client/cli/session.h"
+
+#include <getopt.h>
+
+#define TAKES(name) (1U << FLAG_##name)
+
+/* Each includes those before it. */
+enum needs {
+	NEEDS_NOTHING,
+	NEEDS_CONF,
+	NEEDS_CLUSTER,
+	NEEDS_POOL /* named by the first operand */
+};
+
+struct command {
+	const char *words;
+	const char *operands; /* [X] may be left out, and X... repeated */
+	command_fn *run;
+	enum needs needs;
+	unsigned flags;
+	const char *summary;
+};
+
+static const struct command commands[] = {
+	{ "cluster up", "DIR", cluster_up, NEEDS_NOTHING,
+	  TAKES(MONS) | TAKES(OSDS) | TAKES(OSD_SIZE) | TAKES(SET),
+	  "Create a local cluster, or start whatever of it is stopped" },
+	{ "cluster start", "DIR osd.N|mon.X", cluster_start, NEEDS_NOTHING, 0,
+	  "Start one daemon of a local cluster" },
+	{ "cluster down", "DIR", cluster_down, NEEDS_NOTHING, 0,
+	  "Stop a local cluster, and keep its data" },
+	{ "cluster fault", "DIR partition|refuse|delay|heal [A] [B]", cluster_fault, NEEDS_NOTHING,
+	  TAKES(DELAY), "Disturb the network between daemon A and daemon B, or all others" },
+
+	{ "pool create", "POOL", pool_create, NEEDS_CLUSTER,
+	  TAKES(PGS) | TAKES(SIZE) | TAKES(DOMAIN), "Create a pool" },
+	{ "pool ls", "", pool_ls, NEEDS_CLUSTER, TAKES(JSON), "List the pools" },
+	{ "pool get", "POOL SETTING", pool_get, NEEDS_CLUSTER, TAKES(JSON),
+	  "Show size, min_size, pgs or confirm_reads" },
+	{ "pool set", "POOL SETTING VALUE", pool_set, NEEDS_CLUSTER, 0,
+	  "Change size, min_size or confirm_reads" },
+	{ "pool rm", "POOL", pool_rm, NEEDS_CLUSTER, TAKES(YES), "Remove a pool and its objects" },
+
+	{ "put", "POOL OBJECT FILE", object_put, NEEDS_POOL, 0,
+	  "Store a file, or standard input for -" },
+	{ "get", "POOL OBJECT FILE", object_get, NEEDS_POOL, 0,
+	  "Fetch an object into a file, or standard output for -" },
+	{ "ls", "POOL", object_ls, NEEDS_POOL, TAKES(JSON), "List a pool's objects" },
+	{ "stat", "POOL OBJECT", object_stat, NEEDS_POOL, TAKES(JSON),
+	  "Show an object's size and time of change" },
+	{ "rm", "POOL OBJECT...", object_rm, NEEDS_POOL, 0, "Remove objects" },
+	{ "import", "POOL FOLDER", folder_import, NEEDS_POOL, TAKES(VERBOSE) | TAKES(JSON),
+	  "Store each regular file under its path within the folder" },
+	{ "export", "POOL FOLDER", folder_export, NEEDS_POOL, TAKES(VERBOSE) | TAKES(JSON),
+	  "Write each object to the path that its name gives within the folder" },
+
+	{ "status", "", show_status, NEEDS_CLUSTER, TAKES(JSON), "Sum up the cluster" },
+	{ "health", "", show_health, NEEDS_CLUSTER, TAKES(JSON), "Show what is wrong, in detail" },
+	{ "wait clean", "", wait_clean, NEEDS_CONF, TAKES(TIMEOUT),
+	  "Wait until every PG is clean as of the newest map" },
+
+	{ "osd dump", "", osd_dump, NEEDS_CLUSTER, TAKES(JSON), "Show the OSDMap" },
+	{ "osd map", "POOL OBJECT", osd_map, NEEDS_POOL, TAKES(JSON),
+	  "Show an object's PG and OSDs" },
+	{ "osd down", "N...", osd_down, NEEDS_CLUSTER, TAKES(DEAD),
+	  "Mark OSDs down; one that still runs comes back" },
+	{ "osd out", "N...", osd_out, NEEDS_CLUSTER, 0, "Move the data off OSDs" },
+	{ "osd in", "N...", osd_in, NEEDS_CLUSTER, 0, "Place data on OSDs again" },
+	{ "osd lost", "N", osd_lost, NEEDS_CLUSTER, TAKES(YES),
+	  "Give up the data of a down OSD, so that PGs stop waiting for it" },
+
+	{ "pg dump", "", pg_dump, NEEDS_CLUSTER, TAKES(JSON), "List the PGs and their states" },
+	{ "pg query", "PG", pg_query, NEEDS_CLUSTER, TAKES(JSON),
+	  "Ask a PG's primary for its state, its lease and whom it waits for" },
+	{ "pg list-unfound", "PG", pg_list_unfound, NEEDS_CLUSTER, TAKES(JSON),
+	  "List the objects whose newest version is on no OSD that is up" },
+	{ "pg mark-unfound-lost", "PG revert|delete", pg_mark_unfound_lost, NEEDS_CLUSTER, 0,
+	  "Give up unfound objects: go back to an older version, or remove them" },
+	{ 0 }
+};
+
+static const struct flag_row {
+	const char *name;
+	char letter;
+	const char *argument, *description;
+} flag_rows[FLAG_COUNT] = {
+#define X(name, ...) { __VA_ARGS__ },
+	FLAGS(X)
+#undef X
+};
+
+static unsigned flags_of(const struct command *command)
+{
+	/* A script may pass -c to every command, also to those that name their cluster's folder. */
+	return command->flags | TAKES(HELP) | TAKES(CONF) |
+	       (command->needs >= NEEDS_CONF ? TAKES(SET) : 0);
+}
+
+static void print_flags(unsigned flags)
+{
+	printf("\nOptions:\n");
+	for (int i = 0; i < FLAG_COUNT; i++) {
+		const struct flag_row *row = &flag_rows[i];
+		char form[48];
+
+		if (!(flags & 1U << i))
+			continue;
+		snprintf(form, sizeof(form), "--%s %s", row->name,
+			 row->argument ? row->argument : "");
+		if (row->letter)
+			printf("  -%c, %-22s %s\n", row->letter, form, row->description);
+		else
+			printf("      %-22s %s\n", form, row->description);
+	}
+}
+
+static void print_command_help(const struct command *command)
+{
+	printf("Usage: tenure %s [OPTION]... %s\n%s.\n", command->words, command->operands,
+	       command->summary);
+	print_flags(flags_of(command) & ~(command->needs ? 0 : TAKES(CONF)));
+}
+
+static bool starts_with_word(const char *words, const char *word)
+{
+	size_t length = strcspn(words, " ");
+
+	return strlen(word) == length && strncmp(words, word, length) == 0;
+}
+
+static bool is_group(const char *word)
+{
+	for (const struct command *command = commands; command->words; command++)
+		if (starts_with_word(command->words, word))
+			return true;
+	return false;
+}
+
+static void print_overview(const char *group)
+{
+	printf("Usage: tenure [-c CONF] COMMAND [OPTION]... [OPERAND]...\n\nCommands:\n");
+	for (const struct command *command = commands; command->words; command++)
+		if (!group || starts_with_word(command->words, group))
+			printf("  %-21s %s\n", command->words, command->summary);
+	print_flags(TAKES(CONF) | TAKES(SET) | TAKES(HELP) | TAKES(VERSION));
+	printf("\n`tenure COMMAND --help` shows a command's operands and options.\n");
+}
+
+/* Takes the command's words off the operands. */
+static const struct command *take_command(char ***operands)
+{
+	char **words = *operands;
+
+	for (const struct command *command = commands; words[0] && command->words; command++) {
+		const char *second = strchr(command->words, ' ');
+
+		if (starts_with_word(command->words, words[0]) &&
+		    (!second || (words[1] && strcmp(second + 1, words[1]) == 0))) {
+			*operands += second ? 2 : 1;
+			return command;
+		}
+	}
+	return NULL;
+}
+
+static int add_setting(struct invocation *call, char *text)
+{
+	char *equals = strchr(text, '=');
+	struct options scratch;
+	struct error error;
+
+	if (!equals)
+		return fail_usage("--set takes OPTION=VALUE, not '%s'", text);
+	*equals = '\0';
+	options_init(&scratch);
+	if (options_set(&scratch, text, equals + 1, &error))
+		return fail_usage("%s", error.text);
+	APPEND(call->settings, (struct setting){ text, equals + 1 });
+	return 0;
+}
+
+static int parse_flags(int argc, char **argv, struct invocation *call)
+{
+	enum {
+		FIRST_LONG_CODE = 256
+	};
+	struct option table[FLAG_COUNT + 1] = { 0 };
+	int code;
+
+	for (int i = 0; i < FLAG_COUNT; i++)
+		table[i] = (struct option){
+			.name = flag_rows[i].name,
+			.has_arg = flag_rows[i].argument ? required_argument : no_argument,
+			.val = flag_rows[i].letter ? flag_rows[i].letter : FIRST_LONG_CODE + i,
+		};
+	while ((code = getopt_long(argc, argv, ":c:hv", table, NULL)) != -1) {
+		int flag = 0;
+
+		if (code == ':')
+			return fail_usage("%s needs a value", argv[optind - 1]);
+		if (code == '?' && optopt && optopt < FIRST_LONG_CODE)
+			return fail_usage("unknown option -%c; try --help", optopt);
+		if (code == '?')
+			return fail_usage("unknown option %s; try --help", argv[optind - 1]);
+		while (table[flag].val != code)
+			flag++;
+		call->flags[flag] = optarg ? optarg : "";
+		if (flag == FLAG_SET && optarg && add_setting(call, optarg))
+			return EXIT_USAGE;
+	}
+	call->operands = argv + optind;
+	return 0;
+}
+
+static int check_usage(const struct command *command, const struct invocation *call)
+{
+	int given = 0, least = 0, most = 0;
+
+	for (int i = 0; i < FLAG_COUNT; i++)
+		if (call->flags[i] && !(flags_of(command) & 1U << i))
+			return fail_usage("`%s` does not take --%s", command->words,
+					  flag_rows[i].name);
+	for (const char *at = command->operands; *at; at++)
+		if (at == command->operands || at[-1] == ' ') {
+			least += *at != '[';
+			most++;
+		}
+	while (call->operands[given])
+		given++;
+	if (given < least || (given > most && !strstr(command->operands, "...")))
+		return fail_usage("usage: tenure %s [OPTION]... %s", command->words,
+				  command->operands);
+	return 0;
+}
+
+static int run_without_command(const struct invocation *call)
+{
+	const char *group = call->operands[0];
+
+	if (group && !is_group(group))
+		return fail_usage("unknown command '%s'; try `tenure --help`", group);
+	if (group && call->operands[1])
+		return fail_usage("unknown command '%s %s'; try `tenure %s --help`", group,
+				  call->operands[1], group);
+	if (call->flags[FLAG_VERSION]) {
+		printf("tenure %s\n", TENURE_VERSION);
+		return 0;
+	}
+	print_overview(group);
+	return call->flags[FLAG_HELP] ? 0 : EXIT_USAGE;
+}
+
+static int run(struct invocation *call)
+{
+	const struct command *command = take_command(&call->operands);
+	int status;
+
+	if (!command)
+		return run_without_command(call);
+	if (call->flags[FLAG_HELP]) {
+		print_command_help(command);
+		return 0;
+	}
+	status = check_usage(command, call);
+	if (!status && command->needs >= NEEDS_CONF)
+		status = session_configure(call);
+	if (!status && command->needs >= NEEDS_CLUSTER)
+		status = session_connect(call);
+	if (!status && command->needs >= NEEDS_POOL)
+		status = session_open_pool(call, call->operands[0]);
+	if (!status)
+		status = command->run(call);
+	session_close(call);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	struct invocation call = { 0 };
+	int status = parse_flags(argc, argv, &call);
+
+	if (!status)
+		status = run(&call);
+	free(call.settings.items);
+	if (fflush(stdout) || ferror(stdout))
+		return fail("cannot write to standard output");
+	return status;
+}

@@ -1,0 +1,191 @@
+/* Commands on single objects, and the listing. */
+#include "client/cli/objects.h"
+
+#include "client/cli/files.h"
+#include "client/cli/output.h"
+#include "client/cli/session.h"
+#include "client/cli/transfer.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+static int load(const char *path, struct transfer *transfer)
+{
+	int fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO), err;
+
+	if (fd < 0)
+		return -errno;
+	err = file_read_all(fd, &transfer->data, &transfer->size);
+	close(fd);
+	return err;
+}
+
+int object_put(struct invocation *call)
+{
+	struct transfer transfer = { .call = call, .name = call->operands[1] };
+	const char *path = call->operands[2];
+	int status = 0;
+
+	transfer.result = load(path, &transfer);
+	if (transfer.result && transfer.result != -EFBIG) {
+		status = fail("cannot read '%s': %s", path, strerror(-transfer.result));
+	} else {
+		if (!transfer.result)
+			upload_start(&transfer);
+		if (transfer_finish(&transfer))
+			status = transfer_fail(&transfer, "store");
+	}
+	free(transfer.data);
+	return status;
+}
+
+static int save_to_stream(int fd, const struct transfer *transfer)
+{
+	int err;
+
+	if (fd < 0)
+		return -errno;
+	err = file_write_all(fd, transfer->data, transfer->size);
+	return close(fd) && !err ? -errno : err;
+}
+
+static int save_to_file(const char *path, const struct transfer *transfer)
+{
+	/* The user named this path, so a link is followed, and its target is what is replaced. */
+	char *target = realpath(path, NULL), *copy;
+	int folder, err;
+
+	if (!target)
+		target = must(strdup(path));
+	copy = must(strdup(target));
+	folder = open(dirname(copy), O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (folder < 0) {
+		err = -errno;
+	} else {
+		err = file_replace_at(folder, basename(target), transfer->data, transfer->size);
+		close(folder);
+	}
+	free(copy);
+	free(target);
+	return err;
+}
+
+static int save(const char *path, const struct transfer *transfer)
+{
+	struct stat status;
+
+	if (strcmp(path, "-") == 0)
+		return save_to_stream(dup(STDOUT_FILENO), transfer);
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+		return save_to_stream(open(path, O_WRONLY | O_CLOEXEC), transfer);
+	return save_to_file(path, transfer);
+}
+
+int object_get(struct invocation *call)
+{
+	struct transfer transfer = { .call = call, .name = call->operands[1] };
+	const char *path = call->operands[2];
+	int status = download_whole(&transfer) ? transfer_fail(&transfer, "fetch") : 0;
+	int err = status ? 0 : save(path, &transfer);
+
+	free(transfer.data);
+	return err ? fail("cannot write '%s': %s", path, strerror(-err)) : status;
+}
+
+int objects_each(const struct invocation *call, bool (*visit)(void *context, const char *name),
+		 void *context)
+{
+	rados_list_ctx_t listing;
+	struct error room;
+	const char *name;
+	int err = rados_nobjects_list_open(call->pool, &listing);
+
+	if (!err) {
+		do
+			err = rados_nobjects_list_next(listing, &name, NULL, NULL);
+		while (!err && visit(context, name));
+		rados_nobjects_list_close(listing);
+	}
+	/* The end of a listing looks the same as a pool that has gone. */
+	if (err == -ENOENT && rados_pool_lookup(call->cluster, call->operands[0]) == -ENOENT)
+		return fail("the pool was removed");
+	if (err && err != -ENOENT)
+		return fail("cannot list the pool: %s", session_explain(call, err, &room));
+	return 0;
+}
+
+static bool print_line(UNUSED void *context, const char *name)
+{
+	print_name(name);
+	return putchar('\n') != EOF;
+}
+
+static bool print_element(void *context, const char *name)
+{
+	json_t *element = name_to_json(name);
+	const char **separator = context;
+
+	printf("%s\n  ", *separator);
+	*separator = ",";
+	json_dumpf(element, stdout, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+	json_decref(element);
+	return !ferror(stdout);
+}
+
+int object_ls(struct invocation *call)
+{
+	const char *separator = "";
+
+	if (!call->flags[FLAG_JSON])
+		return objects_each(call, print_line, NULL);
+	putchar('[');
+	if (objects_each(call, print_element, &separator))
+		return EXIT_FAILURE;
+	printf("\n]\n");
+	return 0;
+}
+
+int object_stat(struct invocation *call)
+{
+	const char *name = call->operands[1];
+	char when[32] = "";
+	struct error room;
+	struct tm parts;
+	uint64_t size;
+	json_t *report;
+	time_t mtime;
+	int err = rados_stat(call->pool, name, &size, &mtime);
+
+	if (err)
+		return fail("cannot stat '%s': %s", name, session_explain(call, err, &room));
+	if (gmtime_r(&mtime, &parts))
+		strftime(when, sizeof(when), "%FT%TZ", &parts);
+	report = must(json_pack("{so sI ss}", "name", name_to_json(name), "size", (json_int_t)size,
+				"mtime", when));
+	if (call->flags[FLAG_JSON]) {
+		print_json(report);
+	} else {
+		print_name(name);
+		printf(": %" PRIu64 " bytes, changed %s\n", size, when);
+	}
+	json_decref(report);
+	return 0;
+}
+
+int object_rm(struct invocation *call)
+{
+	int status = 0;
+
+	for (char **name = call->operands + 1; *name; name++) {
+		int err = rados_remove(call->pool, *name);
+		struct error room;
+
+		if (err)
+			status = fail("cannot remove '%s': %s", *name,
+				      session_explain(call, err, &room));
+	}
+	return status;
+}

@@ -1,0 +1,18 @@
+/*
+ * The running daemons of a local cluster. They are known by their command lines, since a pid file
+ * may be missing, or name a zombie or a process that has since been given the same number.
+ */
+#pragma once
+
+#include "client/cli/local.h"
+
+/* For each of the cluster's daemons, a pidfd or -1. */
+struct processes {
+	int pidfds[MAX_LOCAL_DAEMONS];
+};
+
+int processes_find(const struct local_cluster *cluster, struct processes *processes);
+void processes_release(struct processes *processes);
+
+/* Stops the OSDs, then the monitors, and waits. One that outstays `patience_ns` is killed. */
+int processes_stop(const struct local_cluster *cluster, uint64_t patience_ns);

@@ -1,0 +1,138 @@
+#include "client/cli/session.h"
+
+#include "client/cli/output.h"
+#include "client/extensions.h"
+#include "common/base/object_key.h"
+
+static const char *last_cause(const struct invocation *call, int code, struct error *room)
+{
+	tenure_last_error(call->cluster, room);
+	return room->text[0] ? room->text : strerror(-code);
+}
+
+int session_configure(struct invocation *call)
+{
+	const char *conf = call->flags[FLAG_CONF] ? call->flags[FLAG_CONF] : getenv("TENURE_CONF");
+	struct error room;
+	int err;
+
+	if (!conf || !conf[0])
+		return fail_usage("name the cluster's configuration with -c FILE or $TENURE_CONF");
+	err = rados_create(&call->cluster, NULL);
+	if (err)
+		return fail("cannot make a client: %s", strerror(-err));
+	rados_conf_set(call->cluster, "log_to_stderr", "false");
+	err = rados_conf_read_file(call->cluster, conf);
+	FOR_EACH(setting, call->settings)
+		if (!err)
+			err = rados_conf_set(call->cluster, setting->name, setting->value);
+	return err ? fail("%s", last_cause(call, err, &room)) : 0;
+}
+
+int session_connect(struct invocation *call)
+{
+	struct error room;
+	int err = rados_connect(call->cluster);
+
+	return err ? fail("cannot connect: %s", last_cause(call, err, &room)) : 0;
+}
+
+int session_open_pool(struct invocation *call, const char *name)
+{
+	struct error room;
+	int err = rados_ioctx_create(call->cluster, name, &call->pool);
+
+	if (err == -ENOENT)
+		return fail("there is no pool '%s'", name);
+	return err ? fail("cannot open the pool '%s': %s", name, session_explain(call, err, &room))
+		   : 0;
+}
+
+void session_close(struct invocation *call)
+{
+	if (call->pool)
+		rados_ioctx_destroy(call->pool);
+	if (call->cluster)
+		rados_shutdown(call->cluster);
+}
+
+const char *session_explain(const struct invocation *call, int code, struct error *room)
+{
+	switch (code) {
+	case -ENOENT:
+		return "there is no such object, or its pool has gone";
+	case -ENAMETOOLONG:
+		error_set(room, code, "a name may be at most %d bytes long", MAX_NAME_BYTES);
+		return room->text;
+	case -EFBIG:
+		error_set(room, code, "an object may hold at most %d MiB", MAX_OBJECT_BYTES >> 20);
+		return room->text;
+	case -ETIMEDOUT:
+		return last_cause(call, code, room);
+	default:
+		return strerror(-code);
+	}
+}
+
+int session_ask(struct invocation *call, const char *pg, json_t *command, json_t **reply,
+		struct error *message)
+{
+	size_t output_length = 0, remark_length = 0;
+	char *output = NULL, *remark = NULL;
+	const char *text;
+	struct error room;
+	int err;
+
+	*reply = NULL;
+	if (!command) /* json_pack refuses nothing else */
+		return error_set(message, -EINVAL, "names and values must be UTF-8");
+	json_object_set_new(command, "format", json_string("json"));
+	text = must(json_dumps(command, JSON_COMPACT));
+	json_decref(command);
+	err = pg ? rados_pg_command(call->cluster, pg, &text, 1, NULL, 0, &output, &output_length,
+				    &remark, &remark_length)
+		 : rados_mon_command(call->cluster, &text, 1, NULL, 0, &output, &output_length,
+				     &remark, &remark_length);
+	if (remark_length || !err)
+		error_set(message, err, "%.*s", (int)remark_length, remark_length ? remark : "");
+	else if (pg && (err == -ENOENT || err == -EINVAL))
+		error_set(message, err, "there is no PG '%s'; `pg dump` lists them", pg);
+	else
+		error_set(message, err, "%s", session_explain(call, err, &room));
+	if (!err && output_length)
+		*reply = json_loadb(output, output_length, JSON_DECODE_ANY, NULL);
+	rados_buffer_free(output);
+	rados_buffer_free(remark);
+	free((char *)text);
+	return err;
+}
+
+int session_order(struct invocation *call, const char *pg, json_t *command)
+{
+	struct error message;
+	json_t *reply;
+
+	if (session_ask(call, pg, command, &reply, &message))
+		return fail("%s", message.text);
+	json_decref(reply);
+	if (message.text[0]) {
+		print_name(message.text);
+		putchar('\n');
+	}
+	return 0;
+}
+
+int session_report(struct invocation *call, const char *pg, json_t *command,
+		   void (*print)(const json_t *reply))
+{
+	struct error message;
+	json_t *reply;
+
+	if (session_ask(call, pg, command, &reply, &message))
+		return fail("%s", message.text);
+	if (!reply)
+		return fail("the cluster's answer is not JSON");
+	(call->flags[FLAG_JSON] ? print_json : print)(reply);
+	json_decref(reply);
+	return 0;
+}
