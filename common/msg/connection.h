@@ -161,7 +161,7 @@ void outbound_clear(struct connection *connection);
 
 /* listener.c */
 
-int listener_find_key(struct connection *connection, bytes_t identity, secret_t *key);
+int listener_find_key(struct connection *connection, bytes_t encoded, secret_t *key);
 /* The handshake is over: the first hands the connection to the owner, the second does not. */
 void listener_admit(struct connection *connection);
 void listener_dismiss(struct connection *connection);

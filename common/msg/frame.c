@@ -94,12 +94,12 @@ static int frame_of(enum message_type type, const struct builder *body, const st
 }
 
 int frame_new(struct builder *scratch, enum message_type type, const void *body,
-	      const struct chain *data, struct frame **frame)
+	      const struct chain *data, struct frame **made)
 {
 	int err = codec_encode(message_codec(type), body, scratch);
 
 	if (!err)
-		err = frame_of(type, scratch, data, frame);
+		err = frame_of(type, scratch, data, made);
 	scratch->length = 0;
 	if (scratch->failed || scratch->capacity > MAX_KEPT_SCRATCH_BYTES)
 		builder_free(scratch);

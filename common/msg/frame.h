@@ -36,7 +36,7 @@ STAILQ_HEAD(frames, frame);
 
 /* Returns 0, -EMSGSIZE or -ENOMEM. `scratch` is only reused memory. */
 int frame_new(struct builder *scratch, enum message_type type, const void *body,
-	      const struct chain *data, struct frame **frame);
+	      const struct chain *data, struct frame **made);
 void frame_unref(struct frame *frame);
 
 /* Without the trailer. */

@@ -71,7 +71,7 @@ struct listener_config {
 	void (*accepted)(void *owner, struct connection *connection);
 };
 
-int messenger_create(const struct messenger_config *config, struct messenger **messenger,
+int messenger_create(const struct messenger_config *config, struct messenger **made,
 		     struct error *error);
 /* Port 0 becomes the port that was chosen. */
 int messenger_listen(struct messenger *messenger, addr_t *addr,

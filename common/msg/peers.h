@@ -22,6 +22,7 @@ struct peers_config {
 };
 
 struct peers *peers_create(const struct peers_config *config);
+/* Before its messenger is destroyed. */
 void peers_destroy(struct peers *peers);
 
 /*
@@ -29,15 +30,19 @@ void peers_destroy(struct peers *peers);
  * and forgets every peer. A peer that knows of a newer incarnation than this one keeps trying.
  */
 void peers_set_self(struct peers *peers, incarnation_t self);
-/* Says what the map shows. Sessions with older incarnations end, and so do those with a down one.
+/*
+ * Says what the map shows, and is ignored while this OSD is no incarnation. Sessions with older
+ * incarnations end, and so do those with a down one.
  */
-void peers_set_up(struct peers *peers, incarnation_t peer, const addr_t *addr);
-void peers_set_down(struct peers *peers, incarnation_t peer);
+void peers_set_up(struct peers *peers, incarnation_t who, const addr_t *addr);
+void peers_set_down(struct peers *peers, incarnation_t who);
 
 /* Takes over an accepted connection whose identity is an OSD's. */
 void peers_accept(struct peers *peers, struct connection *connection);
 
-/* Drops the message unless that incarnation is, or may be, up. All of these are safe in handlers.
+/*
+ * Drops the message unless that incarnation is another OSD's and is, or may be, up. It must be
+ * within the messenger's limits. All of these are safe in handlers.
  */
 void peers_send(struct peers *peers, incarnation_t to, enum lane lane, enum message_type type,
 		const void *body, const struct chain *data);

@@ -13,7 +13,7 @@ enum {
 /* Leaves its state in handshake->tls, which is then for tls_free, whatever the result. */
 extern const struct handshake_ops tls_handshake;
 
-int tls_context_create(struct tls_context **context, struct error *error);
+int tls_context_create(struct tls_context **made, struct error *error);
 /* Both accept NULL. */
 void tls_context_destroy(struct tls_context *context);
 void tls_free(struct tls *tls);

@@ -1,4 +1,6 @@
 /* Who gets in, and what it costs to turn the others away. */
+#include <openssl/ssl.h>
+
 #include "common/msg/connection.h"
 #include "qa/unit/msg/support/pair.h"
 #include "qa/unit/unit.h"
@@ -50,6 +52,58 @@ START_TEST(a_ticket_does_not_fit_wider_capabilities)
 	pair_start(0);
 	credential.key = key;
 	expect_refusal(&credential, "the key is wrong");
+	pair_stop();
+}
+END_TEST
+
+static SSL *impostor;
+
+static SSL *server_with_a_certificate(void)
+{
+	SSL_CTX *context = SSL_CTX_new(TLS_server_method());
+	EVP_PKEY *key = EVP_PKEY_Q_keygen(NULL, NULL, "ED25519");
+	X509 *certificate = X509_new();
+
+	ck_assert(X509_gmtime_adj(X509_getm_notBefore(certificate), 0) &&
+		  X509_gmtime_adj(X509_getm_notAfter(certificate), 3600) &&
+		  X509_set_pubkey(certificate, key) && X509_sign(certificate, key, NULL) &&
+		  SSL_CTX_use_cert_and_key(context, certificate, key, NULL, 1));
+
+	SSL *ssl = SSL_new(context);
+
+	SSL_set_bio(ssl, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+	X509_free(certificate);
+	EVP_PKEY_free(key);
+	SSL_CTX_free(context);
+	return ssl;
+}
+
+static int step_as_impostor(struct handshake *handshake, bytes_t *in, struct builder *out,
+			    UNUSED struct error *error)
+{
+	char *flight;
+
+	BIO_write(SSL_get_rbio(impostor), in->data, (int)in->length);
+	*in = bytes_of(in->data + in->length, 0);
+	if (SSL_accept(impostor) == 1)
+		SSL_write(impostor, handshake->hello, HELLO_BYTES);
+
+	long length = BIO_get_mem_data(SSL_get_wbio(impostor), &flight);
+
+	builder_append(out, flight, length);
+	BIO_reset(SSL_get_wbio(impostor));
+	return -EAGAIN;
+}
+
+START_TEST(a_certificate_is_no_substitute_for_the_key)
+{
+	credential_t credential = credential_for("client.test", CAP_READ);
+
+	pair_start(0);
+	impostor = server_with_a_certificate();
+	server.messenger->config.handshake = &(struct handshake_ops){ step_as_impostor };
+	expect_refusal(&credential, "certificate");
+	SSL_free(impostor);
 	pair_stop();
 }
 END_TEST
@@ -174,6 +228,7 @@ END_TEST
 
 UNIT_MAIN(a_wrong_key_is_refused_and_logged_once_a_second,
 	  an_unknown_or_malformed_identity_is_refused, a_ticket_does_not_fit_wider_capabilities,
-	  ends_need_a_wire_version_in_common, a_dead_port_refuses_and_a_frozen_server_times_out,
-	  a_port_in_use_is_named, other_protocols_are_turned_away_at_once,
+	  a_certificate_is_no_substitute_for_the_key, ends_need_a_wire_version_in_common,
+	  a_dead_port_refuses_and_a_frozen_server_times_out, a_port_in_use_is_named,
+	  other_protocols_are_turned_away_at_once,
 	  silent_sockets_are_bounded_and_crowd_out_no_handshake)
