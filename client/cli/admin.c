@@ -28,7 +28,7 @@ static void print_pools(const json_t *pools)
 int pool_ls(struct invocation *call)
 {
 	return session_report(call, NULL,
-			      json_pack("{ss ss}", "prefix", "osd pool ls", "detail", "detail"),
+			      json_pack("{ss sb}", "prefix", "osd pool ls", "detail", true),
 			      print_pools);
 }
 
@@ -62,9 +62,6 @@ int pool_rm(struct invocation *call)
 {
 	const char *pool = call->operands[0];
 
-	/* To the monitors, removing a pool that is absent is a success. A user has mistyped. */
-	if (session_open_pool(call, pool))
-		return EXIT_FAILURE;
 	if (require_yes(call, "this destroys every object in the pool"))
 		return EXIT_USAGE;
 	return session_order(call, NULL,

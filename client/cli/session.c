@@ -86,7 +86,6 @@ int session_ask(struct invocation *call, const char *pg, json_t *command, json_t
 	*reply = NULL;
 	if (!command) /* json_pack refuses nothing else */
 		return error_set(message, -EINVAL, "names and values must be UTF-8");
-	json_object_set_new(command, "format", json_string("json"));
 	text = must(json_dumps(command, JSON_COMPACT));
 	json_decref(command);
 	err = pg ? rados_pg_command(call->cluster, pg, &text, 1, NULL, 0, &output, &output_length,

@@ -1,0 +1,32 @@
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+
+# NAME.c as any program would be built: on the public header and the shared library.
+function(cluster_program name)
+  add_executable(${name} ${name}.c)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/client)
+  target_link_libraries(${name} PRIVATE libtenure Threads::Threads)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+# A script that uses harness.py, and its arguments.
+function(cluster_test name script)
+  add_test(NAME cluster/${name}
+           COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+  set_tests_properties(cluster/${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 ENVIRONMENT
+    "TENURE_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
+endfunction()
+
+cluster_program(reader)
+cluster_program(witness)
+
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+foreach(script ${scripts})
+  string(REGEX REPLACE "^test_(.*)\\.py$" "\\1" name ${script})
+  cluster_test(${name} ${script})
+endforeach()
+cluster_test(firewall test_failover.py --firewall Network DeposedPrimary)
+
+add_subdirectory(../bench ${PROJECT_BINARY_DIR}/qa/bench)
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/api/CMakeLists.txt)
+  add_subdirectory(api)
+endif()
