@@ -109,7 +109,8 @@ struct store_query {
 	enum store_query_kind kind;
 	uint32_t offset, length;
 	bytes_t start, end; /* from `start`, up to but without `end`; an empty end is no limit */
-	uint32_t max_entries, max_bytes; /* a page ends with the entry that reaches either */
+	/* A page of a range ends with the entry that reaches either. 0 is no limit. */
+	uint32_t max_entries, max_bytes;
 	bool keys_only;
 	pair_list_t wanted;
 	void (*done)(struct store_query *query);

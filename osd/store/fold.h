@@ -1,0 +1,43 @@
+/*
+ * Folds a sealed layer into blocks to write and one batch for the index. The calls block, and touch
+ * nothing that the loop changes, so a worker makes them.
+ */
+#pragma once
+
+#include "osd/store/index.h"
+#include "osd/store/layer.h"
+
+struct staged_block {
+	uint64_t address;
+	bool cache;
+};
+
+struct fold {
+	struct io_file *file;
+	const struct layer *layer;
+	struct index index;
+
+	/* The caller supplies addresses for each step, and writes the blocks that were packed. */
+	struct buf *staging;
+	struct staged_block *staged;
+	uint32_t supplied, packed;
+	bool last_supply;
+
+	const struct delta *delta; /* the next to fold, from `offset` on; NULL after the last */
+	uint32_t offset;
+	struct block_map first_map;
+	bool has_first_map;
+
+	struct buf *old_block;
+	struct bitmap_page *pages, *last_page; /* that change */
+	block_run_list_t released;
+};
+
+void fold_init(struct fold *fold, struct io_file *file, struct kv *kv, const struct layer *layer,
+	       uint32_t step_blocks);
+void fold_destroy(struct fold *fold);
+
+/* Folds objects until all are done, or the supply of addresses might not last another chunk. */
+int fold_objects(struct fold *fold);
+/* Completes the batch and `released`. */
+int fold_finish(struct fold *fold, const checkpoint_record_t *record);

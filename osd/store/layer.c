@@ -1,0 +1,142 @@
+#include "osd/store/layer.h"
+
+#include "osd/store/scratch.h"
+
+enum {
+	DATA_PAGE_BYTES = 64 << 10
+};
+
+struct layer *layer_new(uint64_t number)
+{
+	struct layer *layer = NEW(struct layer);
+
+	layer->number = number;
+	layer->arena = must(arena_new());
+	STAILQ_INIT(&layer->pgs);
+	return layer;
+}
+
+void layer_free(struct layer *layer)
+{
+	struct pg_delta *pg;
+
+	STAILQ_FOREACH(pg, &layer->pgs, link)
+		builder_free(&pg->log);
+	FOR_EACH(kept, layer->bufs)
+		buf_unref(kept->buf);
+	free(layer->bufs.items);
+	free(layer->placed.items);
+	arena_free(layer->arena);
+	free(layer);
+}
+
+void *layer_alloc(struct layer *layer, size_t size)
+{
+	layer->memory_bytes += size;
+	return must(arena_alloc(layer->arena, size));
+}
+
+void layer_keep(struct layer *layer, struct buf *buf)
+{
+	APPEND(layer->bufs, (struct slice){ .buf = buf_ref(buf) });
+	layer->memory_bytes += buf->capacity;
+}
+
+void layer_set(struct layer *layer, struct overlay *overlay, bytes_t key, const bytes_t *value)
+{
+	layer->memory_bytes += sizeof(struct overlay_entry) + key.length;
+	if (value) {
+		layer->memory_bytes += value->length;
+		overlay_put(overlay, layer->arena, key, *value);
+	} else {
+		overlay_remove(overlay, layer->arena, key);
+	}
+}
+
+/* Small data is copied, since a reference would hold on to all of a socket's buffer. */
+static struct slice copy_data(struct layer *layer, bytes_t data)
+{
+	struct slice *spare = &layer->spare;
+
+	if (spare->length < data.length) {
+		/* Pages grow with the layer, so that a small one stays small. */
+		uint64_t page_bytes = MIN(layer->memory_bytes / 4, (uint64_t)DATA_PAGE_BYTES);
+		struct buf *page = must(
+			buf_new(MAX(page_bytes - page_bytes % data.length, (uint64_t)data.length)));
+
+		*spare = (struct slice){ page, page->data, page->capacity };
+		layer_keep(layer, page);
+		buf_unref(page);
+	}
+
+	struct slice copy = { spare->buf, spare->data, data.length };
+
+	bytes_copy(copy.data, data);
+	spare->data += data.length;
+	spare->length -= data.length;
+	return copy;
+}
+
+static struct range *clone_extent(void *layer, const struct range *range)
+{
+	struct extent *clone = layer_alloc(layer, sizeof(*clone));
+
+	*clone = *extent_of(range);
+	return &clone->range;
+}
+
+static void put_extent(struct delta *delta, uint32_t start, uint32_t end, struct extent extent)
+{
+	extent.range = (struct range){ .start = start, .end = end };
+	extent.origin = start;
+	ranges_erase(&delta->extents, start, end,
+		     &(struct range_owner){ delta->layer, clone_extent, NULL });
+	ranges_insert(&delta->extents, clone_extent(delta->layer, &extent.range));
+	if (start < delta->state.size)
+		delta->layer->superseded_blocks +=
+			howmany(MIN(end, delta->state.size) - start, BLOCK_BYTES);
+}
+
+void delta_write(struct delta *delta, uint32_t offset, bytes_t data, bool cache)
+{
+	uint32_t end = offset + data.length;
+	const struct range *before =
+		offset % BLOCK_BYTES ? ranges_from(&delta->extents, offset - 1) : NULL;
+	bool shares_block = before && before->start < offset && /* as appends mostly do */
+			    extent_of(before)->kind == EXTENT_MEMORY;
+	struct slice copy = copy_data(delta->layer, data);
+
+	delta->layer->reserved_blocks +=
+		howmany(end, BLOCK_BYTES) - offset / BLOCK_BYTES - shares_block;
+	put_extent(delta, offset, end,
+		   (struct extent){ .kind = EXTENT_MEMORY,
+				    .cache = cache,
+				    .buf = copy.buf,
+				    .data = copy.data });
+}
+
+void delta_place(struct delta *delta, uint32_t offset, const placement_t *placement)
+{
+	struct block_run run = placement_run(placement);
+	uint8_t *checksums = layer_alloc(delta->layer, placement->checksums.length);
+
+	bytes_copy(checksums, placement->checksums);
+	APPEND(delta->layer->placed, run);
+	put_extent(delta, offset, offset + run.count * BLOCK_BYTES,
+		   (struct extent){
+			   .kind = EXTENT_PLACED, .data = checksums, .address = run.address });
+}
+
+void delta_zero(struct delta *delta, uint32_t start, uint32_t end)
+{
+	delta->layer->reserved_blocks += (start % BLOCK_BYTES != 0) + (end % BLOCK_BYTES != 0);
+	put_extent(delta, start, end, (struct extent){ .kind = EXTENT_ZERO });
+}
+
+struct block_ref extent_block(const struct extent *extent, uint32_t offset)
+{
+	uint32_t index = (offset - extent->origin) / BLOCK_BYTES, checksum;
+
+	memcpy(&checksum, extent->data + index * sizeof(checksum), sizeof(checksum));
+	return (struct block_ref){ extent->address + index, checksum };
+}

@@ -1,0 +1,264 @@
+/*
+ * Queries over keys: an omap's or the objects'. The call copies what the layers say about them into
+ * an overlay of its own, and holds a view for the rest.
+ */
+#include "osd/store/internal.h"
+
+enum {
+	MAX_LOOP_LOOKUPS = 64 /* more go to a worker, even if the index has them in memory */
+};
+
+struct lookup {
+	struct job job;
+	struct io_work work;
+	struct store *store;
+	struct store_query *query;
+	struct view *view;
+
+	enum store_query_kind kind;
+	struct prefix prefix;
+	struct page page;
+	struct arena *arena; /* becomes the query's memory */
+	struct overlay known;
+	struct overlay unknown; /* the wanted keys that only the index can answer for */
+
+	struct index index;
+	struct overlay_merge merge;
+	pair_list_t found;
+	bool more;
+	int result;
+};
+
+static bool collect(void *context, bytes_t key, bytes_t value)
+{
+	struct lookup *lookup = context;
+
+	lookup->more = !page_admit(&lookup->page, key, value);
+	if (lookup->more)
+		return false;
+	if (lookup->page.keys_only)
+		value.length = 0;
+	APPEND(lookup->found,
+	       (pair_t){ scratch_copy(lookup->arena, key), scratch_copy(lookup->arena, value) });
+	return true;
+}
+
+static bool feed_version(void *context, bytes_t key, bytes_t value)
+{
+	struct lookup *lookup = context;
+	object_record_t record;
+
+	lookup->result = index_decode(&lookup->index, &object_record_codec, value, &record);
+	return !lookup->result &&
+	       overlay_merge_feed(&lookup->merge, key,
+				  bytes_of(&record.version, sizeof(record.version)));
+}
+
+static int get_unknown(struct lookup *lookup, struct index *index)
+{
+	OVERLAY_FOR_EACH(wanted, &lookup->unknown.entries)
+	{
+		bytes_t value;
+		int err = index_get(index, lookup->prefix, wanted->key, &value);
+
+		if (!err)
+			overlay_put(&lookup->known, lookup->arena, wanted->key, value);
+		else if (err != -ENOENT)
+			return err;
+	}
+	return 0;
+}
+
+static void collect_known(struct lookup *lookup)
+{
+	lookup->merge = overlay_merge_start(&lookup->known, collect, lookup);
+	overlay_merge_finish(&lookup->merge);
+}
+
+static void consult_index(struct io_work *work)
+{
+	struct lookup *lookup = container_of(work, struct lookup, work);
+	bool lists = lookup->kind == STORE_LIST;
+
+	if (lookup->kind == STORE_OMAP_GET) {
+		lookup->result = get_unknown(lookup, &lookup->index);
+		collect_known(lookup);
+		return;
+	}
+	lookup->merge = overlay_merge_start(&lookup->known, collect, lookup);
+
+	int err = index_scan(&lookup->index, lookup->prefix, lookup->page.start, lookup->page.end,
+			     lists ? feed_version : overlay_merge_feed,
+			     lists ? (void *)lookup : &lookup->merge);
+
+	overlay_merge_finish(&lookup->merge);
+	if (err)
+		lookup->result = err;
+}
+
+static void lookup_free(struct job *job)
+{
+	struct lookup *lookup = container_of(job, struct lookup, job);
+
+	index_destroy(&lookup->index);
+	arena_free(lookup->arena);
+	free(lookup->found.items);
+	free(lookup);
+}
+
+static void hand_over(struct lookup *lookup, struct store_query *query)
+{
+	uint32_t count = lookup->found.count;
+
+	if (lookup->kind == STORE_LIST) {
+		query->objects.items =
+			must(arena_alloc(lookup->arena, count * sizeof(listed_object_t)));
+		FOR_EACH(pair, lookup->found) {
+			listed_object_t *listed = &query->objects.items[query->objects.count++];
+
+			listed->key = pair->key;
+			bytes_copy(&listed->version, pair->value);
+		}
+	} else {
+		query->pairs.items = must(arena_alloc(lookup->arena, count * sizeof(pair_t)));
+		FOR_EACH(pair, lookup->found)
+			query->pairs.items[query->pairs.count++] = *pair;
+	}
+	query->more = lookup->more;
+	query->memory = lookup->arena;
+	lookup->arena = NULL;
+}
+
+static void answer(struct lookup *lookup)
+{
+	if (lookup->result)
+		lookup->query->result = -EIO;
+	else
+		hand_over(lookup, lookup->query);
+	lookup_free(&lookup->job);
+}
+
+static void index_consulted(struct io_work *work)
+{
+	struct lookup *lookup = container_of(work, struct lookup, work);
+	struct store_query *query = lookup->query;
+
+	job_end(lookup->store, &lookup->job);
+	view_release(lookup->store, lookup->view);
+	answer(lookup);
+	query->done(query);
+}
+
+/* These three take from the layers, and return whether that settles the query. */
+
+static bool prepare_list(struct lookup *lookup)
+{
+	const struct layer *layer;
+
+	lookup->prefix = index_table(TABLE_OBJECTS);
+	TAILQ_FOREACH_REVERSE(layer, &lookup->store->layers, layers, link)
+		if (!layer->indexed)
+			overlay_add_below(&lookup->known, lookup->arena, &layer->objects,
+					  lookup->page);
+	return false;
+}
+
+/* Whether the index has keys of the object's omap: a new one is only in the layers. */
+static bool is_omap_indexed(const struct delta *delta, uint64_t omap)
+{
+	for (; delta; delta = delta->older)
+		if (delta->old_omap != omap)
+			return false;
+	return omap != 0;
+}
+
+static bool prepare_scan(struct lookup *lookup, const struct delta *newest, uint64_t omap)
+{
+	for (const struct delta *delta = newest; delta && delta->state.omap == omap;
+	     delta = delta->older)
+		overlay_add_below(&lookup->known, lookup->arena, &delta->omap, lookup->page);
+	return !omap || !is_omap_indexed(newest, omap);
+}
+
+static bool prepare_get(struct lookup *lookup, const struct delta *newest, uint64_t omap)
+{
+	pair_list_t keys = lookup->query->wanted;
+
+	FOR_EACH(wanted, keys) {
+		const struct overlay_entry *entry = NULL;
+
+		for (const struct delta *delta = newest;
+		     delta && delta->state.omap == omap && !entry; delta = delta->older)
+			entry = overlay_find(&delta->omap, wanted->key);
+		if (!entry)
+			overlay_remove(&lookup->unknown, lookup->arena, wanted->key);
+		else if (!entry->removed && !overlay_find(&lookup->known, wanted->key))
+			overlay_put(&lookup->known, lookup->arena, wanted->key, entry->value);
+	}
+	return RB_EMPTY(&lookup->unknown.entries) || !is_omap_indexed(newest, omap) ||
+	       (keys.count <= MAX_LOOP_LOOKUPS && !get_unknown(lookup, &lookup->store->index));
+}
+
+static bool prepare(struct lookup *lookup, struct store_object *held)
+{
+	if (lookup->kind == STORE_LIST)
+		return prepare_list(lookup);
+
+	const struct delta *newest = object_deltas(lookup->store, object_of(held));
+	uint64_t omap = object_of(held)->state.omap;
+
+	lookup->prefix = index_section(TABLE_OMAPS, omap);
+	return (lookup->kind == STORE_OMAP_GET ? prepare_get : prepare_scan)(lookup, newest, omap);
+}
+
+static struct page page_of(const struct store_query *query)
+{
+	bool paged = query->kind != STORE_OMAP_GET;
+
+	return (struct page){
+		.start = query->start,
+		.end = query->end,
+		.entries = paged && query->max_entries ? query->max_entries : INT64_MAX,
+		.bytes = paged && query->max_bytes ? query->max_bytes : INT64_MAX,
+		.keys_only = query->keys_only && query->kind != STORE_LIST,
+	};
+}
+
+bool store_query(struct store *store, struct store_object *object, struct store_query *query)
+{
+	INVARIANT(query->kind == STORE_LIST || (object->loaded && !object->error));
+	store_query_clear(query);
+	if (query->kind == STORE_READ)
+		return read_start(store, object_of(object), query);
+
+	struct lookup *lookup = NEW(struct lookup);
+
+	lookup->store = store;
+	lookup->query = query;
+	lookup->kind = query->kind;
+	lookup->page = page_of(query);
+	lookup->arena = must(arena_new());
+	if (prepare(lookup, object)) {
+		collect_known(lookup);
+		answer(lookup);
+		return true;
+	}
+	lookup->view = view_hold(store);
+	lookup->index = (struct index){ .kv = store->index.kv, .snapshot = lookup->view->snapshot };
+	lookup->job.abandon = lookup_free;
+	lookup->work = (struct io_work){ .run = consult_index, .done = index_consulted };
+	job_begin(store, &lookup->job);
+	io_work(store->io, &lookup->work);
+	return false;
+}
+
+void store_query_clear(struct store_query *query)
+{
+	chain_clear(&query->data);
+	arena_free(query->memory);
+	query->result = 0;
+	query->pairs = (pair_list_t){ 0 };
+	query->objects = (listed_object_list_t){ 0 };
+	query->more = false;
+	query->memory = NULL;
+}

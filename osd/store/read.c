@@ -1,0 +1,366 @@
+/*
+ * Reads an object's data. The call itself settles where each piece comes from, in the layers or in
+ * a view that it holds, so no later change can show. Block maps and blocks are fetched afterwards.
+ */
+#include "common/base/crc32c.h"
+#include "osd/store/internal.h"
+
+enum {
+	MAX_FETCH_BLOCKS = 1024
+};
+
+struct piece {
+	enum {
+		PIECE_ZERO,
+		PIECE_MEMORY,
+		PIECE_BLOCK,	/* within one block */
+		PIECE_UNMAPPED, /* within one chunk, whose map is not in memory */
+	} kind;
+	uint32_t offset, length;
+	struct block_ref block;
+	struct buf *buf; /* held by a piece in memory, and by a block once it is asked for */
+	uint8_t *data;
+};
+
+typedef struct {
+	struct piece *items;
+	uint32_t count;
+} piece_list_t;
+
+/* One read from the disk, for the blocks among the pieces from `first` up to `end`. */
+struct fetch {
+	struct io_request request;
+	struct iovec iov;
+	struct read *read;
+	struct block_run run;
+	uint32_t first, end;
+	struct buf *buf;
+};
+
+struct read {
+	struct store *store;
+	struct store_query *query;
+	piece_list_t pieces;
+	bool unmapped;
+	int result;
+
+	/* Only for a read that has to wait. */
+	struct job job;
+	struct view *view;
+	struct io_work work;
+	struct builder key;
+	struct {
+		struct fetch *items;
+		uint32_t count;
+	} fetches;
+	uint32_t fetching;
+};
+
+/* Planning */
+
+static void add_block(struct read *read, uint32_t start, uint32_t end, struct block_ref block)
+{
+	if (block.address == ADDRESS_DAMAGED)
+		read->result = -EIO;
+	APPEND(read->pieces,
+	       (struct piece){ .kind = block.address == ADDRESS_HOLE ? PIECE_ZERO : PIECE_BLOCK,
+			       .offset = start,
+			       .length = end - start,
+			       .block = block });
+}
+
+static uint32_t next_boundary(uint32_t at, uint32_t unit, uint32_t end)
+{
+	return MIN(at - at % unit + unit, end);
+}
+
+/* A range within one chunk, by the stored form of its map. */
+static void add_mapped(struct read *read, uint32_t start, uint32_t end, bytes_t map)
+{
+	for (uint32_t at = start, until; at < end; at = until) {
+		size_t place = at % CHUNK_BYTES / BLOCK_BYTES * sizeof(struct block_ref);
+		struct block_ref block = { ADDRESS_HOLE, 0 };
+
+		until = end;
+		if (place < map.length) {
+			memcpy(&block, map.data + place, sizeof(block));
+			until = next_boundary(at, BLOCK_BYTES, end);
+		}
+		add_block(read, at, until, block);
+	}
+}
+
+static void add_indexed(struct read *read, struct object *object, uint32_t start, uint32_t end)
+{
+	for (uint32_t at = start, until; at < end; at = until) {
+		uint32_t chunk = at / CHUNK_BYTES;
+		bytes_t map = { 0 };
+
+		until = next_boundary(at, CHUNK_BYTES, end);
+		if (isclr(object->state.chunks, chunk) ||
+		    object_map(read->store, object, chunk, &map)) {
+			add_mapped(read, at, until, map);
+		} else {
+			read->unmapped = true;
+			APPEND(read->pieces, (struct piece){ .kind = PIECE_UNMAPPED,
+							     .offset = at,
+							     .length = until - at });
+		}
+	}
+}
+
+static void add_extent(struct read *read, const struct extent *extent, uint32_t start, uint32_t end)
+{
+	switch (extent->kind) {
+	case EXTENT_ZERO:
+		add_block(read, start, end, (struct block_ref){ ADDRESS_HOLE, 0 });
+		break;
+	case EXTENT_MEMORY:
+		APPEND(read->pieces,
+		       (struct piece){ .kind = PIECE_MEMORY,
+				       .offset = start,
+				       .length = end - start,
+				       .buf = buf_ref(extent->buf),
+				       .data = extent->data + (start - extent->origin) });
+		break;
+	case EXTENT_PLACED:
+		for (uint32_t at = start, until; at < end; at = until) {
+			until = next_boundary(at, BLOCK_BYTES, end);
+			add_block(read, at, until, extent_block(extent, at));
+		}
+	}
+}
+
+static void add_range(struct read *read, struct object *object, const struct delta *delta,
+		      uint32_t start, uint32_t end)
+{
+	const struct range *range = NULL;
+
+	while (delta && (!(range = ranges_from(&delta->extents, start)) || range->start >= end))
+		delta = delta->older;
+	if (!delta) {
+		add_indexed(read, object, start, end);
+		return;
+	}
+	for (uint32_t at = start, until; at < end; at = until) {
+		if (!range || range->start > at) {
+			until = range ? (uint32_t)MIN(range->start, end) : end;
+			add_range(read, object, delta->older, at, until);
+		} else {
+			until = (uint32_t)MIN(range->end, end);
+			add_extent(read, extent_of(range), at, until);
+			range = ranges_next(range);
+		}
+	}
+}
+
+/* Takes what it can from the cache, and plans one fetch for each run of the other blocks. */
+static void plan_fetches(struct read *read)
+{
+	struct slice cached = { 0 };
+	uint64_t cached_address = 0;
+
+	for (uint32_t i = 0; i < read->pieces.count; i++) {
+		struct piece *piece = &read->pieces.items[i];
+		uint64_t address = piece->block.address;
+
+		if (piece->kind != PIECE_BLOCK)
+			continue;
+		if (address - cached_address >= cached.length / BLOCK_BYTES) {
+			cached = cache_find(&read->store->cache, address);
+			cached_address = address;
+		}
+		if (cached.length) {
+			piece->kind = PIECE_MEMORY;
+			piece->buf = buf_ref(cached.buf);
+			piece->data = cached.data + (address - cached_address) * BLOCK_BYTES +
+				      piece->offset % BLOCK_BYTES;
+			continue;
+		}
+
+		struct fetch *last =
+			read->fetches.count ? &read->fetches.items[read->fetches.count - 1] : NULL;
+
+		if (last && address - last->run.address <= last->run.count &&
+		    address - last->run.address < MAX_FETCH_BLOCKS) {
+			last->run.count += address == last->run.address + last->run.count;
+			last->end = i + 1;
+		} else {
+			APPEND(read->fetches,
+			       (struct fetch){ .run = { address, 1 }, .first = i, .end = i + 1 });
+		}
+	}
+}
+
+/* Answering */
+
+static void release_memory(struct read *read)
+{
+	FOR_EACH(piece, read->pieces)
+		buf_unref(piece->buf);
+	FOR_EACH(fetch, read->fetches)
+		buf_unref(fetch->buf);
+	free(read->pieces.items);
+	free(read->fetches.items);
+	builder_free(&read->key);
+}
+
+static void answer(struct read *read)
+{
+	struct chain *data = &read->query->data;
+
+	read->query->result = read->result;
+	FOR_EACH(piece, read->pieces) {
+		if (read->result)
+			break;
+		must_succeed(piece->kind == PIECE_ZERO
+				     ? chain_append_zeros(data, piece->length)
+				     : chain_append(data, (struct slice){ piece->buf, piece->data,
+									  piece->length }));
+	}
+	release_memory(read);
+}
+
+static void abandon(struct job *job)
+{
+	struct read *read = container_of(job, struct read, job);
+
+	release_memory(read);
+	free(read);
+}
+
+static void finish(struct read *read)
+{
+	struct store_query *query = read->query;
+
+	answer(read);
+	job_end(read->store, &read->job);
+	view_release(read->store, read->view);
+	free(read);
+	query->done(query);
+}
+
+/* Fetching */
+
+static bool verify(struct fetch *fetch)
+{
+	uint64_t verified = ADDRESS_HOLE;
+
+	for (uint32_t i = fetch->first; i < fetch->end; i++) {
+		struct piece *piece = &fetch->read->pieces.items[i];
+
+		if (piece->kind != PIECE_BLOCK)
+			continue;
+
+		uint8_t *block = fetch->buf->data +
+				 (piece->block.address - fetch->run.address) * BLOCK_BYTES;
+
+		if (piece->block.address != verified &&
+		    crc32c(0, block, BLOCK_BYTES) != piece->block.checksum)
+			return false;
+		verified = piece->block.address;
+		piece->buf = buf_ref(fetch->buf);
+		piece->data = block + piece->offset % BLOCK_BYTES;
+	}
+	return true;
+}
+
+static void fetched(struct io_request *request)
+{
+	struct fetch *fetch = container_of(request, struct fetch, request);
+	struct read *read = fetch->read;
+
+	if (request->result || !verify(fetch))
+		read->result = -EIO;
+	else
+		cache_insert(&read->store->cache, fetch->run.address,
+			     (struct slice){ fetch->buf, fetch->buf->data, fetch->buf->capacity });
+	if (!--read->fetching)
+		finish(read);
+}
+
+static void start_fetches(struct read *read)
+{
+	read->fetching = read->fetches.count;
+	FOR_EACH(fetch, read->fetches) {
+		fetch->read = read;
+		fetch->buf = must(buf_new_aligned((size_t)fetch->run.count * BLOCK_BYTES));
+		fetch->iov = (struct iovec){ fetch->buf->data, fetch->buf->capacity };
+		fetch->request = (struct io_request){ .op = IO_READ,
+						      .offset = fetch->run.address * BLOCK_BYTES,
+						      .length = fetch->buf->capacity,
+						      .iov = &fetch->iov,
+						      .iov_count = 1,
+						      .done = fetched };
+		io_submit(read->store->file, &fetch->request);
+	}
+}
+
+static void load_maps(struct io_work *work)
+{
+	struct read *read = container_of(work, struct read, work);
+	struct index index = { .kv = read->store->index.kv, .snapshot = read->view->snapshot };
+	piece_list_t planned = read->pieces;
+	struct block_map map = { 0 };
+	uint32_t loaded = UINT32_MAX;
+
+	read->pieces = (piece_list_t){ 0 };
+	FOR_EACH(piece, planned) {
+		uint32_t chunk = piece->offset / CHUNK_BYTES;
+
+		if (piece->kind != PIECE_UNMAPPED) {
+			APPEND(read->pieces, *piece);
+			continue;
+		}
+		if (chunk != loaded &&
+		    index_get_map(&index, builder_bytes(&read->key), chunk, &map))
+			read->result = -EIO;
+		loaded = chunk;
+		add_mapped(read, piece->offset, piece->offset + piece->length,
+			   block_map_bytes(&map));
+	}
+	free(planned.items);
+	index_destroy(&index);
+}
+
+static void maps_loaded(struct io_work *work)
+{
+	struct read *read = container_of(work, struct read, work);
+
+	if (!read->result)
+		plan_fetches(read);
+	if (read->fetches.count)
+		start_fetches(read);
+	else
+		finish(read);
+}
+
+bool read_start(struct store *store, struct object *object, struct store_query *query)
+{
+	struct read plan = { .store = store, .query = query };
+	uint32_t start = MIN(query->offset, object->state.size);
+	uint32_t end = start + MIN(query->length, object->state.size - start);
+
+	add_range(&plan, object, object_deltas(store, object), start, end);
+	if (!plan.result && !plan.unmapped)
+		plan_fetches(&plan);
+	if (plan.result || (!plan.unmapped && !plan.fetches.count)) {
+		answer(&plan);
+		return true;
+	}
+
+	struct read *read = must(malloc(sizeof(*read)));
+
+	*read = plan;
+	read->view = view_hold(store);
+	read->job.abandon = abandon;
+	job_begin(store, &read->job);
+	if (read->unmapped) {
+		scratch_append(&read->key, object->public.key);
+		read->work = (struct io_work){ .run = load_maps, .done = maps_loaded };
+		io_work(store->io, &read->work);
+	} else {
+		start_fetches(read);
+	}
+	return false;
+}
