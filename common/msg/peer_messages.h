@@ -3,4 +3,237 @@
 
 #include "common/msg/mutation.h"
 
-#define PEER_MESSAGES(X)
+/* Leases, on LANE_CONTROL. The session names both incarnations. */
+
+/* `sent_ns` is on the holder's clock, and means nothing to the grantor. */
+#define PG_LEASE_FIELDS(F, T)  \
+	F(T, uint64, sequence) \
+	F(T, uint64, sent_ns)  \
+	F(T, uint64, interval_ns)
+CODEC_STRUCT(pg_lease, PG_LEASE_FIELDS);
+
+/* The request again, with the interval that was granted. `room` is what the store can still take.
+ */
+#define PG_LEASE_ACK_FIELDS(F, T) \
+	F(T, pg_lease, lease)     \
+	F(T, uint64, room)
+CODEC_STRUCT(pg_lease_ack, PG_LEASE_ACK_FIELDS);
+
+/* What a copy of a PG stores */
+
+enum log_entry_kind {
+	ENTRY_MODIFY,
+	ENTRY_DELETE,
+	ENTRY_RESULT, /* a write that failed or changed nothing, logged so that a resend agrees */
+	ENTRY_LOST,   /* an operator gave up on an unfound object */
+	ENTRY_KINDS,
+};
+
+/* An object's version is zero while it does not exist. */
+#define LOG_ENTRY_FIELDS(F, T)        \
+	F(T, uint8, kind)             \
+	F(T, eversion, version)       \
+	F(T, bytes, object)           \
+	F(T, eversion, prior_version) \
+	F(T, request_id, request)     \
+	F(T, uint64, oldest_tid)      \
+	F(T, int32, result)           \
+	F(T, uint32, failed_step)     \
+	F(T, eversion, reverts_to) /* of ENTRY_LOST */
+CODEC_STRUCT(log_entry, LOG_ENTRY_FIELDS);
+
+/* The answer to a write, kept for as long as its client may resend it. */
+#define DUP_FIELDS(F, T)             \
+	F(T, request_id, request)    \
+	F(T, eversion, version)      \
+	F(T, uint64, object_version) \
+	F(T, int32, result)          \
+	F(T, uint32, failed_step)
+CODEC_STRUCT(dup, DUP_FIELDS);
+
+/* A `need` of zero is a deletion. A `have` of zero is nothing of use. */
+#define MISSING_FIELDS(F, T) \
+	F(T, bytes, object)  \
+	F(T, eversion, need) \
+	F(T, eversion, have)
+CODEC_STRUCT(missing, MISSING_FIELDS);
+
+/* An acting member of some interval. */
+#define PARTICIPANT_FIELDS(F, T) \
+	F(T, incarnation, who)   \
+	F(T, uint64, store_id)
+CODEC_STRUCT(participant, PARTICIPANT_FIELDS);
+
+#define PG_HISTORY_FIELDS(F, T)                                                                  \
+	F(T, epoch, last_epoch_started) /* every acting member stored that activation */         \
+	F(T, epoch, last_epoch_clean)                                                            \
+	F(T, uint64, prior_readable_until_ub) /* nanoseconds for which these may still serve: */ \
+	F(T, participant_list, prior_readable_down_osds)
+CODEC_STRUCT(pg_history, PG_HISTORY_FIELDS);
+
+#define PG_INFO_FIELDS(F, T)                                                              \
+	F(T, eversion, last_update)                                                       \
+	F(T, eversion, log_tail)	/* the version before the oldest entry */         \
+	F(T, epoch, last_epoch_started) /* this copy holds what that activation agreed */ \
+	F(T, flag, complete)                                                              \
+	F(T, bytes, last_backfill) /* unless complete, only keys below this count */      \
+	F(T, uint32, missing_count)                                                       \
+	F(T, uint32, pg_count)                                                            \
+	F(T, pg_history, history)
+CODEC_STRUCT(pg_info, PG_INFO_FIELDS);
+
+/* The entries that follow `base`. */
+#define LOG_SEGMENT_FIELDS(F, T) \
+	F(T, eversion, base)     \
+	F(T, log_entry_list, entries)
+CODEC_STRUCT(log_segment, LOG_SEGMENT_FIELDS);
+
+/*
+ * Begins each of the following. The receiver holds a message until it has the map of `epoch`, and
+ * drops one whose `epoch` is before the PG's present interval.
+ */
+#define PG_HEADER_FIELDS(F, T) \
+	F(T, pg_id, pg)        \
+	F(T, epoch, epoch)
+CODEC_STRUCT(pg_header, PG_HEADER_FIELDS);
+
+/* Peering, on LANE_DATA. An answer repeats the header and the round. */
+
+#define PG_QUERY_FIELDS(F, T)   \
+	F(T, pg_header, header) \
+	F(T, uint64, round)     \
+	F(T, osd_id_list, holders)
+CODEC_STRUCT(pg_query, PG_QUERY_FIELDS);
+
+/* `promised_ns` is what is left of the sender's promises to the query's holders. */
+#define PG_NOTIFY_FIELDS(F, T)  \
+	F(T, pg_header, header) \
+	F(T, uint64, round)     \
+	F(T, pg_info, info)     \
+	F(T, uint64, promised_ns)
+CODEC_STRUCT(pg_notify, PG_NOTIFY_FIELDS);
+
+#define PG_GET_LOG_FIELDS(F, T) \
+	F(T, pg_header, header) \
+	F(T, uint64, round)     \
+	F(T, eversion, since)
+CODEC_STRUCT(pg_get_log, PG_GET_LOG_FIELDS);
+
+#define PG_LOG_REPLY_FIELDS(F, T) \
+	F(T, pg_header, header)   \
+	F(T, uint64, round)       \
+	F(T, log_segment, log)
+CODEC_STRUCT(pg_log_reply, PG_LOG_REPLY_FIELDS);
+
+#define PG_ACTIVATE_FIELDS(F, T)                                                         \
+	F(T, pg_header, header)                                                          \
+	F(T, uint64, round)                                                              \
+	F(T, epoch, last_epoch_started) /* zero if the PG is only peered */              \
+	F(T, pg_history, history)                                                        \
+	F(T, log_segment, log)                                                           \
+	F(T, flag, restart) /* be backfilled from the start, with this log and these: */ \
+	F(T, dup_list, dups)
+CODEC_STRUCT(pg_activate, PG_ACTIVATE_FIELDS);
+
+/* `forked`: the copy has no entry in common with the log, and has declared itself incomplete. */
+#define PG_ACTIVATED_FIELDS(F, T) \
+	F(T, pg_header, header)   \
+	F(T, uint64, round)       \
+	F(T, flag, forked)        \
+	F(T, missing_list, missing)
+CODEC_STRUCT(pg_activated, PG_ACTIVATED_FIELDS);
+
+#define PG_SHARE_HISTORY_FIELDS(F, T) \
+	F(T, pg_header, header)       \
+	F(T, pg_history, history)
+CODEC_STRUCT(pg_share_history, PG_SHARE_HISTORY_FIELDS);
+
+/* A stray announces itself with one, and the primary of a clean PG answers with the other. */
+#define PG_SIGNAL_FIELDS(F, T) F(T, pg_header, header)
+CODEC_STRUCT(pg_signal, PG_SIGNAL_FIELDS);
+
+/* Replication, on LANE_DATA */
+
+/* A backfill target that does not have the object yet gets no mutations. */
+#define PG_WRITE_FIELDS(F, T)       \
+	F(T, pg_header, header)     \
+	F(T, log_entry, entry)      \
+	F(T, object_change, change) \
+	F(T, uint64, trim_to)
+CODEC_STRUCT(pg_write, PG_WRITE_FIELDS);
+
+#define PG_COMMITTED_FIELDS(F, T) \
+	F(T, pg_header, header)   \
+	F(T, eversion, version)   \
+	F(T, uint64, room)
+CODEC_STRUCT(pg_committed, PG_COMMITTED_FIELDS);
+
+/* Recovery and backfill, on LANE_RECOVERY */
+
+/* How far the copying of one object has come: its data first, then its omap. */
+#define COPY_CURSOR_FIELDS(F, T) \
+	F(T, flag, begun)        \
+	F(T, uint32, offset)     \
+	F(T, bytes, omap_from)   \
+	F(T, flag, finished)
+CODEC_STRUCT(copy_cursor, COPY_CURSOR_FIELDS);
+
+#define TRANSFER_FIELDS(F, T)   \
+	F(T, uint64, id)        \
+	F(T, bytes, object)     \
+	F(T, eversion, version) \
+	F(T, copy_cursor, cursor)
+CODEC_STRUCT(transfer, TRANSFER_FIELDS);
+
+/* Asks for the chunk at the cursor, if the receiver has that very version. */
+#define PG_PULL_FIELDS(F, T)    \
+	F(T, pg_header, header) \
+	F(T, transfer, transfer)
+CODEC_STRUCT(pg_pull, PG_PULL_FIELDS);
+
+/* A chunk, and the cursor after it. */
+#define PG_PUSH_FIELDS(F, T)     \
+	F(T, pg_header, header)  \
+	F(T, transfer, transfer) \
+	F(T, object_change, change)
+CODEC_STRUCT(pg_push, PG_PUSH_FIELDS);
+
+/* To the primary: the chunk is durable here or, with an error, could not be read here. */
+#define PG_PUSHED_FIELDS(F, T)   \
+	F(T, pg_header, header)  \
+	F(T, transfer, transfer) \
+	F(T, int32, result)
+CODEC_STRUCT(pg_pushed, PG_PUSHED_FIELDS);
+
+/* Every key below the cursor is in place. Store that; then list what follows, unless complete. */
+#define PG_BACKFILL_FIELDS(F, T) \
+	F(T, pg_header, header)  \
+	F(T, bytes, cursor)      \
+	F(T, flag, complete)
+CODEC_STRUCT(pg_backfill, PG_BACKFILL_FIELDS);
+
+#define PG_BACKFILLED_FIELDS(F, T)        \
+	F(T, pg_header, header)           \
+	F(T, listed_object_list, objects) \
+	F(T, flag, more)
+CODEC_STRUCT(pg_backfilled, PG_BACKFILLED_FIELDS);
+
+#define PEER_MESSAGES(X)                      \
+	X(PG_LEASE, pg_lease)                 \
+	X(PG_LEASE_ACK, pg_lease_ack)         \
+	X(PG_QUERY, pg_query)                 \
+	X(PG_NOTIFY, pg_notify)               \
+	X(PG_GET_LOG, pg_get_log)             \
+	X(PG_LOG_REPLY, pg_log_reply)         \
+	X(PG_ACTIVATE, pg_activate)           \
+	X(PG_ACTIVATED, pg_activated)         \
+	X(PG_SHARE_HISTORY, pg_share_history) \
+	X(PG_STRAY, pg_signal)                \
+	X(PG_REMOVE, pg_signal)               \
+	X(PG_WRITE, pg_write)                 \
+	X(PG_COMMITTED, pg_committed)         \
+	X(PG_PULL, pg_pull)                   \
+	X(PG_PUSH, pg_push)                   \
+	X(PG_PUSHED, pg_pushed)               \
+	X(PG_BACKFILL, pg_backfill)           \
+	X(PG_BACKFILLED, pg_backfilled)

@@ -1,0 +1,42 @@
+#include <stdio.h>
+#include <unistd.h>
+
+#include "osd/osd.h"
+
+static int start(const struct daemon_setup *given, void **daemon, struct error *error)
+{
+	static struct options options;
+	struct daemon_setup setup = *given;
+	struct named_key key;
+	char entity[ENTITY_NAME_SIZE];
+
+	options = *given->options;
+	setup.options = &options;
+	if (!options.host[0] && gethostname(options.host, sizeof(options.host)))
+		return error_set_errno(error, -errno, "cannot find this machine's name");
+	snprintf(entity, sizeof(entity), "osd.%s", setup.id);
+
+	int err = keyring_find(options.keyring, entity, &key, error);
+
+	return err ? err : osd_start(&setup, &key, NULL, (struct osd **)daemon, error);
+}
+
+static void stop(void *osd)
+{
+	osd_stop(osd);
+}
+
+static void destroy(void *osd)
+{
+	osd_destroy(osd);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct daemon_class class = {
+		"osd",	 "Stores and serves a share of a Tenure cluster's objects.", start, stop,
+		destroy,
+	};
+
+	return daemon_main(&class, argc, argv);
+}

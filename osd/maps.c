@@ -1,0 +1,189 @@
+/*
+ * The history of maps, and stepping the PGs through it. An OSD stores no map: after a restart it is
+ * a new incarnation, which acts on nothing before the map that shows it up.
+ */
+#include "osd/daemon.h"
+#include "osd/ops/replication.h"
+#include "osd/ops/request.h"
+#include "osd/recovery/recovery.h"
+
+struct pool_mappings {
+	uint32_t pool;
+	UT_hash_handle hh;
+	struct pg_mapping by_seed[];
+};
+
+struct pg_list {
+	struct pg **items;
+	uint32_t count;
+};
+
+/* The monitors' client applied the same step, so only memory can fail here. */
+static osdmap_t *step_from(const osdmap_t *map, const bytes_t *increment)
+{
+	osdmap_t *next = NULL;
+
+	osdmap_apply_encoded(map, *increment, &next);
+	return must(next);
+}
+
+static void forget_history(struct map_history *maps)
+{
+	FOR_EACH(increment, maps->increments)
+		free(*increment);
+	maps->increments.count = 0;
+	free(maps->oldest);
+	free(maps->newest);
+}
+
+osdmap_t *maps_take(struct osd *osd, const osdmap_t *map, bytes_t increment)
+{
+	struct map_history *maps = &osd->maps;
+	osdmap_t *previous = increment.length ? maps->newest : NULL;
+
+	if (previous) {
+		APPEND(maps->increments, must(codec_clone(&bytes_codec, &increment)));
+	} else {
+		forget_history(maps);
+		maps->oldest = must(codec_clone(&osdmap_codec, map));
+	}
+	maps->newest = must(codec_clone(&osdmap_codec, map));
+	osd->service.map = maps->newest;
+	return previous;
+}
+
+void maps_trim(struct osd *osd, epoch_t oldest_kept)
+{
+	struct map_history *maps = &osd->maps;
+	uint32_t dropped = 0;
+
+	for (; dropped < maps->increments.count && maps->oldest->epoch < oldest_kept; dropped++) {
+		osdmap_t *next = step_from(maps->oldest, maps->increments.items[dropped]);
+
+		free(maps->increments.items[dropped]);
+		free(maps->oldest);
+		maps->oldest = next;
+	}
+	if (!dropped)
+		return;
+	maps->increments.count -= dropped;
+	memmove(maps->increments.items, maps->increments.items + dropped,
+		maps->increments.count * sizeof(*maps->increments.items));
+	PG_FOREACH(pg, &osd->service)
+	intervals_forget_before(&pg->peering.intervals, maps->oldest->epoch);
+}
+
+static void follow_map(struct pg *pg, bool new_interval)
+{
+	struct peering_step step = pg_step(pg->service);
+	bool restarted = peering_follow_map(&pg->peering, new_interval, &step);
+
+	pg->generation += restarted;
+	pg_flush(pg, NULL);
+	if (restarted) {
+		requests_drop_all(pg);
+		replication_drop_all(pg);
+		recovery_drop_all(pg);
+	} else {
+		recovery_follow_map(pg);
+	}
+}
+
+/* A PG that is new here learns its past as the others did, one map after another. */
+static void replay_history(const struct map_history *maps, struct pg_list pgs)
+{
+	osdmap_t *map = maps->oldest;
+
+	FOR_EACH(pg, pgs)
+		intervals_advance(&(*pg)->peering.intervals, (*pg)->peering.id, NULL, map);
+	FOR_EACH(increment, maps->increments) {
+		osdmap_t *next = step_from(map, *increment);
+
+		FOR_EACH(pg, pgs)
+			intervals_advance(&(*pg)->peering.intervals, (*pg)->peering.id, map, next);
+		if (map != maps->oldest)
+			free(map);
+		map = next;
+	}
+	if (map != maps->oldest)
+		free(map);
+}
+
+static struct pg_mapping *mappings_of(struct map_history *maps, const pool_info_t *pool)
+{
+	struct pool_mappings *mappings;
+
+	HASH_FIND(hh, maps->pools, &pool->id, sizeof(pool->id), mappings);
+	if (!mappings) {
+		mappings = must(
+			calloc(1, sizeof(*mappings) + pool->pg_count * sizeof(*mappings->by_seed)));
+		mappings->pool = pool->id;
+		HASH_ADD(hh, maps->pools, pool, sizeof(pool->id), mappings);
+		must(mappings->hh.tbl);
+	}
+	return mappings->by_seed;
+}
+
+/* Without a map, those of every pool. */
+static void drop_mappings_of_gone_pools(struct map_history *maps, const osdmap_t *map)
+{
+	struct pool_mappings *mappings, *next;
+
+	HASH_ITER(hh, maps->pools, mappings, next) {
+		if (map && osdmap_pool(map, mappings->pool))
+			continue;
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): uthash frees its table only when
+		 * empty */
+		HASH_DEL(maps->pools, mappings);
+		free(mappings);
+	}
+}
+
+static void create_mapped_pgs(struct osd *osd)
+{
+	struct pg_service *service = &osd->service;
+	struct pg_list created = { 0 };
+
+	drop_mappings_of_gone_pools(&osd->maps, service->map);
+	FOR_EACH(pool, service->map->pools) {
+		struct pg_mapping *mapping = mappings_of(&osd->maps, pool);
+
+		for (pg_id_t id = { pool->id, 0 }; id.seed < pool->pg_count; id.seed++, mapping++) {
+			if (pg_find(service, id))
+				continue;
+			pg_mapping_update(mapping, service->map, id);
+			if (osd_set_has(&mapping->up, service->self.osd) ||
+			    osd_set_has(&mapping->acting, service->self.osd))
+				APPEND(created, pg_create(service, id, pool->pg_count));
+		}
+	}
+	if (created.count)
+		replay_history(&osd->maps, created);
+	FOR_EACH(pg, created)
+		follow_map(*pg, true);
+	free(created.items);
+}
+
+void maps_advance_pgs(struct osd *osd, const osdmap_t *previous)
+{
+	struct pg_service *service = &osd->service;
+
+	PG_FOREACH(pg, service)
+	follow_map(pg, intervals_advance(&pg->peering.intervals, pg->peering.id, previous,
+					 service->map));
+	if (service->self.up_from)
+		create_mapped_pgs(osd);
+}
+
+void maps_restart_pgs(struct osd *osd)
+{
+	PG_FOREACH(pg, &osd->service)
+	follow_map(pg, true);
+}
+
+void maps_destroy(struct osd *osd)
+{
+	forget_history(&osd->maps);
+	free(osd->maps.increments.items);
+	drop_mappings_of_gone_pools(&osd->maps, NULL);
+}

@@ -1,0 +1,20 @@
+/*
+ * Whether a PG may execute a request at this instant. Laggy and wait are not flags: they are worked
+ * out from deadlines each time. A refusal arranges for the PG's requests to be tried again.
+ */
+#pragma once
+
+#include "osd/ops/pg.h"
+
+/* Reads the clock afresh, so call it right before executing. */
+bool admission_check(struct pg *pg, bool writes, uint64_t confirm_sequence);
+/* Returns 0, -EAGAIN while writes in flight leave it open, or -ENOSPC. */
+int admission_check_room(struct pg *pg, uint64_t growth);
+
+/* The acting members whose grants have lapsed, in an array for free(). The PG is laggy if any has.
+ */
+osd_id_list_t admission_lapsed_grants(const struct pg *pg, uint64_t now_ns);
+
+/* A blocked PG is woken by each grant, by the store's relief, and by the OSD's tick. */
+void admission_block(struct pg *pg);
+void admission_unblock(struct pg *pg);

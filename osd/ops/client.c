@@ -1,0 +1,103 @@
+#include "osd/ops/client.h"
+
+/* Both are above the library's window, so they only bind a client that ignores it. */
+enum {
+	MAX_CLIENT_REQUESTS = 4096,
+	MAX_CLIENT_BYTES = 256 << 20
+};
+
+struct client *client_create(struct pg_service *service, struct connection *connection)
+{
+	struct client *client = NEW(struct client);
+
+	client->service = service;
+	client->connection = connection;
+	client->instance = connection_identity(connection)->instance;
+	client->capabilities = connection_identity(connection)->capabilities;
+	LIST_INSERT_HEAD(&service->clients, client, link);
+	return client;
+}
+
+static bool is_over_budget(const struct client *client)
+{
+	const struct pg_service *service = client->service;
+	uint64_t bytes = client->bytes + connection_backlog(client->connection);
+
+	return client->requests >= MAX_CLIENT_REQUESTS || bytes >= MAX_CLIENT_BYTES ||
+	       (client->requests &&
+		service->request_bytes >= service->options->osd_memory_target / 4);
+}
+
+static void settle(struct client *client)
+{
+	if (client->connection && client->paused != is_over_budget(client)) {
+		client->paused = !client->paused;
+		connection_pause(client->connection, client->paused);
+	} else if (!client->connection && !client->requests) {
+		LIST_REMOVE(client, link);
+		free(client);
+	}
+}
+
+void client_note_closed(struct client *client)
+{
+	client->connection = NULL;
+	settle(client);
+}
+
+void clients_destroy(struct pg_service *service)
+{
+	struct client *client, *next;
+
+	LIST_FOREACH_SAFE(client, &service->clients, link, next)
+		free(client);
+}
+
+uint64_t client_cost(const osd_op_t *op, uint32_t data_length)
+{
+	enum {
+		STEP_OVERHEAD = 512
+	};
+	uint64_t cost = (uint64_t)data_length + op->object.length + STEP_OVERHEAD;
+
+	FOR_EACH(step, op->steps) {
+		cost += (uint64_t)STEP_OVERHEAD + step->key.length + step->value.length;
+		FOR_EACH(pair, step->pairs)
+			cost += sizeof(*pair) + pair->key.length + pair->value.length;
+	}
+	return cost;
+}
+
+void client_charge(struct client *client, uint64_t cost)
+{
+	client->requests++;
+	client->bytes += cost;
+	client->service->request_bytes += cost;
+	settle(client);
+}
+
+void client_refund(struct client *client, uint64_t cost)
+{
+	client->requests--;
+	client->bytes -= cost;
+	client->service->request_bytes -= cost;
+	settle(client);
+}
+
+void clients_resume(struct pg_service *service)
+{
+	struct client *client, *next;
+
+	LIST_FOREACH_SAFE(client, &service->clients, link, next)
+		if (client->paused)
+			settle(client);
+}
+
+void client_reply(struct client *client, const osd_op_t *op, osd_op_reply_t reply,
+		  const struct chain *data)
+{
+	reply.tid = op->tid;
+	reply.attempt = op->attempt;
+	if (client->connection)
+		connection_send(client->connection, MSG_OSD_OP_REPLY, &reply, data);
+}

@@ -1,0 +1,34 @@
+/* A client's connection to this OSD, and the budget that its requests draw on. */
+#pragma once
+
+#include "osd/ops/pg.h"
+
+struct client {
+	struct pg_service *service;
+	struct connection *connection; /* NULL once closed; it is freed with its last request */
+	uint64_t instance;
+	uint32_t capabilities;
+	uint32_t requests;
+	uint64_t bytes;
+	bool paused;
+	LIST_ENTRY(client) link;
+};
+
+struct client *client_create(struct pg_service *service, struct connection *connection);
+void client_note_closed(struct client *client);
+void clients_destroy(struct pg_service *service);
+
+/* What a request costs in memory. */
+uint64_t client_cost(const osd_op_t *op, uint32_t data_length);
+
+/*
+ * Past its budget, or while all clients together are past theirs, a client is not read from. One
+ * with no request here always is, so a stuck PG cannot shut the others out.
+ */
+void client_charge(struct client *client, uint64_t cost);
+void client_refund(struct client *client, uint64_t cost);
+/* Looks again at clients that were paused for replies they had not taken. */
+void clients_resume(struct pg_service *service);
+
+void client_reply(struct client *client, const osd_op_t *op, osd_op_reply_t reply,
+		  const struct chain *data);

@@ -1,0 +1,33 @@
+/* An object that a primary is using: its place in the store, and the requests that wait for it. */
+#pragma once
+
+#include "osd/ops/pg.h"
+
+/* Keeps writes off an object while it is copied. */
+struct object_claim {
+	/* Called once, when the object is loaded and its last write is stable. */
+	void (*granted)(struct object_claim *claim);
+	bool is_granted;
+};
+
+struct object {
+	struct pg_work work;
+	bytes_t key;
+	struct store_object *stored;
+	struct store_waiter loaded;
+	uint32_t refs;
+	TAILQ_HEAD(, request) queue; /* not executed yet; only the first may be */
+	eversion_t last_write;	     /* in this interval */
+	struct object_claim *claim;
+	RB_ENTRY(object) node;
+};
+
+struct object *object_get(struct pg *pg, bytes_t key);
+void object_put(struct object *object);
+
+struct object *object_find(struct pg *pg, bytes_t key);
+struct object *object_first(struct pg *pg);
+struct object *object_next(struct object *object);
+
+/* Whether its last write may still be undone, so that nothing may reveal its state yet. */
+bool object_is_unstable(const struct object *object);

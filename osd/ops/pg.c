@@ -1,0 +1,317 @@
+#include "osd/ops/pg.h"
+
+void pg_service_init(struct pg_service *service)
+{
+	TAILQ_INIT(&service->blocked);
+	TAILQ_INIT(&service->recovering);
+}
+
+static void pg_free(struct pg *pg)
+{
+	peering_free(&pg->peering);
+	builder_free(&pg->recovery.cursor);
+	free(pg);
+}
+
+void pg_work_begin(struct pg_work *work, struct pg *pg, void (*free)(struct pg_work *work))
+{
+	*work = (struct pg_work){ .pg = pg, .generation = pg->generation, .free = free };
+	LIST_INSERT_HEAD(&pg->service->works, work, link);
+	pg->works++;
+}
+
+void pg_work_end(struct pg_work *work)
+{
+	struct pg *pg = work->pg;
+
+	LIST_REMOVE(work, link);
+	work->free(work);
+	if (!--pg->works && !pg->stored)
+		pg_free(pg);
+}
+
+void pg_service_destroy(struct pg_service *service)
+{
+	struct pg_work *work, *next_work;
+	struct pg *pg = service->pgs, *next;
+
+	LIST_FOREACH_SAFE(work, &service->works, link, next_work)
+		pg_work_end(work);
+	HASH_CLEAR(hh, service->pgs);
+	for (; pg; pg = next) {
+		next = pg->hh.next;
+		pg_free(pg);
+	}
+	actions_free(&service->actions);
+	leases_free(&service->leases);
+	free(service->room.items);
+}
+
+static struct pg *add_pg(struct pg_service *service, pg_id_t id, uint32_t pg_count,
+			 struct store_pg *stored)
+{
+	struct pg *pg = NEW(struct pg);
+
+	peering_init(&pg->peering, id, pg_count);
+	pg->service = service;
+	pg->stored = stored;
+	TAILQ_INIT(&pg->waiting);
+	TAILQ_INIT(&pg->unstable);
+	TAILQ_INIT(&pg->unapplied);
+	HASH_ADD(hh, service->pgs, peering.id, sizeof(id), pg);
+	must(pg->hh.tbl);
+	return pg;
+}
+
+struct pg *pg_create(struct pg_service *service, pg_id_t id, uint32_t pg_count)
+{
+	struct pg *pg = add_pg(service, id, pg_count, store_pg_create(service->store, id));
+
+	copy_store_info(&pg->peering.copy, &service->actions);
+	pg_flush(pg, NULL);
+	return pg;
+}
+
+struct pg *pg_find(const struct pg_service *service, pg_id_t id)
+{
+	struct pg *pg;
+
+	HASH_FIND(hh, service->pgs, &id, sizeof(id), pg);
+	return pg;
+}
+
+void pg_remove(struct pg *pg)
+{
+	struct pg_service *service = pg->service;
+
+	INVARIANT(pg->works && !pg->blocked);
+	if (pg->recovery.queued)
+		TAILQ_REMOVE(&service->recovering, pg, recovery.link);
+	store_pg_remove(service->store, pg->stored);
+	store_commit(service->store, NULL);
+	HASH_DEL(service->pgs, pg);
+	pg->stored = NULL;
+	pg->generation++;
+}
+
+struct loader {
+	struct pg_service *service;
+	struct arena *arena;
+	struct pg *pg;
+	struct {
+		struct pg_actions
+			*items; /* for each PG: the kept answers that its log has outdated */
+		uint32_t count;
+	} cleanups;
+};
+
+static int load_pg(void *context, pg_id_t id, struct store_pg *stored)
+{
+	struct loader *loader = context;
+
+	loader->pg = add_pg(loader->service, id, 1, stored);
+	APPEND(loader->cleanups, (struct pg_actions){ 0 });
+	return 0;
+}
+
+static int load_record(void *context, bytes_t key, bytes_t value)
+{
+	struct loader *loader = context;
+
+	arena_clear(loader->arena);
+	return copy_load_record(&loader->pg->peering.copy, key, value, loader->arena,
+				io_now(loader->service->io));
+}
+
+static int load_entry(void *context, bytes_t entry)
+{
+	struct loader *loader = context;
+
+	arena_clear(loader->arena);
+	return copy_load_entry(&loader->pg->peering.copy, entry, loader->arena,
+			       io_now(loader->service->io),
+			       &loader->cleanups.items[loader->cleanups.count - 1]);
+}
+
+static void apply_edits(struct pg *pg, struct pg_actions *actions)
+{
+	struct store *store = pg->service->store;
+	const uint8_t *at = actions->bytes.data;
+
+	FOR_EACH(edit, actions->edits) {
+		bytes_t key = bytes_of(at, edit->key_length);
+		bytes_t value = bytes_of(key.length ? at + key.length : at, edit->value_length);
+
+		if (key.length + value.length)
+			at += key.length + value.length;
+		switch (edit->kind) {
+		case EDIT_LOG_APPEND:
+			store_log_append(store, pg->stored, edit->counter, value);
+			break;
+		case EDIT_LOG_TRIM:
+			store_log_trim(store, pg->stored, edit->counter);
+			break;
+		case EDIT_LOG_REWIND:
+			store_log_rewind(store, pg->stored, edit->counter);
+			break;
+		case EDIT_RECORD_PUT:
+			store_record_put(store, pg->stored, key, value);
+			break;
+		case EDIT_RECORD_REMOVE:
+			store_record_remove(store, pg->stored, key);
+			break;
+		}
+	}
+	actions->edits.count = 0;
+	actions->bytes.length = 0;
+}
+
+int pg_load_all(struct pg_service *service, struct error *error)
+{
+	struct loader loader = { .service = service, .arena = must(arena_new()) };
+	struct store_pg_visitor visitor = { &loader, load_pg, load_record, load_entry };
+	int err = store_load_pgs(service->store, &visitor, error);
+	struct pg *pg = service->pgs;
+
+	if (err == -EBADMSG && loader.pg)
+		error_set(error, err, "%s: the stored log or state of pg " PG_FORMAT " is damaged",
+			  service->options->osd_data, PG_ARG(loader.pg->peering.id));
+	FOR_EACH(cleanup, loader.cleanups) {
+		if (!err) {
+			apply_edits(pg, cleanup);
+			store_commit(service->store, NULL);
+		}
+		actions_free(cleanup);
+		pg = pg->hh.next;
+	}
+	free(loader.cleanups.items);
+	arena_free(loader.arena);
+	return err;
+}
+
+struct peering_step pg_step(struct pg_service *service)
+{
+	return (struct peering_step){ service->map, service->self, io_now(service->io),
+				      &service->leases, &service->actions };
+}
+
+struct outbox {
+	struct pg_work work;
+	struct store_waiter durable;
+	struct pg_sends sends;
+};
+
+static void free_outbox(struct pg_work *work)
+{
+	struct outbox *outbox = container_of(work, struct outbox, work);
+
+	pg_sends_free(&outbox->sends);
+	free(outbox);
+}
+
+static void empty_outbox(struct store_waiter *durable)
+{
+	struct outbox *outbox = container_of(durable, struct outbox, durable);
+	struct pg_service *service = outbox->work.pg->service;
+
+	FOR_EACH(send, outbox->sends) {
+		enum lane lane = send->type >= MSG_PG_PULL ? LANE_RECOVERY : LANE_DATA;
+
+		if (pg_work_is_stale(&outbox->work))
+			break;
+		if (send->to.osd == service->self.osd)
+			service->deliver(
+				service, service->self,
+				&(struct message){ .type = send->type, .body = send->body });
+		else
+			peers_send(service->peers, send->to, lane, send->type, send->body, NULL);
+	}
+	pg_work_end(&outbox->work);
+}
+
+void pg_flush(struct pg *pg, struct store_waiter *durable)
+{
+	struct pg_actions *actions = &pg->service->actions;
+
+	if (actions->edits.count || durable) {
+		apply_edits(pg, actions);
+		store_commit(pg->service->store, durable);
+	}
+	if (!actions->sends.count)
+		return;
+
+	struct outbox *outbox = NEW(struct outbox);
+
+	pg_work_begin(&outbox->work, pg, free_outbox);
+	outbox->sends = actions->sends;
+	actions->sends = (struct pg_sends){ 0 };
+	outbox->durable.done = empty_outbox;
+	store_commit(pg->service->store, &outbox->durable);
+}
+
+incarnation_t pg_primary(const struct pg *pg)
+{
+	const osd_info_t *primary =
+		osdmap_osd(pg->service->map, osd_set_primary(&pg_mapping_of(pg)->acting));
+
+	return primary ? (incarnation_t){ primary->osd, primary->up_from }
+		       : (incarnation_t){ NO_OSD, 0 };
+}
+
+eversion_t pg_stable_version(const struct pg *pg)
+{
+	eversion_t stable = pg->peering.copy.log.head;
+
+	FOR_EACH(member, pg->peering.members)
+		if (member->committed.counter < stable.counter)
+			stable = member->committed;
+	return stable;
+}
+
+void pg_wake_recovery(struct pg *pg, bool urgent)
+{
+	struct pg_service *service = pg->service;
+	struct pg_recovery *recovery = &pg->recovery;
+
+	io_defer(service->io, &service->recover);
+	if (recovery->queued && !urgent)
+		return;
+	if (recovery->queued)
+		TAILQ_REMOVE(&service->recovering, pg, recovery.link);
+	/* A PG that is below min_size serves nobody until it has recovered. */
+	if (urgent || pg->peering.state == PEERING_PEERED)
+		TAILQ_INSERT_HEAD(&service->recovering, pg, recovery.link);
+	else
+		TAILQ_INSERT_TAIL(&service->recovering, pg, recovery.link);
+	recovery->queued = true;
+	recovery->urgent |= urgent;
+}
+
+/* The rest is for deletes, peering, and the writes of other primaries that are on their way. */
+uint64_t pg_service_own_room(const struct pg_service *service)
+{
+	enum {
+		FULL_PERCENT = 95
+	};
+	struct store_status status;
+
+	store_status(service->store, &status);
+
+	uint64_t full = status.total_bytes / 100 * FULL_PERCENT;
+
+	return full > status.used_bytes ? full - status.used_bytes : 0;
+}
+
+uint64_t pg_service_room(const struct pg_service *service, osd_id_t osd)
+{
+	if (osd == service->self.osd)
+		return pg_service_own_room(service);
+	return (uint32_t)osd < service->room.count ? service->room.items[osd] : UINT64_MAX;
+}
+
+void pg_service_note_room(struct pg_service *service, osd_id_t osd, uint64_t room)
+{
+	while (service->room.count <= (uint32_t)osd)
+		APPEND(service->room, UINT64_MAX);
+	service->room.items[osd] = room;
+}

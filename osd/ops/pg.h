@@ -1,0 +1,124 @@
+/* The shell around a PG's pure logic, and what the PGs of one OSD share. All on the io's thread. */
+#pragma once
+
+#include <uthash.h>
+
+#include "common/base/options.h"
+#include "common/msg/peers.h"
+#include "osd/pg/peering.h"
+#include "osd/store/store.h"
+
+struct pg_service {
+	struct io *io;
+	const struct options *options;
+	struct store *store;
+	struct peers *peers;
+	const osdmap_t *map;
+	incarnation_t self; /* the serving gate: up_from is 0 while it is closed */
+	struct leases leases;
+	uint64_list_t room; /* by OSD: the bytes that each last said it could take */
+
+	struct pg *pgs; /* by id */
+	struct pg_actions actions;
+	LIST_HEAD(, pg_work) works;
+	LIST_HEAD(, client) clients;
+	TAILQ_HEAD(, pg) blocked;    /* PGs whose requests wait for a grant, the store or time */
+	TAILQ_HEAD(, pg) recovering; /* PGs that may have background work to start */
+	uint64_t request_bytes, unstable_bytes;
+	uint32_t recovery_tasks;
+	uint64_t transfers_started;
+
+	/* The OSD above supplies these. */
+	struct io_task report, renew, recover;
+	void (*deliver)(struct pg_service *service, incarnation_t from, struct message *message);
+	void (*fail)(struct pg_service *service, const char *reason);
+};
+
+struct pg_recovery {
+	bool queued, urgent;
+	bool out_of_room; /* a member is full, so look again later */
+	bool removing;
+	struct builder cursor; /* no missing object below it is left to start */
+	uint64_t sources_changed;
+	LIST_HEAD(, object_task) tasks;
+	TAILQ_ENTRY(pg) link;
+};
+
+struct pg {
+	struct peering peering;
+	struct pg_service *service;
+	struct store_pg *stored; /* NULL once removed; it is freed when its last work ends */
+	uint64_t generation;	 /* counts the restarts of peering */
+	uint32_t works;
+	UT_hash_handle hh;
+
+	RB_HEAD(object_tree, object) objects;
+	TAILQ_HEAD(, request) waiting;	/* not executed yet, in order of arrival */
+	TAILQ_HEAD(, request) unstable; /* executed, in order of the version that each waits for */
+	TAILQ_HEAD(, pg_write_work) unapplied;
+	eversion_t
+		last_lost; /* the newest ENTRY_LOST of this interval, which no object remembers */
+	struct io_timer wait_timer;
+	bool blocked;
+	TAILQ_ENTRY(pg) blocked_link;
+
+	struct pg_recovery recovery;
+};
+
+/*
+ * Begins anything of a PG's that outlasts a callback. The store cannot cancel, so work that is
+ * under way when peering restarts finds itself stale when it is called back, and just ends.
+ */
+struct pg_work {
+	struct pg *pg;
+	uint64_t generation;
+	void (*free)(struct pg_work *work); /* its own memory only: it is also called at exit */
+	LIST_ENTRY(pg_work) link;
+};
+
+void pg_work_begin(struct pg_work *work, struct pg *pg, void (*free)(struct pg_work *work));
+void pg_work_end(struct pg_work *work);
+
+static inline bool pg_work_is_stale(const struct pg_work *work)
+{
+	return work->generation != work->pg->generation;
+}
+
+void pg_service_init(struct pg_service *service);
+/* After the io has halted and the store is closed. */
+void pg_service_destroy(struct pg_service *service);
+
+/* Blocks. */
+int pg_load_all(struct pg_service *service, struct error *error);
+struct pg *pg_create(struct pg_service *service, pg_id_t id, uint32_t pg_count);
+struct pg *pg_find(const struct pg_service *service, pg_id_t id);
+/* It has no objects left, and the caller has work on it. */
+void pg_remove(struct pg *pg);
+
+#define PG_FOREACH(pg, service) for (struct pg *pg = (service)->pgs; pg; pg = pg->hh.next)
+
+/* A step of pure logic begins with this and ends with pg_flush. */
+struct peering_step pg_step(struct pg_service *service);
+/*
+ * Commits the step's edits, together with any change to the store since the last commit, and sends
+ * its messages once they are durable. `durable` may be NULL.
+ */
+void pg_flush(struct pg *pg, struct store_waiter *durable);
+
+static inline const struct pg_mapping *pg_mapping_of(const struct pg *pg)
+{
+	return &pg->peering.intervals.mapping;
+}
+
+incarnation_t pg_primary(const struct pg *pg);
+/* The newest version that is durable on every member. */
+eversion_t pg_stable_version(const struct pg *pg);
+
+/* Has recovery look at the PG in this turn; if urgent, also at the objects that requests wait for.
+ */
+void pg_wake_recovery(struct pg *pg, bool urgent);
+
+/* The bytes that this OSD can take before it counts as full, and likewise for any OSD. */
+uint64_t pg_service_own_room(const struct pg_service *service);
+uint64_t pg_service_room(const struct pg_service *service, osd_id_t osd);
+void pg_service_note_room(struct pg_service *service, osd_id_t osd, uint64_t room);

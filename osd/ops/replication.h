@@ -1,0 +1,22 @@
+/*
+ * Primary-copy replication. Every member applies a PG's writes in log order, each as one
+ * transaction with its entry. A write is stable once all members have it on disk, backfill targets
+ * too.
+ */
+#pragma once
+
+#include "osd/ops/pg.h"
+
+/*
+ * Gives the entry and the change the next version, and sends them on while this OSD journals them.
+ * Without mutations, `object` may be NULL.
+ */
+void replication_issue(struct pg *pg, log_entry_t *entry, struct store_object *object,
+		       object_change_t *change, const struct chain *data);
+
+/* This takes the data. */
+void replication_receive_write(struct pg *pg, const pg_write_t *write, struct chain *data);
+void replication_receive_committed(struct pg *pg, osd_id_t from, eversion_t version);
+
+/* Peering has restarted. Writes that were not applied are not in this copy's log either. */
+void replication_drop_all(struct pg *pg);

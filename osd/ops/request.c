@@ -1,0 +1,398 @@
+#include "osd/ops/request.h"
+
+#include "common/base/object_key.h"
+#include "osd/ops/admission.h"
+#include "osd/ops/replication.h"
+
+static void free_request(struct pg_work *work)
+{
+	struct request *request = container_of(work, struct request, work);
+
+	execution_free(&request->execution);
+	chain_clear(&request->data);
+	free(request->kept);
+	free(request->op);
+	free(request);
+}
+
+static void stop_waiting(struct request *request)
+{
+	if (!request->waiting)
+		return;
+	request->waiting = false;
+	TAILQ_REMOVE(&request->work.pg->waiting, request, pg_link);
+	if (request->object)
+		TAILQ_REMOVE(&request->object->queue, request, object_link);
+}
+
+static void stop_being_unstable(struct request *request)
+{
+	struct pg *pg = request->work.pg;
+
+	if (!request->unstable)
+		return;
+	request->unstable = false;
+	TAILQ_REMOVE(&pg->unstable, request, pg_link);
+	pg->service->unstable_bytes -= request->growth;
+}
+
+/* With a query in flight, it comes back here when that is answered. */
+static void end(struct request *request)
+{
+	stop_waiting(request);
+	stop_being_unstable(request);
+	if (request->queries)
+		return;
+	if (request->object)
+		object_put(request->object);
+	client_refund(request->client, request->cost);
+	pg_work_end(&request->work);
+}
+
+static void reply_when_ready(struct request *request)
+{
+	struct execution *execution = &request->execution;
+
+	if (request->unstable || request->queries)
+		return;
+	if (request->kind == REQUEST_LIST)
+		listing_answer(request);
+	else if (!request->answered)
+		steps_run(execution, false);
+	client_reply(request->client, request->op, execution->reply, &execution->output);
+	end(request);
+}
+
+/* It has executed. If it saw a change that may yet be undone, it waits for the whole log so far. */
+static void finish(struct request *request, bool saw_unstable)
+{
+	struct pg *pg = request->work.pg;
+
+	stop_waiting(request);
+	request->needs_counter = pg->peering.copy.log.head.counter;
+	if (saw_unstable && request->needs_counter > pg_stable_version(pg).counter) {
+		request->unstable = true;
+		TAILQ_INSERT_TAIL(&pg->unstable, request, pg_link);
+		pg->service->unstable_bytes += request->growth;
+	}
+	reply_when_ready(request);
+}
+
+static void answer_write(struct request *request, const dup_t *answer)
+{
+	request->execution.reply = (osd_op_reply_t){ .result = answer->result,
+						     .failed_step = answer->failed_step,
+						     .version = answer->object_version };
+	request->answered = true;
+	chain_clear(&request->execution.output);
+	finish(request, true);
+}
+
+/* A write that fails is logged too, or its resend might succeed after a later one. */
+static void log_write(struct request *request)
+{
+	struct execution *execution = &request->execution;
+	struct object *object = request->object;
+	const osd_op_t *op = request->op;
+	log_entry_t entry = {
+		.kind = !execution->mutations.count ? ENTRY_RESULT
+			: execution->exists	    ? ENTRY_MODIFY
+						    : ENTRY_DELETE,
+		.object = object->key,
+		.prior_version =
+			execution->before.exists ? execution->before.version : (eversion_t){ 0 },
+		.request = { request->client->instance, op->tid },
+		.oldest_tid = MIN(op->oldest_tid, op->tid),
+		.result = execution->reply.result,
+		.failed_step = execution->reply.failed_step,
+	};
+	object_change_t change = { .mtime_ns = op->mtime_ns, .mutations = execution->mutations };
+
+	replication_issue(request->work.pg, &entry, object->stored, &change, &execution->output);
+	if (entry.kind != ENTRY_RESULT)
+		object->last_write = entry.version;
+
+	dup_t answer = dup_of_entry(&entry);
+
+	answer_write(request, &answer);
+}
+
+static void on_query_answered(struct store_query *query)
+{
+	struct request *request = container_of(query, struct step_state, query)->owner;
+	struct object *object = request->object;
+
+	if (--request->queries)
+		return;
+	if (pg_work_is_stale(&request->work)) {
+		end(request);
+	} else if (request->kind != REQUEST_WRITE) {
+		reply_when_ready(request);
+	} else {
+		object->refs++;
+		steps_run(&request->execution, true);
+		log_write(request);
+		requests_run_object(object);
+		object_put(object);
+	}
+}
+
+void request_query(struct request *request, uint32_t index)
+{
+	struct step_state *state = &request->states[index];
+	struct store_object *stored = request->object ? request->object->stored : NULL;
+
+	state->owner = request;
+	state->query.done = on_query_answered;
+	request->queries += !store_query(request->work.pg->service->store, stored, &state->query);
+}
+
+/* Pins the object's state: the queries see it as it is now. */
+static void start_steps(struct request *request)
+{
+	for (uint32_t i = 0; i < request->op->steps.count; i++)
+		if (steps_plan(&request->execution, i))
+			request_query(request, i);
+}
+
+static void execute_read(struct request *request)
+{
+	pair_list_t *xattrs = &request->execution.before.xattrs;
+	bool unstable = object_is_unstable(request->object);
+
+	start_steps(request);
+	if ((unstable || request->queries) && xattrs->count) {
+		request->kept = must(codec_clone(&pair_list_codec, xattrs));
+		*xattrs = *(pair_list_t *)request->kept;
+	}
+	finish(request, unstable);
+}
+
+/* Returns false if it must wait. With queries in flight it stays first, so the object stands still.
+ */
+static bool execute_write(struct request *request)
+{
+	struct pg *pg = request->work.pg;
+	request_id_t id = { request->client->instance, request->op->tid };
+	uint64_t growth = steps_growth(request->op);
+	const dup_t *answer;
+
+	switch (dups_check(&pg->peering.copy.dups, id, request->op->oldest_tid, &answer)) {
+	case DUP_ANSWERED:
+		answer_write(request, answer);
+		return true;
+	case DUP_FINISHED:
+		end(request);
+		return true;
+	case DUP_NO_ROOM:
+		admission_block(pg);
+		return false;
+	case DUP_NEW:
+		break;
+	}
+
+	int err = admission_check_room(pg, growth);
+
+	if (err == -EAGAIN)
+		return false;
+	if (err) {
+		request->execution.reply.result = err;
+	} else {
+		request->growth = growth;
+		start_steps(request);
+		if (request->queries)
+			return false;
+		steps_run(&request->execution, true);
+	}
+	log_write(request);
+	return true;
+}
+
+static bool object_admits(struct request *request)
+{
+	struct object *object = request->object;
+	struct pg *pg = request->work.pg;
+	bool writes = request->kind == REQUEST_WRITE;
+
+	/* Even the answer to a resend waits, since it says that every copy has the write. */
+	if (writes ? peering_is_degraded(&pg->peering, object->key)
+		   : missing_find(&pg->peering.copy.missing, object->key) != NULL) {
+		if (!object->claim)
+			pg_wake_recovery(pg, true);
+		return false;
+	}
+	return object->stored->loaded && !(writes && object->claim);
+}
+
+/* Returns whether it has left the queue. */
+static bool try_request(struct request *request)
+{
+	struct pg *pg = request->work.pg;
+	bool writes = request->kind == REQUEST_WRITE;
+
+	if (request->queries)
+		return false;
+	if (!request->client->connection) {
+		end(request);
+		return true;
+	}
+	if (request->kind == REQUEST_COMMAND) {
+		writes = command_writes(request);
+		if (writes && !admission_check(pg, true, 0))
+			return false;
+		command_run(request);
+		request->answered = true;
+		finish(request, writes);
+		return true;
+	}
+	if (pg->peering.state != PEERING_ACTIVE || (request->object && !object_admits(request)) ||
+	    !admission_check(pg, writes, request->confirm_sequence))
+		return false;
+	if (request->kind == REQUEST_LIST) {
+		listing_start(request);
+		finish(request, true);
+		return true;
+	}
+	request->execution.before = *request->object->stored;
+	if (writes)
+		return execute_write(request);
+	execute_read(request);
+	return true;
+}
+
+void requests_run_object(struct object *object)
+{
+	struct request *first;
+
+	while ((first = TAILQ_FIRST(&object->queue)) && try_request(first))
+		;
+
+	struct object_claim *claim = object->claim;
+
+	if (claim && !claim->is_granted && object->stored->loaded && !(first && first->queries) &&
+	    !object_is_unstable(object)) {
+		claim->is_granted = true;
+		claim->granted(claim);
+	}
+}
+
+static bool is_first(const struct request *request)
+{
+	return !request->object || request == TAILQ_FIRST(&request->object->queue);
+}
+
+void requests_wake(struct pg *pg)
+{
+	struct request *request, *next;
+
+	admission_unblock(pg);
+	TAILQ_FOREACH_SAFE(request, &pg->waiting, pg_link, next)
+		if (is_first(request))
+			try_request(request);
+}
+
+void requests_wake_blocked(struct pg_service *service)
+{
+	uint32_t count = 0;
+	struct pg *pg;
+
+	/* One that is still blocked goes to the back, and is not tried twice. */
+	TAILQ_FOREACH(pg, &service->blocked, blocked_link)
+		count++;
+	while (count--)
+		requests_wake(TAILQ_FIRST(&service->blocked));
+}
+
+void requests_note_stable(struct pg *pg)
+{
+	uint64_t stable = pg_stable_version(pg).counter;
+	struct request *request;
+
+	while ((request = TAILQ_FIRST(&pg->unstable)) && request->needs_counter <= stable) {
+		stop_being_unstable(request);
+		reply_when_ready(request);
+	}
+	/* A claim may wait for this. */
+	if (!LIST_EMPTY(&pg->recovery.tasks))
+		pg_wake_recovery(pg, true);
+	if (pg->blocked)
+		requests_wake(pg);
+}
+
+void requests_drop_all(struct pg *pg)
+{
+	struct request *request, *next;
+
+	TAILQ_FOREACH_SAFE(request, &pg->waiting, pg_link, next)
+		end(request);
+	TAILQ_FOREACH_SAFE(request, &pg->unstable, pg_link, next)
+		end(request);
+	for (struct object *object = object_first(pg); object; object = object_next(object))
+		object->last_write = (eversion_t){ 0 };
+	pg->last_lost = (eversion_t){ 0 };
+	admission_unblock(pg);
+}
+
+/* Returns the kind of request, or why it is refused. */
+static int check(const struct client *client, const struct pg *pg, const osd_op_t *op,
+		 uint32_t data_length)
+{
+	int kind = steps_classify(op, data_length);
+	struct object_name name;
+
+	if (kind == REQUEST_READ || kind == REQUEST_WRITE) {
+		int err = object_key_parse(op->object, &name);
+		uint32_t seed =
+			pg_seed_of_hash(object_key_hash(op->object), pg_mapping_of(pg)->pg_count);
+
+		if (err)
+			return err;
+		if (name.snap != SNAP_HEAD || !pg_id_equal(op->pg, (pg_id_t){ name.pool, seed }))
+			return -EINVAL;
+	}
+
+	uint32_t needed = kind == REQUEST_WRITE || kind == REQUEST_COMMAND ? CAP_WRITE : CAP_READ;
+
+	return kind >= 0 && !(client->capabilities & needed) ? -EPERM : kind;
+}
+
+void requests_receive(struct client *client, const osd_op_t *op, struct chain *data)
+{
+	struct pg *pg = pg_find(client->service, op->pg);
+
+	/* The client has yet to see the map that will make it resend. */
+	if (!pg || !peering_leads(&pg->peering) ||
+	    op->epoch < pg->peering.intervals.same_interval_since)
+		return;
+
+	int kind = check(client, pg, op, data->length);
+
+	if (kind < 0) {
+		client_reply(client, op, (osd_op_reply_t){ .result = kind }, NULL);
+		return;
+	}
+
+	struct request *request =
+		must(calloc(1, sizeof(*request) + op->steps.count * sizeof(*request->states)));
+
+	pg_work_begin(&request->work, pg, free_request);
+	request->client = client;
+	request->cost = client_cost(op, data->length);
+	request->op = must(codec_clone(&osd_op_codec, op));
+	request->data = *data;
+	*data = (struct chain){ 0 };
+	request->kind = kind;
+	request->confirm_sequence = pg->service->leases.sequence + 1;
+	request->execution.op = request->op;
+	request->execution.input = &request->data;
+	request->execution.states = request->states;
+	request->waiting = true;
+	TAILQ_INSERT_TAIL(&pg->waiting, request, pg_link);
+	if (kind == REQUEST_READ || kind == REQUEST_WRITE) {
+		request->object = object_get(pg, op->object);
+		TAILQ_INSERT_TAIL(&request->object->queue, request, object_link);
+	}
+	client_charge(client, request->cost);
+	if (is_first(request))
+		try_request(request);
+}

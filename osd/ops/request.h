@@ -1,0 +1,58 @@
+/*
+ * A client's request at the primary: waiting for its turn, executing, and waiting until what it saw
+ * is stable. Only the first request of an object may execute, so none overtakes an older one, and a
+ * request that is woken repeats every check.
+ */
+#pragma once
+
+#include "osd/ops/client.h"
+#include "osd/ops/object.h"
+#include "osd/ops/steps.h"
+
+struct request {
+	struct pg_work work;
+	struct client *client;
+	uint64_t cost;
+	osd_op_t *op;
+	struct chain data;
+	enum request_kind kind;
+	struct object *object;	   /* NULL if it names the whole PG */
+	uint64_t confirm_sequence; /* the first lease request after its arrival */
+
+	bool waiting, unstable; /* which of the PG's lists it is on */
+	bool answered;		/* its reply is in `execution` */
+	uint32_t queries;	/* in flight */
+	uint64_t needs_counter; /* it replies once the log is stable up to here */
+	uint64_t growth;
+	void *kept; /* for free(): what the execution borrows until the reply */
+	TAILQ_ENTRY(request) pg_link, object_link;
+
+	struct execution execution;
+	struct step_state states[];
+};
+
+/* The OSD has the request's map. It takes the data. */
+void requests_receive(struct client *client, const osd_op_t *op, struct chain *data);
+
+/* Tries every waiting request again, in order of arrival. */
+void requests_wake(struct pg *pg);
+void requests_wake_blocked(struct pg_service *service);
+/* Tries an object's requests, then its claim. The caller has a reference. */
+void requests_run_object(struct object *object);
+/* The stable version has risen. */
+void requests_note_stable(struct pg *pg);
+/* Peering has restarted. Clients resend. */
+void requests_drop_all(struct pg *pg);
+
+/* For the other kinds of request. */
+
+/* Starts the query of that step. The request goes on when all are answered. */
+void request_query(struct request *request, uint32_t index);
+
+/* listing.c */
+void listing_start(struct request *request);
+void listing_answer(struct request *request);
+
+/* command.c. Only a command that changes objects waits as a write does. */
+bool command_writes(const struct request *request);
+void command_run(struct request *request);

@@ -1,0 +1,49 @@
+/*
+ * The table of operations on an object. It turns a request's steps into results or mutations, and
+ * does no I/O: a step that needs data or omap names a query, which is answered before any step
+ * runs. Such steps, and the xattr comparisons, see the object as it was before the request.
+ */
+#pragma once
+
+#include "common/msg/client_messages.h"
+#include "osd/store/store.h"
+
+struct step_state {
+	struct store_query query;
+	void *owner;
+	pair_t pair;
+	struct builder bounds;
+};
+
+struct execution {
+	const osd_op_t *op;
+	const struct chain *input;
+	struct store_object before;
+	struct step_state *states; /* one for each step, zeroed */
+
+	bool exists; /* after the steps so far */
+	uint32_t size;
+	uint64_t xattr_bytes, reply_bytes;
+
+	osd_op_reply_t reply; /* its list is for free(), as is `mutations` */
+	mutation_list_t mutations;
+	struct chain output; /* what was read, or what the mutations write */
+};
+
+enum request_kind {
+	REQUEST_READ,
+	REQUEST_WRITE,
+	REQUEST_LIST,
+	REQUEST_COMMAND
+};
+
+/* Returns the kind of a request from outside, or -EINVAL or -E2BIG. */
+int steps_classify(const osd_op_t *op, uint32_t data_length);
+/* The most that a write may add to a store; 0 if it only removes. */
+uint64_t steps_growth(const osd_op_t *op);
+
+/* Returns whether that step needs its state's query, and fills it in. */
+bool steps_plan(struct execution *execution, uint32_t index);
+/* All or nothing: after a failure there are no mutations. */
+void steps_run(struct execution *execution, bool writes);
+void execution_free(struct execution *execution);

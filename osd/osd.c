@@ -1,0 +1,479 @@
+/* An OSD's life: starting, booting into the map, being marked down, and stopping. */
+#include "common/base/log.h"
+#include "osd/daemon.h"
+#include "osd/ops/request.h"
+#include "osd/recovery/recovery.h"
+
+#define LONGEST_TICK_NS MILLISECONDS(50)
+#define REPEAT_EVERY_NS SECONDS(1)
+#define SWEEP_EVERY_NS SECONDS(10)
+#define STOP_TIMEOUT_NS SECONDS(2)
+
+static void leave(struct osd *osd, const char *failure)
+{
+	if (!osd->exited)
+		osd->host->exit(osd->host, failure);
+	osd->exited = true;
+}
+
+static const osd_info_t *own_info(const struct osd *osd)
+{
+	return osd->service.map ? osdmap_osd(osd->service.map, osd->service.self.osd) : NULL;
+}
+
+static bool owes_mark_me_dead(const struct osd *osd)
+{
+	const osd_info_t *info = own_info(osd);
+
+	return info && info->up_from == osd->retired_up_from && !osd_is_dead(info);
+}
+
+/* Says where this process stands. Repeating it does no harm. */
+static void announce(struct osd *osd)
+{
+	const struct options *options = osd->service.options;
+	struct store_status store;
+
+	if (owes_mark_me_dead(osd))
+		mon_client_send(osd->mon, MSG_OSD_MARK_ME_DEAD,
+				&(osd_mark_me_dead_t){ osd->retired_up_from });
+	if (osd->service.self.up_from || osd->stopping || !osd->caught_up)
+		return;
+	store_status(osd->service.store, &store);
+	mon_client_send(osd->mon, MSG_OSD_BOOT,
+			&(osd_boot_t){
+				.epoch = osd->service.map->epoch,
+				.boot_nonce = osd->boot_nonce,
+				.addr = osd->addr,
+				.store_id = store.id,
+				.lock = store.lock,
+				.host = bytes_of_string(options->host),
+				.rack = bytes_of_string(options->rack),
+				.total_bytes = store.total_bytes,
+				.rejoining = osd->retired_up_from != 0,
+			});
+}
+
+static void set_incarnation(struct osd *osd, epoch_t up_from)
+{
+	struct pg_service *service = &osd->service;
+
+	if (!up_from) {
+		osd->retired_up_from = service->self.up_from;
+		io_random(service->io, &osd->boot_nonce, sizeof(osd->boot_nonce));
+	}
+	service->self.up_from = up_from;
+	peers_set_self(service->peers, service->self);
+}
+
+/* The gate closes, and every PG drops its requests, before anybody is told. */
+static void stop_serving(struct osd *osd)
+{
+	osd->stopping = true;
+	if (osd->service.self.up_from) {
+		set_incarnation(osd, 0);
+		leases_follow_map(&osd->service.leases, osd->service.map, false);
+		maps_restart_pgs(osd);
+	}
+	announce(osd);
+}
+
+static void on_stop_timeout(struct io_timer *timer)
+{
+	struct osd *osd = container_of(timer, struct osd, stop_timer);
+
+	leave(osd, osd->failure.text[0] ? osd->failure.text : NULL);
+}
+
+static void stop_when_dead(struct io_timer *timer)
+{
+	struct osd *osd = container_of(timer, struct osd, stop_timer);
+
+	stop_serving(osd);
+	timer->fire = on_stop_timeout;
+	io_timer_start(osd->service.io, timer, owes_mark_me_dead(osd) ? STOP_TIMEOUT_NS : 0);
+}
+
+/* From a timer, since a failure can be found in the middle of a PG's work. */
+void osd_stop(struct osd *osd)
+{
+	if (osd->stop_timer.fire)
+		return;
+	osd->stop_timer.fire = stop_when_dead;
+	io_timer_start(osd->service.io, &osd->stop_timer, 0);
+}
+
+static void fail(struct pg_service *service, const char *reason)
+{
+	struct osd *osd = osd_of(service);
+
+	if (!osd->failure.text[0])
+		error_set(&osd->failure, -EIO, "%s", reason);
+	osd_stop(osd);
+}
+
+static void follow_own_state(struct osd *osd, bool gap)
+{
+	struct pg_service *service = &osd->service;
+	const osd_info_t *info = own_info(osd);
+	struct store_status store;
+
+	store_status(service->store, &store);
+	if (service->self.up_from && (gap || !osdmap_is_current(service->map, service->self))) {
+		log_warn("%s at epoch %" PRIu32 ", so this OSD boots again",
+			 gap ? "maps were missed" : "marked down", service->map->epoch);
+		set_incarnation(osd, 0);
+	} else if (!service->self.up_from && info && info->up &&
+		   info->boot_nonce == osd->boot_nonce) {
+		/* After a gap, its first maps may be among those it missed. */
+		set_incarnation(osd, info->up_from);
+		if (osd->stopping || info->up_from != service->map->epoch) {
+			set_incarnation(osd, 0);
+			return;
+		}
+		log_info("up from epoch %" PRIu32, info->up_from);
+		if (!osd->has_been_ready)
+			osd->host->ready(osd->host);
+		osd->has_been_ready = true;
+	} else if (osd->retired_up_from && info && info->store_id != store.id) {
+		fail(service, "another store has taken this OSD's id");
+	}
+}
+
+static void tell_peers(struct pg_service *service)
+{
+	FOR_EACH(peer, service->map->osds) {
+		incarnation_t who = { peer->osd, peer->up_from };
+
+		if (!peer->exists || peer->osd == service->self.osd)
+			continue;
+		if (peer->up)
+			peers_set_up(service->peers, who, &peer->addr);
+		else
+			peers_set_down(service->peers, who);
+	}
+}
+
+static void on_map(void *owner, const osdmap_t *map, bytes_t increment)
+{
+	struct osd *osd = owner;
+	struct pg_service *service = &osd->service;
+	osdmap_t *previous = maps_take(osd, map, increment);
+
+	follow_own_state(osd, !previous);
+	/* Grants stop before any PG can answer a probe at this epoch. */
+	leases_follow_map(&service->leases, service->map, service->self.up_from);
+	if (service->self.up_from)
+		tell_peers(service);
+	maps_advance_pgs(osd, previous);
+	free(previous);
+	heartbeat_follow_map(osd);
+	dispatch_held(osd);
+	requests_wake_blocked(service);
+	io_defer(service->io, &service->report);
+	if (osd->stopping && !owes_mark_me_dead(osd))
+		io_timer_start(service->io, &osd->stop_timer, 0);
+}
+
+static void on_caught_up(void *owner, epoch_t oldest_kept)
+{
+	struct osd *osd = owner;
+
+	osd->caught_up = osd->service.map != NULL;
+	if (osd->caught_up)
+		maps_trim(osd, oldest_kept);
+	announce(osd);
+}
+
+static void on_connected(void *owner)
+{
+	struct osd *osd = owner;
+
+	osd->caught_up = false;
+	announce(osd);
+	report_everything(osd);
+}
+
+static void on_rejected(void *owner, UNUSED int error, const char *reason)
+{
+	struct osd *osd = owner;
+
+	if (osd->service.map)
+		log_error("%s", reason);
+	else
+		fail(&osd->service, reason);
+}
+
+/* It counts only the time in which this process ran, since a pause stops the workers too. */
+static void watch_disk(struct osd *osd, uint64_t ran_ns)
+{
+	struct disk_watchdog *watchdog = &osd->watchdog;
+	struct store_status store;
+
+	store_status(osd->service.store, &store);
+
+	bool same = store.oldest_io_started_ns &&
+		    store.oldest_io_started_ns == watchdog->oldest_io_started_ns;
+
+	watchdog->oldest_io_started_ns = store.oldest_io_started_ns;
+	watchdog->hung_ns = same ? watchdog->hung_ns + ran_ns : 0;
+	watchdog->slowest_ns[0] = MAX(watchdog->slowest_ns[0], watchdog->hung_ns);
+	if (watchdog->hung_ns >= osd->service.options->osd_disk_timeout)
+		fail(&osd->service, "the disk has not answered within osd_disk_timeout");
+}
+
+static void sweep(struct osd *osd, uint64_t now_ns)
+{
+	PG_FOREACH(pg, &osd->service)
+	{
+		dups_expire(&pg->peering.copy.dups, now_ns, &osd->service.actions);
+		pg_flush(pg, NULL);
+	}
+	osd->watchdog.slowest_ns[1] = osd->watchdog.slowest_ns[0];
+	osd->watchdog.slowest_ns[0] = 0;
+}
+
+static uint64_t tick_period(const struct options *options)
+{
+	return MIN(MIN(options->read_lease_interval, options->osd_heartbeat_grace) / 8,
+		   LONGEST_TICK_NS);
+}
+
+static void on_tick(struct io_timer *timer)
+{
+	struct osd *osd = container_of(timer, struct osd, tick);
+	struct pg_service *service = &osd->service;
+	uint64_t now = io_now(service->io), period = tick_period(service->options);
+	uint64_t passed = now - osd->ticked_ns, ran = MIN(passed, 2 * period);
+
+	osd->ticked_ns = now;
+	io_timer_start(service->io, timer, period);
+	watch_disk(osd, ran);
+	heartbeat_tick(osd, now, passed - ran);
+	requests_wake_blocked(service);
+	clients_resume(service);
+	if (now - osd->repeated_ns >= REPEAT_EVERY_NS) {
+		osd->repeated_ns = now;
+		announce(osd);
+		report_everything(osd);
+		dispatch_held(osd);
+		PG_FOREACH(pg, service)
+		{
+			requests_wake(pg);
+			recovery_retry(pg);
+		}
+	}
+	if (now - osd->swept_ns >= SWEEP_EVERY_NS) {
+		osd->swept_ns = now;
+		sweep(osd, now);
+	}
+}
+
+static void run_report(struct io_task *task)
+{
+	report_changes(container_of(task, struct osd, service.report));
+}
+
+static void run_renew(struct io_task *task)
+{
+	heartbeat_renew(container_of(task, struct osd, service.renew));
+}
+
+static void run_recover(struct io_task *task)
+{
+	recovery_run(container_of(task, struct pg_service, recover));
+}
+
+static void on_store_failed(void *owner, const char *reason)
+{
+	fail(&((struct osd *)owner)->service, reason);
+}
+
+static void on_store_relieved(void *owner)
+{
+	requests_wake_blocked(&((struct osd *)owner)->service);
+}
+
+static int open_store(struct osd *osd, const guid_t *fsid, bool mkfs, struct error *error)
+{
+	const struct options *options = osd->service.options;
+	struct store_config config = {
+		.io = osd->service.io,
+		.path = options->osd_data,
+		.fsid = *fsid,
+		.osd = osd->service.self.osd,
+		/* The rest is for requests in flight and the PG logs. */
+		.memory_bytes = options->osd_memory_target / 4 * 3,
+		.size_bytes = options->osd_size,
+		.journal_bytes = options->osd_journal_size,
+		.owner = osd,
+		.failed = on_store_failed,
+		.relieved = on_store_relieved,
+	};
+	int err = mkfs ? store_format(&config, error) : 0;
+
+	if (!err)
+		err = store_open(&config, &osd->service.store, error);
+	if (err)
+		return err;
+	leases_init(&osd->service.leases, config.osd, options->read_lease_interval,
+		    io_now(config.io));
+	return pg_load_all(&osd->service, error);
+}
+
+static int find_ticket_key(void *owner, const identity_t *identity, bytes_t encoded, secret_t *key)
+{
+	struct osd *osd = owner;
+	const osdmap_t *map = osd->service.map;
+
+	if (map && map->cluster.ticket_generation > (uint64_t)identity->generation + 1)
+		return -EKEYEXPIRED;
+	return ticket_key(&osd->key.secret, encoded, key);
+}
+
+static void on_accepted(void *owner, struct connection *connection)
+{
+	dispatch_accept(owner, connection);
+}
+
+static const credential_t *ticket_for(void *owner, osd_id_t peer)
+{
+	return mon_client_ticket(((struct osd *)owner)->mon, peer);
+}
+
+static void on_peer_message(void *owner, incarnation_t from, UNUSED enum lane lane,
+			    struct message *message)
+{
+	dispatch_peer_message(&((struct osd *)owner)->service, from, message);
+}
+
+static void on_refused(void *owner, incarnation_t peer)
+{
+	heartbeat_note_refusal(owner, peer);
+}
+
+static int start_listening(struct osd *osd, const struct handshake_ops *handshake,
+			   struct error *error)
+{
+	struct pg_service *service = &osd->service;
+	int err = addr_parse(service->options->public_addr, 0, &osd->addr, error);
+	struct messenger_config config = {
+		.io = service->io,
+		.secure = strcmp(service->options->ms_mode, "secure") == 0,
+		.source = osd->addr,
+		.handshake = handshake,
+	};
+
+	if (!err)
+		err = messenger_create(&config, &osd->messenger, error);
+	if (err)
+		return err;
+	service->peers = must(peers_create(&(struct peers_config){
+		service->io, osd->messenger, osd, ticket_for, on_peer_message, on_refused }));
+	peers_set_self(service->peers, service->self);
+	return messenger_listen(osd->messenger, &osd->addr,
+				&(struct listener_config){ osd, find_ticket_key, on_accepted },
+				error);
+}
+
+static int check_options(const struct options *options, guid_t *fsid, struct error *error)
+{
+	if (guid_parse(options->fsid, fsid))
+		return error_set(error, -EINVAL, "the option fsid must be the cluster's UUID");
+	if (!options->osd_data[0] || !options->public_addr[0])
+		return error_set(error, -EINVAL,
+				 "an OSD needs the options osd_data and public_addr");
+	if (MAX(strlen(options->host), strlen(options->rack)) > MAX_LABEL_BYTES)
+		return error_set(error, -EINVAL, "host and rack may have at most %d bytes",
+				 MAX_LABEL_BYTES);
+	if (options->osd_min_pg_log_entries > options->osd_max_pg_log_entries)
+		return error_set(error, -EINVAL,
+				 "osd_min_pg_log_entries is above osd_max_pg_log_entries");
+	return 0;
+}
+
+/* The store comes after all that a wrong option can fail, so that such a start changes nothing. */
+static int start(struct osd *osd, const struct daemon_setup *setup,
+		 const struct handshake_ops *handshake, struct error *error)
+{
+	addr_t mons[MAX_MONS];
+	struct mon_client_config config = {
+		.io = setup->io,
+		.key = osd->key,
+		.wants_history = true,
+		.owner = osd,
+		.connected = on_connected,
+		.map = on_map,
+		.caught_up = on_caught_up,
+		.rejected = on_rejected,
+	};
+	int err = check_options(setup->options, &config.fsid, error);
+	int count = err ? err : addr_parse_list(setup->options->mon_host, mons, MAX_MONS, error);
+
+	if (count <= 0)
+		return count ? count
+			     : error_set(error, -EINVAL, "the option mon_host names no monitor");
+	if (osd->service.self.osd == NO_OSD)
+		return error_set(error, -EINVAL, "an OSD's id is a number below %d", MAX_OSDS);
+	err = start_listening(osd, handshake, error);
+	if (!err)
+		err = open_store(osd, &config.fsid, setup->mkfs, error);
+	if (err)
+		return err;
+	config.messenger = osd->messenger;
+	config.mons = (addr_list_t){ mons, (uint32_t)count };
+	err = mon_client_create(&config, &osd->mon);
+	return err ? error_set_errno(error, err, "cannot set out for the monitors") : 0;
+}
+
+int osd_start(const struct daemon_setup *setup, const struct named_key *key,
+	      const struct handshake_ops *handshake, struct osd **started, struct error *error)
+{
+	struct osd *osd = NEW(struct osd);
+
+	osd->service = (struct pg_service){
+		.io = setup->io,
+		.options = setup->options,
+		.self = { entity_osd(bytes_of_string(key->entity)), 0 },
+		.report.run = run_report,
+		.renew.run = run_renew,
+		.recover.run = run_recover,
+		.deliver = dispatch_peer_message,
+		.fail = fail,
+	};
+	pg_service_init(&osd->service);
+	TAILQ_INIT(&osd->held);
+	osd->host = setup->host;
+	osd->key = *key;
+	io_random(setup->io, &osd->boot_nonce, sizeof(osd->boot_nonce));
+
+	int err = start(osd, setup, handshake, error);
+
+	if (err) {
+		osd_destroy(osd);
+		return err;
+	}
+	osd->tick.fire = on_tick;
+	osd->ticked_ns = io_now(setup->io);
+	io_timer_start(setup->io, &osd->tick, 0);
+	*started = osd;
+	return 0;
+}
+
+void osd_destroy(struct osd *osd)
+{
+	if (osd->mon)
+		mon_client_destroy(osd->mon);
+	if (osd->service.peers)
+		peers_destroy(osd->service.peers);
+	if (osd->messenger)
+		messenger_destroy(osd->messenger);
+	if (osd->service.store)
+		store_close(osd->service.store);
+	dispatch_destroy(osd);
+	heartbeat_destroy(osd);
+	clients_destroy(&osd->service);
+	pg_service_destroy(&osd->service);
+	maps_destroy(osd);
+	free(osd);
+}

@@ -1,0 +1,88 @@
+#include "osd/pg/backfill.h"
+
+static void move_to(struct backfill *backfill, bytes_t cursor, bool past)
+{
+	backfill->compared_to.length = 0;
+	builder_append(&backfill->compared_to, cursor.data, cursor.length);
+	builder_append(&backfill->compared_to, "", past);
+	if (backfill->compared_to.failed)
+		out_of_memory();
+}
+
+void backfill_start(struct backfill *backfill, bytes_t last_backfill)
+{
+	backfill->phase = BACKFILL_IDLE;
+	move_to(backfill, last_backfill, false);
+}
+
+void backfill_free(struct backfill *backfill)
+{
+	builder_free(&backfill->compared_to);
+	missing_clear(&backfill->pending);
+}
+
+static void add_pending(struct backfill *backfill, bytes_t object)
+{
+	missing_need(&backfill->pending, (missing_t){ .object = object });
+}
+
+bool backfill_covers(const struct backfill *backfill, bytes_t object)
+{
+	return backfill->phase == BACKFILL_NOT_NEEDED || backfill->compared_all ||
+	       bytes_compare(object, builder_bytes(&backfill->compared_to)) < 0;
+}
+
+bool backfill_note_write(struct backfill *backfill, bytes_t object)
+{
+	if (backfill_covers(backfill, object))
+		return !missing_find(&backfill->pending, object);
+	/* The page that is being read will not show this write. */
+	if (backfill->phase == BACKFILL_LISTING)
+		add_pending(backfill, object);
+	return false;
+}
+
+/* The window ends with the first page that ends. */
+static void bound_window(struct backfill *backfill, struct backfill_page ours,
+			 struct backfill_page theirs)
+{
+	const listed_object_t *last = NULL;
+	struct backfill_page pages[] = { ours, theirs };
+
+	for (struct backfill_page *page = pages; page < pages + ARRAY_SIZE(pages); page++) {
+		if (!page->more || !page->objects.count)
+			continue;
+
+		const listed_object_t *end = &page->objects.items[page->objects.count - 1];
+
+		if (!last || bytes_compare(end->key, last->key) < 0)
+			last = end;
+	}
+	backfill->compared_all = !last;
+	if (last) {
+		move_to(backfill, last->key, true);
+		missing_remove_from(&backfill->pending, builder_bytes(&backfill->compared_to));
+	}
+}
+
+void backfill_compare(struct backfill *backfill, struct backfill_page ours,
+		      struct backfill_page theirs)
+{
+	for (uint32_t a = 0, b = 0; a < ours.objects.count || b < theirs.objects.count;) {
+		int order = a == ours.objects.count ? 1
+			    : b == theirs.objects.count
+				    ? -1
+				    : bytes_compare(ours.objects.items[a].key,
+						    theirs.objects.items[b].key);
+
+		if (order > 0)
+			add_pending(backfill, theirs.objects.items[b].key);
+		else if (order < 0 || !eversion_equal(ours.objects.items[a].version,
+						      theirs.objects.items[b].version))
+			add_pending(backfill, ours.objects.items[a].key);
+		a += order <= 0;
+		b += order >= 0;
+	}
+	bound_window(backfill, ours, theirs);
+	backfill->phase = BACKFILL_COPYING;
+}

@@ -1,0 +1,100 @@
+#include "osd/pg/choose.h"
+
+struct probe *probe_of(const struct probes *probes, osd_id_t osd)
+{
+	FOR_EACH(probe, *probes)
+		if (probe->who.osd == osd)
+			return probe;
+	return NULL;
+}
+
+/* A full tie goes to the earlier probe, so the present primary stays and pg_temp settles. */
+static bool is_better_authority(const pg_info_t *a, const pg_info_t *b)
+{
+	int order = eversion_compare(a->last_update, b->last_update);
+
+	if (!order)
+		order = eversion_compare(b->log_tail, a->log_tail);
+	return order ? order > 0 : !a->missing_count && b->missing_count;
+}
+
+const struct probe *choose_authority(const struct probes *probes, epoch_t last_epoch_started)
+{
+	const struct probe *best = NULL;
+
+	FOR_EACH(probe, *probes)
+		if (probe->info->complete)
+			last_epoch_started =
+				MAX(last_epoch_started, probe->info->last_epoch_started);
+	FOR_EACH(probe, *probes) {
+		/* An older copy's log can be longer, by entries that a later activation dropped. */
+		if (!probe->info->complete || probe->info->last_epoch_started < last_epoch_started)
+			continue;
+		if (!best || is_better_authority(probe->info, best->info))
+			best = probe;
+	}
+	return best;
+}
+
+bool log_reaches(const pg_info_t *copy, eversion_t tail)
+{
+	return eversion_compare(copy->last_update, tail) >= 0;
+}
+
+static bool is_usable(const struct probe *probe, eversion_t tail)
+{
+	return probe->info->complete && log_reaches(probe->info, tail);
+}
+
+struct choice {
+	struct osd_set acting;
+	uint32_t size;
+	eversion_t tail; /* of the primary's log, which the others are brought up from */
+};
+
+static bool can_add(const struct choice *choice, const struct probe *probe)
+{
+	return choice->acting.count < choice->size && is_usable(probe, choice->tail) &&
+	       !osd_set_has(&choice->acting, probe->who.osd);
+}
+
+static void add_usable(struct choice *choice, const struct probes *probes,
+		       const struct osd_set *set)
+{
+	FOR_EACH(osd, *set)
+		if (can_add(choice, probe_of(probes, *osd)))
+			choice->acting.items[choice->acting.count++] = *osd;
+}
+
+static bool add_newest_stray(struct choice *choice, const struct probes *probes)
+{
+	const struct probe *newest = NULL;
+
+	FOR_EACH(probe, *probes)
+		if (can_add(choice, probe) &&
+		    (!newest ||
+		     eversion_compare(probe->info->last_update, newest->info->last_update) > 0))
+			newest = probe;
+	if (newest)
+		choice->acting.items[choice->acting.count++] = newest->who.osd;
+	return newest != NULL;
+}
+
+struct osd_set choose_acting(const struct probes *probes, const struct probe *authority,
+			     const struct pg_mapping *mapping)
+{
+	const struct probe *primary = probe_of(probes, osd_set_primary(&mapping->up));
+
+	if (!primary || !is_usable(primary, authority->info->log_tail))
+		primary = authority;
+
+	struct choice choice = { { 1, { primary->who.osd } },
+				 mapping->size,
+				 primary->info->log_tail };
+
+	add_usable(&choice, probes, &mapping->up);
+	add_usable(&choice, probes, &mapping->acting);
+	while (add_newest_stray(&choice, probes))
+		;
+	return choice.acting;
+}

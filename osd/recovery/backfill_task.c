@@ -1,0 +1,116 @@
+/* Moves a backfill's window on: the target stores its cursor and lists a page, then the primary
+ * does. */
+#include "common/base/object_key.h"
+#include "osd/recovery/tasks.h"
+
+/* A window is a few rounds of the OSD's slots, so that they stay busy and little is repeated. */
+enum {
+	WINDOW_ROUNDS = 4
+};
+
+struct page_reader {
+	struct pg_work work;
+	struct store_query query;
+	struct key_range range;
+	bytes_t *cursor;
+	osd_id_t target;
+	pg_backfilled_t *theirs; /* NULL at the target */
+};
+
+static void free_reader(struct pg_work *work)
+{
+	struct page_reader *reader = container_of(work, struct page_reader, work);
+
+	store_query_clear(&reader->query);
+	free(reader->cursor);
+	free(reader->theirs);
+	free(reader);
+}
+
+static void on_page(struct store_query *query)
+{
+	struct page_reader *reader = container_of(query, struct page_reader, query);
+	struct pg *pg = reader->work.pg;
+
+	if (query->result) {
+		pg->service->fail(pg->service, "the index cannot be read");
+	} else if (pg_work_is_stale(&reader->work)) {
+		/* The next interval starts from the stored cursor. */
+	} else if (reader->theirs) {
+		backfill_compare(
+			&peering_member(&pg->peering, reader->target)->backfill,
+			(struct backfill_page){ query->objects, query->more },
+			(struct backfill_page){ reader->theirs->objects, reader->theirs->more });
+		pg->recovery.cursor.length = 0;
+		pg_wake_recovery(pg, false);
+	} else {
+		actions_send(
+			&pg->service->actions, pg_primary(pg), MSG_PG_BACKFILLED,
+			&(pg_backfilled_t){ recovery_header(pg), query->objects, query->more });
+		pg_flush(pg, NULL);
+	}
+	pg_work_end(&reader->work);
+}
+
+static void read_page(struct pg *pg, bytes_t cursor, osd_id_t target, const pg_backfilled_t *theirs)
+{
+	struct page_reader *reader = NEW(struct page_reader);
+
+	pg_work_begin(&reader->work, pg, free_reader);
+	reader->range = pg_key_range(pg->peering.id, pg->peering.copy.pg_count);
+	reader->cursor = must(codec_clone(&bytes_codec, &cursor));
+	reader->target = target;
+	reader->theirs = theirs ? must(codec_clone(&pg_backfilled_codec, theirs)) : NULL;
+	reader->query = (struct store_query){
+		.kind = STORE_LIST,
+		.start = cursor.length ? *reader->cursor : RANGE_START(reader->range),
+		.end = RANGE_END(reader->range),
+		.max_entries =
+			WINDOW_ROUNDS * (uint32_t)pg->service->options->osd_recovery_max_active,
+		.max_bytes = MIB(4),
+		.done = on_page,
+	};
+	if (store_query(pg->service->store, NULL, &reader->query))
+		on_page(&reader->query);
+}
+
+void backfill_task_advance(struct pg *pg, struct pg_member *target)
+{
+	struct backfill *backfill = &target->backfill;
+	pg_backfill_t next = { recovery_header(pg), builder_bytes(&backfill->compared_to),
+			       backfill->compared_all };
+
+	if ((backfill->phase != BACKFILL_IDLE && backfill->phase != BACKFILL_COPYING) ||
+	    backfill->pending.count)
+		return;
+	backfill->phase = next.complete ? BACKFILL_FINISHING : BACKFILL_SCANNING;
+	peers_send(pg->service->peers, target->who, LANE_RECOVERY, MSG_PG_BACKFILL, &next, NULL);
+}
+
+void backfill_task_receive(struct pg *pg, const pg_backfill_t *backfill)
+{
+	struct pg_actions *actions = &pg->service->actions;
+
+	if (pg->peering.copy.complete || backfill->cursor.length > MAX_KEY_BYTES + 1)
+		return;
+	copy_note_backfill(&pg->peering.copy, backfill->cursor, backfill->complete, actions);
+	if (backfill->complete)
+		actions_send(actions, pg_primary(pg), MSG_PG_BACKFILLED,
+			     &(pg_backfilled_t){ .header = recovery_header(pg) });
+	pg_flush(pg, NULL);
+	if (!backfill->complete)
+		read_page(pg, backfill->cursor, NO_OSD, NULL);
+}
+
+void backfill_task_receive_page(struct pg *pg, incarnation_t from, const pg_backfilled_t *page)
+{
+	struct pg_member *target = peering_member(&pg->peering, from.osd);
+
+	if (target && target->backfill.phase == BACKFILL_SCANNING) {
+		target->backfill.phase = BACKFILL_LISTING;
+		read_page(pg, builder_bytes(&target->backfill.compared_to), from.osd, page);
+	} else if (target && target->backfill.phase == BACKFILL_FINISHING) {
+		target->backfill.phase = BACKFILL_NOT_NEEDED;
+		pg_wake_recovery(pg, false);
+	}
+}

@@ -1,0 +1,198 @@
+#include "osd/recovery/tasks.h"
+
+static bool is_claimed(struct pg *pg, bytes_t key)
+{
+	struct object *object = object_find(pg, key);
+
+	return object && object->claim;
+}
+
+static bool is_unfound(struct pg *pg, bytes_t key)
+{
+	struct missing_item *item = missing_find(&pg->peering.copy.missing, key);
+
+	return item && item->unfound;
+}
+
+/* An object that a request waits for does not wait for a slot. */
+static void start_urgent(struct pg *pg)
+{
+	object_tasks_poll(pg);
+	for (struct object *object = object_first(pg), *next; object; object = next) {
+		object->refs++;
+		if (!TAILQ_EMPTY(&object->queue) && !object->claim && !pg->recovery.out_of_room &&
+		    peering_is_degraded(&pg->peering, object->key) && !is_unfound(pg, object->key))
+			object_task_start(pg, object->key);
+		next = object_next(object);
+		object_put(object);
+	}
+}
+
+static void consider(const struct missing_set *set, bytes_t cursor,
+		     const struct missing_item **first)
+{
+	const struct missing_item *item = missing_seek(set, cursor);
+
+	if (item && (!*first || bytes_compare(item->missing.object, (*first)->missing.object) < 0))
+		*first = item;
+}
+
+/* Starts on the first object from the cursor on that some member lacks. Returns false without one.
+ */
+static bool start_next_object(struct pg *pg)
+{
+	struct builder *cursor = &pg->recovery.cursor;
+
+	for (;;) {
+		const struct missing_item *first = NULL;
+
+		FOR_EACH(member, pg->peering.members) {
+			consider(peering_missing_of(&pg->peering, member), builder_bytes(cursor),
+				 &first);
+			if (member->backfill.phase == BACKFILL_COPYING)
+				consider(&member->backfill.pending, builder_bytes(cursor), &first);
+		}
+		if (!first)
+			return false;
+
+		bytes_t key = first->missing.object;
+
+		cursor->length = 0;
+		builder_append(cursor, key.data, key.length);
+		*(uint8_t *)must(builder_extend(cursor, 1)) = '\0';
+		if (!is_claimed(pg, key) && !is_unfound(pg, key)) {
+			object_task_start(pg, key);
+			return true;
+		}
+	}
+}
+
+/* Returns whether it started on an object, and so may have more. */
+static bool advance(struct pg *pg)
+{
+	struct pg_service *service = pg->service;
+
+	if (pg->peering.state == PEERING_DELETING && !pg->recovery.removing)
+		removal_task_start(pg);
+	if (!peering_is_done(&pg->peering) || pg->peering.clean || pg->recovery.out_of_room)
+		return false;
+	if (start_next_object(pg))
+		return true;
+	/* Backfill compares with the primary's store, which must be right first. */
+	if (!pg->peering.copy.missing.count)
+		FOR_EACH(member, pg->peering.members)
+			backfill_task_advance(pg, member);
+	if (LIST_EMPTY(&pg->recovery.tasks)) {
+		struct peering_step step = pg_step(service);
+
+		peering_note_recovered(&pg->peering, &step);
+		pg_flush(pg, NULL);
+		if (pg->peering.clean || pg->peering.wants_pg_temp ||
+		    pg->peering.copy.missing.unfound_count)
+			io_defer(service->io, &service->report);
+	}
+	return false;
+}
+
+/* PGs take turns, an object at a time. The urgent ones are at the front. */
+void recovery_run(struct pg_service *service)
+{
+	struct pg *pg;
+
+	while ((pg = TAILQ_FIRST(&service->recovering))) {
+		bool urgent = pg->recovery.urgent;
+
+		if (!urgent && service->recovery_tasks >= service->options->osd_recovery_max_active)
+			break;
+		TAILQ_REMOVE(&service->recovering, pg, recovery.link);
+		pg->recovery.queued = pg->recovery.urgent = false;
+		if (urgent && peering_is_done(&pg->peering))
+			start_urgent(pg);
+		if (urgent || advance(pg))
+			pg_wake_recovery(pg, false);
+	}
+	io_cancel(service->io, &service->recover);
+}
+
+void recovery_drop_all(struct pg *pg)
+{
+	object_tasks_drop(pg);
+	pg->recovery.cursor.length = 0;
+	pg->recovery.removing = pg->recovery.out_of_room = false;
+	pg_wake_recovery(pg, false);
+}
+
+static void start_over(struct pg *pg)
+{
+	pg->recovery.cursor.length = 0;
+	pg_wake_recovery(pg, true);
+}
+
+void recovery_note_source(struct pg *pg)
+{
+	struct missing_set *missing = &pg->peering.copy.missing;
+
+	pg->recovery.sources_changed++;
+	if (!missing->unfound_count)
+		return;
+	MISSING_FOREACH(item, missing)
+	missing_set_unfound(missing, item, false);
+	start_over(pg);
+}
+
+void recovery_follow_map(struct pg *pg)
+{
+	const osdmap_t *map = pg->service->map;
+
+	if (!peering_is_done(&pg->peering) || !pg->peering.copy.missing.count)
+		return;
+
+	osd_id_list_t participants = intervals_participants(&pg->peering.intervals);
+
+	FOR_EACH(osd, participants)
+		if (osdmap_is_current(map, (incarnation_t){ *osd, map->epoch }))
+			recovery_note_source(pg);
+	free(participants.items);
+	pg_wake_recovery(pg, true);
+}
+
+void recovery_retry(struct pg *pg)
+{
+	if (!pg->recovery.out_of_room)
+		return;
+	pg->recovery.out_of_room = false;
+	start_over(pg);
+}
+
+static void receive_pull(struct pg_service *service, struct pg *pg, incarnation_t from,
+			 const pg_pull_t *pull)
+{
+	if (pg)
+		transfer_send(pg, &pull->transfer, (incarnation_list_t){ &from, 1 });
+	else
+		peers_send(service->peers, from, LANE_RECOVERY, MSG_PG_PUSHED,
+			   &(pg_pushed_t){ pull->header, pull->transfer, -ENOENT }, NULL);
+}
+
+void recovery_receive(struct pg_service *service, struct pg *pg, incarnation_t from,
+		      struct message *message)
+{
+	const void *body = message->body;
+
+	if (message->type == MSG_PG_PULL)
+		receive_pull(service, pg, from, body);
+	if (!pg)
+		return;
+
+	bool from_primary = pg->peering.state == PEERING_REPLICA && from.osd == pg_primary(pg).osd;
+
+	if (message->type == MSG_PG_PUSH &&
+	    (from_primary || object_task_expects(pg, from, &((const pg_push_t *)body)->transfer)))
+		transfer_receive(pg, body, &message->data);
+	else if (message->type == MSG_PG_PUSHED)
+		object_task_receive_pushed(pg, from, body);
+	else if (message->type == MSG_PG_BACKFILL && from_primary)
+		backfill_task_receive(pg, body);
+	else if (message->type == MSG_PG_BACKFILLED)
+		backfill_task_receive_page(pg, from, body);
+}

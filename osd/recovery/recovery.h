@@ -1,0 +1,24 @@
+/*
+ * An OSD's background work: recovery from the log, backfill, and the removal of strays. Each is a
+ * task that keeps its place in a cursor. This starts them, as far as the OSD's slots allow.
+ */
+#pragma once
+
+#include "osd/ops/pg.h"
+
+/* Runs as the service's `recover` task. */
+void recovery_run(struct pg_service *service);
+
+/* Peering has restarted. What was copied and stored stays, so the next interval goes on from there.
+ */
+void recovery_drop_all(struct pg *pg);
+/* A new map within the interval: sources may have gone or come. */
+void recovery_follow_map(struct pg *pg);
+/* Another OSD may have what was unfound. */
+void recovery_note_source(struct pg *pg);
+/* Looks again at a PG that was waiting for room. */
+void recovery_retry(struct pg *pg);
+
+/* Takes a message of the recovery lane, and its data. `pg` is NULL if this OSD has no copy. */
+void recovery_receive(struct pg_service *service, struct pg *pg, incarnation_t from,
+		      struct message *message);

@@ -1,0 +1,126 @@
+/* Deletes a copy that nobody needs, a page of objects at a time, and then the PG itself. */
+#include "common/base/log.h"
+#include "common/base/object_key.h"
+#include "osd/recovery/tasks.h"
+
+enum {
+	PAGE_OBJECTS = 256
+};
+
+struct removal_task {
+	struct pg_work work;
+	struct key_range range;
+	struct builder cursor;
+	struct store_query page;
+	uint32_t removed; /* of the page */
+	struct store_object *object;
+	struct store_waiter waiter;
+};
+
+static void free_task(struct pg_work *work)
+{
+	struct removal_task *task = container_of(work, struct removal_task, work);
+
+	store_query_clear(&task->page);
+	builder_free(&task->cursor);
+	free(task);
+}
+
+static void end_task(struct removal_task *task)
+{
+	struct pg_service *service = task->work.pg->service;
+
+	if (task->object)
+		store_release(service->store, task->object);
+	service->recovery_tasks--;
+	io_defer(service->io, &service->recover);
+	pg_work_end(&task->work);
+}
+
+static void remove_held(struct removal_task *task)
+{
+	struct pg *pg = task->work.pg;
+	object_change_t change = { .mutations = { &(mutation_t){ .kind = MUTATION_REMOVE }, 1 } };
+
+	store_change(pg->service->store, pg->stored, task->object, &change, &(struct chain){ 0 },
+		     false);
+	store_commit(pg->service->store, NULL);
+	store_release(pg->service->store, task->object);
+	task->object = NULL;
+	task->removed++;
+}
+
+static void list_page(struct store_waiter *waiter);
+
+static void remove_page(struct store_waiter *waiter)
+{
+	struct removal_task *task = container_of(waiter, struct removal_task, waiter);
+	struct pg *pg = task->work.pg;
+	listed_object_list_t objects = task->page.objects;
+
+	while (!pg_work_is_stale(&task->work) && !task->page.result &&
+	       task->removed < objects.count) {
+		waiter->done = remove_page;
+		if (!task->object)
+			task->object = store_hold(pg->service->store,
+						  objects.items[task->removed].key, waiter);
+		if (!task->object->loaded)
+			return;
+		task->page.result = task->object->error;
+		if (!task->page.result)
+			remove_held(task);
+	}
+	if (task->page.result)
+		pg->service->fail(pg->service, "the index cannot be read");
+	if (pg_work_is_stale(&task->work) || task->page.result) {
+		end_task(task);
+	} else if (task->page.more) {
+		bytes_t last = objects.items[objects.count - 1].key;
+
+		task->cursor.length = 0;
+		bytes_copy(must(builder_extend(&task->cursor, last.length)), last);
+		/* The next page waits for this one, which keeps the journal free for clients. */
+		waiter->done = list_page;
+		store_commit(pg->service->store, waiter);
+	} else {
+		log_debug("pg " PG_FORMAT " is removed", PG_ARG(pg->peering.id));
+		pg_remove(pg);
+		end_task(task);
+	}
+}
+
+static void on_page(struct store_query *page)
+{
+	remove_page(&container_of(page, struct removal_task, page)->waiter);
+}
+
+static void list_page(struct store_waiter *waiter)
+{
+	struct removal_task *task = container_of(waiter, struct removal_task, waiter);
+
+	store_query_clear(&task->page);
+	task->removed = 0;
+	task->page = (struct store_query){
+		.kind = STORE_LIST,
+		.start = task->cursor.length ? builder_bytes(&task->cursor)
+					     : RANGE_START(task->range),
+		.end = RANGE_END(task->range),
+		.max_entries = PAGE_OBJECTS,
+		.max_bytes = UINT32_MAX,
+		.done = on_page,
+	};
+	if (store_query(task->work.pg->service->store, NULL, &task->page))
+		remove_page(waiter);
+}
+
+void removal_task_start(struct pg *pg)
+{
+	struct removal_task *task = NEW(struct removal_task);
+
+	pg_work_begin(&task->work, pg, free_task);
+	pg->recovery.removing = true;
+	pg->service->recovery_tasks++;
+	task->range = pg_key_range(pg->peering.id, pg->peering.copy.pg_count);
+	task->waiter.done = list_page;
+	store_commit(pg->service->store, &task->waiter);
+}

@@ -1,0 +1,276 @@
+/*
+ * Copies an object a chunk at a time. The first chunk replaces whatever was there, and only the
+ * last gives the object its version, so a copy that was cut short never passes for the real thing.
+ */
+#include "common/base/log.h"
+#include "common/base/object_key.h"
+#include "osd/recovery/tasks.h"
+
+enum {
+	OMAP_CHUNK_ENTRIES = 4096
+};
+
+struct chunk_reader {
+	struct pg_work work;
+	transfer_t *transfer;
+	incarnation_list_t *targets;
+	struct store_object *object;
+	struct store_waiter loaded;
+	struct store_query data, omap;
+	uint32_t queries;
+};
+
+static void free_reader(struct pg_work *work)
+{
+	struct chunk_reader *reader = container_of(work, struct chunk_reader, work);
+
+	store_query_clear(&reader->data);
+	store_query_clear(&reader->omap);
+	free(reader->transfer);
+	free(reader->targets);
+	free(reader);
+}
+
+static void end_reader(struct chunk_reader *reader)
+{
+	store_release(reader->work.pg->service->store, reader->object);
+	pg_work_end(&reader->work);
+}
+
+static void tell_primary(struct pg *pg, const transfer_t *transfer, int result)
+{
+	actions_send(&pg->service->actions, pg_primary(pg), MSG_PG_PUSHED,
+		     &(pg_pushed_t){ recovery_header(pg), *transfer, result });
+	pg_flush(pg, NULL);
+}
+
+/* A version of zero asks for a deletion, which any OSD can describe. */
+static bool deletes(const transfer_t *transfer)
+{
+	return !transfer->version.counter;
+}
+
+static int check_version(const struct chunk_reader *reader)
+{
+	const struct store_object *object = reader->object;
+
+	if (deletes(reader->transfer))
+		return 0;
+	if (object->error)
+		return object->error;
+	return object->exists && eversion_equal(object->version, reader->transfer->version)
+		       ? 0
+		       : -ENOENT;
+}
+
+static bool reads_omap(const struct chunk_reader *reader)
+{
+	return reader->data.offset + reader->data.length >= reader->object->size;
+}
+
+static void describe_chunk(const struct chunk_reader *reader, pg_push_t *push,
+			   struct builder *omap_from)
+{
+	const struct store_object *object = reader->object;
+	mutation_list_t *mutations = &push->change.mutations;
+	copy_cursor_t *cursor = &push->transfer.cursor;
+	pair_list_t pairs = reader->omap.pairs;
+
+	if (!cursor->begun) {
+		APPEND(*mutations,
+		       (mutation_t){ .kind = MUTATION_TRUNCATE, .offset = object->size });
+		APPEND(*mutations,
+		       (mutation_t){ .kind = MUTATION_SET_XATTRS, .pairs = object->xattrs });
+	}
+	APPEND(*mutations, (mutation_t){ MUTATION_WRITE,
+					 reader->data.length ? reader->data.offset : 0,
+					 reader->data.length,
+					 { 0 } });
+	if (pairs.count) {
+		bytes_t last = pairs.items[pairs.count - 1].key;
+
+		APPEND(*mutations, (mutation_t){ .kind = MUTATION_SET_OMAP, .pairs = pairs });
+		builder_append(omap_from, last.data, last.length);
+		*(uint8_t *)must(builder_extend(omap_from, 1)) = '\0';
+		cursor->omap_from = builder_bytes(omap_from);
+	}
+	cursor->offset = reader->data.offset + reader->data.length;
+	cursor->finished = reads_omap(reader) && !reader->omap.more;
+	push->change.mtime_ns = object->mtime_ns;
+	if (cursor->finished)
+		push->change.version = object->version;
+}
+
+static void send_chunk(struct chunk_reader *reader)
+{
+	struct pg *pg = reader->work.pg;
+	pg_push_t push = { .header = recovery_header(pg), .transfer = *reader->transfer };
+	struct builder omap_from = { 0 };
+
+	if (!push.transfer.cursor.begun)
+		APPEND(push.change.mutations, (mutation_t){ .kind = MUTATION_REMOVE });
+	if (deletes(&push.transfer))
+		push.transfer.cursor.finished = true;
+	else
+		describe_chunk(reader, &push, &omap_from);
+	push.transfer.cursor.begun = true;
+	FOR_EACH(target, *reader->targets) {
+		if (target->osd == pg->service->self.osd)
+			transfer_receive(pg, &push, &(struct chain){ 0 });
+		else
+			peers_send(pg->service->peers, *target, LANE_RECOVERY, MSG_PG_PUSH, &push,
+				   &reader->data.data);
+	}
+	free(push.change.mutations.items);
+	builder_free(&omap_from);
+}
+
+static void finish_reading(struct chunk_reader *reader)
+{
+	if (reader->queries)
+		return;
+	if (!pg_work_is_stale(&reader->work)) {
+		/* A stray may have begun to delete meanwhile. */
+		int err = check_version(reader);
+
+		if (!err)
+			err = reader->data.result ? reader->data.result : reader->omap.result;
+		if (err)
+			tell_primary(reader->work.pg, reader->transfer, err);
+		else
+			send_chunk(reader);
+	}
+	end_reader(reader);
+}
+
+static void note_answer(struct chunk_reader *reader)
+{
+	reader->queries--;
+	finish_reading(reader);
+}
+
+static void on_data(struct store_query *query)
+{
+	note_answer(container_of(query, struct chunk_reader, data));
+}
+
+static void on_omap(struct store_query *query)
+{
+	note_answer(container_of(query, struct chunk_reader, omap));
+}
+
+static void start_queries(struct chunk_reader *reader)
+{
+	struct pg_service *service = reader->work.pg->service;
+	struct store_object *object = reader->object;
+	const copy_cursor_t *cursor = &reader->transfer->cursor;
+	uint32_t most = (uint32_t)service->options->osd_recovery_max_chunk;
+	uint32_t offset =
+		store_skip_hole(service->store, object, MIN(cursor->offset, object->size));
+
+	reader->data = (struct store_query){ .kind = STORE_READ,
+					     .offset = offset,
+					     .length = MIN(object->size - offset, most),
+					     .done = on_data };
+	reader->omap = (struct store_query){ .kind = STORE_OMAP_SCAN,
+					     .start = cursor->omap_from,
+					     .max_entries = OMAP_CHUNK_ENTRIES,
+					     .max_bytes = most,
+					     .done = on_omap };
+	reader->queries += !store_query(service->store, object, &reader->data);
+	if (reads_omap(reader))
+		reader->queries += !store_query(service->store, object, &reader->omap);
+}
+
+static void read_chunk(struct store_waiter *loaded)
+{
+	struct chunk_reader *reader = container_of(loaded, struct chunk_reader, loaded);
+
+	if (!pg_work_is_stale(&reader->work) && !deletes(reader->transfer) &&
+	    !check_version(reader))
+		start_queries(reader);
+	finish_reading(reader);
+}
+
+static bool is_valid(const struct pg *pg, const transfer_t *transfer)
+{
+	struct object_name name;
+
+	return !object_key_parse(transfer->object, &name) && name.pool == pg->peering.id.pool &&
+	       pg_seed_of_hash(object_key_hash(transfer->object), pg->peering.copy.pg_count) ==
+		       pg->peering.id.seed;
+}
+
+void transfer_send(struct pg *pg, const transfer_t *transfer, incarnation_list_t targets)
+{
+	if (!is_valid(pg, transfer)) {
+		tell_primary(pg, transfer, -EINVAL);
+		return;
+	}
+
+	struct chunk_reader *reader = NEW(struct chunk_reader);
+
+	pg_work_begin(&reader->work, pg, free_reader);
+	reader->transfer = must(codec_clone(&transfer_codec, transfer));
+	reader->targets = must(codec_clone(&incarnation_list_codec, &targets));
+	reader->loaded.done = read_chunk;
+	reader->object = store_hold(pg->service->store, transfer->object, &reader->loaded);
+	if (reader->object->loaded)
+		read_chunk(&reader->loaded);
+}
+
+struct chunk_writer {
+	struct pg_work work;
+	pg_push_t *push;
+	struct chain data;
+	struct store_object *object;
+	struct store_waiter loaded;
+};
+
+static void free_writer(struct pg_work *work)
+{
+	struct chunk_writer *writer = container_of(work, struct chunk_writer, work);
+
+	chain_clear(&writer->data);
+	free(writer->push);
+	free(writer);
+}
+
+static void write_chunk(struct store_waiter *loaded)
+{
+	struct chunk_writer *writer = container_of(loaded, struct chunk_writer, loaded);
+	struct pg *pg = writer->work.pg;
+	struct pg_service *service = pg->service;
+	const transfer_t *transfer = &writer->push->transfer;
+
+	if (writer->object->error) {
+		service->fail(service, "an object's entry in the index cannot be read");
+	} else if (!pg_work_is_stale(&writer->work)) {
+		store_change(service->store, pg->stored, writer->object, &writer->push->change,
+			     &writer->data, false);
+		copy_note_chunk(&pg->peering.copy, transfer->object, transfer->cursor.finished,
+				&service->actions);
+		tell_primary(pg, transfer, 0);
+	}
+	store_release(service->store, writer->object);
+	pg_work_end(&writer->work);
+}
+
+void transfer_receive(struct pg *pg, const pg_push_t *push, struct chain *data)
+{
+	if (!is_valid(pg, &push->transfer) || !store_change_is_valid(&push->change, data->length)) {
+		log_error("pg " PG_FORMAT ": a pushed chunk is malformed", PG_ARG(pg->peering.id));
+		return;
+	}
+
+	struct chunk_writer *writer = NEW(struct chunk_writer);
+
+	pg_work_begin(&writer->work, pg, free_writer);
+	writer->push = must(codec_clone(&pg_push_codec, push));
+	writer->data = *data;
+	*data = (struct chain){ 0 };
+	writer->loaded.done = write_chunk;
+	writer->object = store_hold(pg->service->store, push->transfer.object, &writer->loaded);
+	if (writer->object->loaded)
+		write_chunk(&writer->loaded);
+}
