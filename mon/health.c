@@ -54,12 +54,10 @@ struct findings {
 };
 
 PRINTF_LIKE(3, 4)
-static void find(struct findings *findings, enum check check, const char *format, ...)
+static void add_detail(struct findings *findings, enum check check, const char *format, ...)
 {
 	va_list arguments;
 
-	if (++findings->counts[check] > MAX_DETAILS)
-		return;
 	if (!findings->details[check])
 		findings->details[check] = must(json_array());
 	va_start(arguments, format);
@@ -68,13 +66,18 @@ static void find(struct findings *findings, enum check check, const char *format
 	va_end(arguments);
 }
 
+/* A macro, so that the details that are not shown are not worded either. */
+#define FIND(findings, check, ...)                                                             \
+	(++(findings)->counts[check] <= MAX_DETAILS ? add_detail(findings, check, __VA_ARGS__) \
+						    : (void)0)
+
 static void check_monitors(struct findings *findings)
 {
 	const struct raft *raft = findings->view->raft;
 
 	for (int rank = 0; rank < raft->config.members; rank++)
 		if (!raft_in_quorum(raft, rank))
-			find(findings, MON_DOWN, "mon.%c does not answer the leader, mon.%c",
+			FIND(findings, MON_DOWN, "mon.%c does not answer the leader, mon.%c",
 			     'a' + rank, 'a' + raft->config.rank);
 }
 
@@ -85,18 +88,18 @@ static void check_down_osd(struct findings *findings, const osd_info_t *info)
 	const struct watched_osd *watched = detector_osd(view->detector, info->osd);
 
 	if (info->in)
-		find(findings, OSD_DOWN, "osd.%d (host %.*s) is down since epoch %u%s%s", info->osd,
+		FIND(findings, OSD_DOWN, "osd.%d (host %.*s) is down since epoch %u%s%s", info->osd,
 		     BYTES_ARG(info->host), info->down_at, cause ? ": " : "",
 		     down_cause_text(cause));
 	if (!watched->sessions)
 		return;
 	if (cause == CAUSE_BAD_LINK || cause == CAUSE_CUT_OFF)
-		find(findings, OSD_BAD_LINK,
+		FIND(findings, OSD_BAD_LINK,
 		     "osd.%d (host %.*s) was marked down, as traffic fails between it and osd.%d%s",
 		     info->osd, BYTES_ARG(info->host), watched->peer,
 		     cause == CAUSE_CUT_OFF ? ", among others" : "");
 	if (view->now_ns < watched->hold_until_ns)
-		find(findings, OSD_BOOT_HELD,
+		FIND(findings, OSD_BOOT_HELD,
 		     "osd.%d (host %.*s) keeps being marked down, and may rejoin in %" PRIu64 " s",
 		     info->osd, BYTES_ARG(info->host),
 		     howmany(watched->hold_until_ns - view->now_ns, SECONDS(1)));
@@ -115,7 +118,7 @@ static void check_links(struct findings *findings, const osd_info_t *info)
 	FOR_EACH(accusation, watched.accusations)
 		if (osdmap_is_current(findings->map, accusation->target) &&
 		    detector_disputed_for(detector, accusation))
-			find(findings, OSD_BAD_LINK, "osd.%d %s osd.%d", info->osd,
+			FIND(findings, OSD_BAD_LINK, "osd.%d %s osd.%d", info->osd,
 			     complaints[accusation->kind], accusation->target.osd);
 }
 
@@ -128,10 +131,10 @@ static void check_disk(struct findings *findings, osd_id_t osd)
 	double percent = 100 * (double)usage->used_bytes / (double)MAX(usage->total_bytes, 1);
 
 	if (percent >= NEARLY_FULL_PERCENT)
-		find(findings, percent >= FULL_PERCENT ? OSD_FULL : OSD_NEARFULL,
+		FIND(findings, percent >= FULL_PERCENT ? OSD_FULL : OSD_NEARFULL,
 		     "osd.%d is %.0f%% full", osd, percent);
 	if (usage->slowest_disk_ns >= SLOW_DISK_NS)
-		find(findings, OSD_SLOW_DISK, "a disk operation of osd.%d took %" PRIu64 " ms", osd,
+		FIND(findings, OSD_SLOW_DISK, "a disk operation of osd.%d took %" PRIu64 " ms", osd,
 		     usage->slowest_disk_ns / MILLISECONDS(1));
 }
 
@@ -168,11 +171,11 @@ static void check_unknown_pg(struct findings *findings, const struct pg_record *
 	osd_id_t primary = osd_set_primary(&record->mapping.acting);
 
 	if (primary == NO_OSD)
-		find(findings, PG_AVAILABILITY, "pg " PG_FORMAT " has no OSD that is up%s",
+		FIND(findings, PG_AVAILABILITY, "pg " PG_FORMAT " has no OSD that is up%s",
 		     PG_ARG(record->pg),
 		     name_osds("; it waits for ", &record->mapping.placed).text);
 	else
-		find(findings, PG_AVAILABILITY,
+		FIND(findings, PG_AVAILABILITY,
 		     "pg " PG_FORMAT " has not been reported by its primary, osd.%d",
 		     PG_ARG(record->pg), primary);
 }
@@ -181,7 +184,7 @@ static void find_pg(struct findings *findings, enum check check, const struct pg
 {
 	char state[PG_STATE_TEXT_SIZE];
 
-	find(findings, check, "pg " PG_FORMAT " is %s%s (size %d, min_size %d)%s",
+	FIND(findings, check, "pg " PG_FORMAT " is %s%s (size %d, min_size %d)%s",
 	     PG_ARG(record->pg), pg_state_format(record->stat.state, state),
 	     name_osds(" on ", &record->mapping.acting).text, record->mapping.size,
 	     record->mapping.min_size, name_osds("; it waits for ", &record->blocked_by).text);
@@ -202,7 +205,7 @@ static void check_pg(struct findings *findings, const struct pg_record *record)
 	if (state & PG_STATE_LAGGY)
 		find_pg(findings, PG_LAGGY, record);
 	if (state && record->stat.unfound)
-		find(findings, OBJECT_UNFOUND, "pg " PG_FORMAT " has %" PRIu64 " unfound objects%s",
+		FIND(findings, OBJECT_UNFOUND, "pg " PG_FORMAT " has %" PRIu64 " unfound objects%s",
 		     PG_ARG(record->pg), record->stat.unfound,
 		     name_osds("; they may be on ", &record->blocked_by).text);
 }
@@ -213,7 +216,7 @@ static void check_pool(struct findings *findings, const struct pg_record *first)
 	const pool_info_t *pool = osdmap_pool(findings->map, first->pg.pool);
 
 	if (first->mapping.placed.count < pool->size)
-		find(findings, POOL_TOO_FEW_DOMAINS,
+		FIND(findings, POOL_TOO_FEW_DOMAINS,
 		     "pool '%.*s' wants %d copies, one per %s, but has room for %u",
 		     BYTES_ARG(pool->name), pool->size, failure_domain_names[pool->failure_domain],
 		     first->mapping.placed.count);
@@ -229,7 +232,7 @@ static void check_trimming(struct findings *findings)
 		return;
 	FOR_EACH(record, view->pgs->pgs)
 		if (newest - MAX(record->floor, oldest) > usual)
-			find(findings, OSDMAP_NOT_TRIMMED,
+			FIND(findings, OSDMAP_NOT_TRIMMED,
 			     "pg " PG_FORMAT " is not known to have been clean after epoch %u, so "
 			     "%u maps are kept",
 			     PG_ARG(record->pg), MAX(record->floor, oldest), newest - oldest + 1);

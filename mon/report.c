@@ -150,6 +150,7 @@ static void sum_monitors(json_t *out, const struct raft *raft)
 {
 	add_number(out, "num_mons", raft->config.members);
 	add(out, "leader", json_sprintf("%c", 'a' + raft->config.rank));
+	add_number(out, "term", raft->log.ballot.term);
 	json_t *quorum = add_child(out, "quorum", json_array());
 
 	for (int rank = 0; rank < raft->config.members; rank++)

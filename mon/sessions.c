@@ -353,8 +353,11 @@ void sessions_accept(void *owner, struct connection *connection)
 
 void sessions_follow_map(struct monitor *monitor)
 {
-	struct session *session;
+	struct session *session = TAILQ_FIRST(&monitor->busy_sessions);
 
+	/* The first in line gets the next change, so sessions take turns at being first. */
+	if (session)
+		set_busy(session, false);
 	TAILQ_FOREACH(session, &monitor->sessions, link)
 		set_busy(session, true);
 }

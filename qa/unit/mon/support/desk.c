@@ -1,0 +1,140 @@
+#include "qa/unit/mon/support/desk.h"
+
+#include <check.h>
+#include <stdio.h>
+
+#include "qa/unit/mon/support/quoted.h"
+
+struct desk *desk_new(const char *hosts)
+{
+	struct desk *desk = NEW(struct desk);
+
+	options_init(&desk->options);
+	state_init(&desk->state);
+	desk->now_ns = SECONDS(1);
+	desk->raft.config.members = 1;
+	detector_init(&desk->detector, &desk->options, desk->now_ns);
+	draft_begin(&desk->draft, desk->state.map);
+	for (osd_id_t osd = 0; hosts[osd]; osd++) {
+		osd_boot_t boot = desk_boot_of(desk, hosts + osd, false);
+
+		detector_session_opened(&desk->detector, osd, desk->now_ns);
+		draft_boot(&desk->draft, osd, &boot);
+	}
+	desk_commit(desk);
+	return desk;
+}
+
+void desk_free(struct desk *desk)
+{
+	command_free(&desk->command);
+	draft_free(&desk->draft);
+	pg_table_free(&desk->pgs);
+	detector_free(&desk->detector);
+	state_free(&desk->state);
+	free(desk);
+}
+
+bool desk_commit(struct desk *desk)
+{
+	bool changed = draft_finish(&desk->draft);
+
+	if (changed) {
+		struct builder encoded = { 0 };
+		state_change_t change = {
+			.increment = must_encode(&osdmap_increment_codec, &desk->draft.increment,
+						 &encoded),
+			.trim_to = 1,
+		};
+
+		ck_assert_int_eq(state_apply(&desk->state, &change), 0);
+		builder_free(&encoded);
+		pg_table_follow(&desk->pgs, desk->state.map);
+	}
+	draft_free(&desk->draft);
+	draft_begin(&desk->draft, desk->state.map);
+	return changed;
+}
+
+const osd_info_t *desk_osd(const struct desk *desk, osd_id_t osd)
+{
+	const osd_info_t *info = osdmap_osd(desk->state.map, osd);
+
+	INVARIANT(info);
+	return info;
+}
+
+incarnation_t desk_who(const struct desk *desk, osd_id_t osd)
+{
+	return incarnation_of(desk_osd(desk, osd));
+}
+
+osd_boot_t desk_boot_of(struct desk *desk, const char *host, bool rejoining)
+{
+	return (osd_boot_t){ .epoch = desk->state.map->epoch,
+			     .boot_nonce = ++desk->nonces,
+			     .host = bytes_of(host, 1),
+			     .total_bytes = GIB(10),
+			     .rejoining = rejoining };
+}
+
+void desk_boot(struct desk *desk, osd_id_t osd, const char *host)
+{
+	osd_boot_t boot = desk_boot_of(desk, host, false);
+
+	while (!boot_is_stale(desk->state.map, osd, &boot)) {
+		ck_assert(detector_boot(&desk->detector, &desk->draft, osd, &boot, desk->now_ns));
+		ck_assert(desk_commit(desk));
+	}
+}
+
+struct osd_set desk_acting(const struct desk *desk, pg_id_t pg)
+{
+	struct pg_mapping mapping = { 0 };
+
+	pg_mapping_update(&mapping, desk->state.map, pg);
+	return mapping.acting;
+}
+
+const char *desk_down(const struct desk *desk)
+{
+	static char text[256];
+	size_t length = 0;
+
+	text[0] = '\0';
+	FOR_EACH(info, desk->state.map->osds)
+		if (info->exists && !info->up)
+			length += snprintf(text + length, sizeof(text) - length, "%s%d",
+					   length ? " " : "", info->osd);
+	return text;
+}
+
+int desk_run(struct desk *desk, const char *json)
+{
+	struct cluster_view view = { &desk->options, &desk->raft,     &desk->state,
+				     &desk->pgs,     &desk->detector, desk->now_ns };
+	char *text = requote(json);
+
+	command_free(&desk->command);
+	command_parse(&desk->command, bytes_of_string(text));
+	free(text);
+	command_run(&desk->command, &view, &desk->draft);
+	if (desk->command.result)
+		ck_assert(draft_is_empty(&desk->draft));
+	desk_commit(desk);
+	return desk->command.result;
+}
+
+bool desk_health_says(struct desk *desk, const char *check, const char *text)
+{
+	json_t *detail;
+	size_t i;
+
+	ck_assert_int_eq(desk_run(desk, "{'prefix':'health'}"), 0);
+	json_t *found = json_object_get(json_at(desk->command.output, "checks"), check);
+
+	json_array_foreach(json_at(found, "detail"), i, detail)
+		if (strstr(text_at(detail, "message"), text))
+			return true;
+	return false;
+}
