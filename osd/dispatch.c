@@ -112,7 +112,7 @@ static void step_peering(struct pg *pg, incarnation_t from, const struct message
 static void deliver_to_pg(struct pg_service *service, incarnation_t from, struct message *message)
 {
 	const pg_header_t *header = message->body;
-	struct pg *pg = pg_find(service, header->pg);
+	struct pg *pg = pg_lookup(service, header->pg);
 
 	if (pg && header->epoch < pg->peering.intervals.same_interval_since)
 		return;

@@ -149,7 +149,7 @@ static void create_mapped_pgs(struct osd *osd)
 		struct pg_mapping *mapping = mappings_of(&osd->maps, pool);
 
 		for (pg_id_t id = { pool->id, 0 }; id.seed < pool->pg_count; id.seed++, mapping++) {
-			if (pg_find(service, id))
+			if (pg_lookup(service, id))
 				continue;
 			pg_mapping_update(mapping, service->map, id);
 			if (osd_set_has(&mapping->up, service->self.osd) ||

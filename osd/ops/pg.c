@@ -72,7 +72,7 @@ struct pg *pg_create(struct pg_service *service, pg_id_t id, uint32_t pg_count)
 	return pg;
 }
 
-struct pg *pg_find(const struct pg_service *service, pg_id_t id)
+struct pg *pg_lookup(const struct pg_service *service, pg_id_t id)
 {
 	struct pg *pg;
 

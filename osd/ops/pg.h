@@ -91,7 +91,7 @@ void pg_service_destroy(struct pg_service *service);
 /* Blocks. */
 int pg_load_all(struct pg_service *service, struct error *error);
 struct pg *pg_create(struct pg_service *service, pg_id_t id, uint32_t pg_count);
-struct pg *pg_find(const struct pg_service *service, pg_id_t id);
+struct pg *pg_lookup(const struct pg_service *service, pg_id_t id);
 /* It has no objects left, and the caller has work on it. */
 void pg_remove(struct pg *pg);
 

@@ -358,7 +358,7 @@ static int check(const struct client *client, const struct pg *pg, const osd_op_
 
 void requests_receive(struct client *client, const osd_op_t *op, struct chain *data)
 {
-	struct pg *pg = pg_find(client->service, op->pg);
+	struct pg *pg = pg_lookup(client->service, op->pg);
 
 	/* The client has yet to see the map that will make it resend. */
 	if (!pg || !peering_leads(&pg->peering) ||
