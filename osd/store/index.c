@@ -221,15 +221,15 @@ int index_delete_range(struct index *index, struct prefix prefix, bytes_t start,
 
 int index_put_overlay(struct index *index, struct prefix prefix, const struct overlay *overlay)
 {
-	OVERLAY_FOR_EACH(gap, &overlay->gaps)
-	{
+	for (const struct overlay_entry *gap = overlay_first(&overlay->gaps); gap;
+	     gap = overlay_next(gap)) {
 		int err = index_delete_range(index, prefix, gap->key, gap->value);
 
 		if (err)
 			return err;
 	}
-	OVERLAY_FOR_EACH(entry, &overlay->entries)
-	{
+	for (const struct overlay_entry *entry = overlay_first(&overlay->entries); entry;
+	     entry = overlay_next(entry)) {
 		if (entry->removed)
 			index_delete(index, prefix, entry->key);
 		else

@@ -30,8 +30,6 @@ const struct overlay_entry *overlay_find(const struct overlay *overlay, bytes_t 
 
 struct overlay_entry *overlay_first(const struct overlay_tree *tree);
 struct overlay_entry *overlay_next(const struct overlay_entry *entry);
-#define OVERLAY_FOR_EACH(entry, tree) \
-	for (struct overlay_entry *entry = overlay_first(tree); entry; entry = overlay_next(entry))
 
 /* The keys that a scan wants, and the room that is left for them. An empty end is no limit. */
 struct page {

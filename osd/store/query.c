@@ -56,8 +56,8 @@ static bool feed_version(void *context, bytes_t key, bytes_t value)
 
 static int get_unknown(struct lookup *lookup, struct index *index)
 {
-	OVERLAY_FOR_EACH(wanted, &lookup->unknown.entries)
-	{
+	for (const struct overlay_entry *wanted = overlay_first(&lookup->unknown.entries); wanted;
+	     wanted = overlay_next(wanted)) {
 		bytes_t value;
 		int err = index_get(index, lookup->prefix, wanted->key, &value);
 
