@@ -14,7 +14,7 @@ void tenure_last_error(rados_t cluster, struct error *error);
 /* 0 unless it is connected. */
 epoch_t tenure_map_epoch(rados_t cluster);
 /* A copy of the handle's map, for free(). */
-int tenure_map_copy(rados_t cluster, osdmap_t **map);
+int tenure_map_copy(rados_t cluster, osdmap_t **copy);
 
 struct object_location {
 	epoch_t epoch;

@@ -18,6 +18,7 @@
 	X(text, log_file, "", "", "", "Where a daemon logs, instead of standard error.") \
 	X(text, pid_file, "", "", "", "Where a daemon writes its process id.") \
 	X(text, fault_file, "", "", "", "Rules of injected network faults. Only a local cluster sets this.") \
+	X(flag, log_to_stderr, "true", "", "", "Whether the client library says on standard error why a configuration, a connect or an operation failed or stalls.") \
 	X(time, client_mount_timeout, "10s", "0", "1d", "How long a client tries to reach the monitors. 0 is for ever.") \
 	X(time, rados_mon_op_timeout, "30s", "0", "1d", "How long a client waits for a monitor command. 0 is for ever.") \
 	X(time, rados_osd_op_timeout, "0", "0", "1d", "How long a client waits for an operation. 0 is for as long as the monitors can be reached.") \

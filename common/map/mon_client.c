@@ -313,6 +313,11 @@ static void received(struct connection *connection, struct message *message)
 	}
 }
 
+static void advanced(struct connection *connection)
+{
+	((struct candidate *)connection_owner(connection))->silent_ticks = 0;
+}
+
 static void closed(struct connection *connection, int error, const char *reason)
 {
 	struct candidate *candidate = connection_owner(connection);
@@ -325,6 +330,7 @@ static void closed(struct connection *connection, int error, const char *reason)
 static void dial(struct io_timer *timer)
 {
 	static const struct connection_handlers handlers = { .received = received,
+							     .advanced = advanced,
 							     .closed = closed };
 	struct candidate *candidate = container_of(timer, struct candidate, dial);
 	struct mon_client *client = candidate->client;

@@ -1,0 +1,57 @@
+/* An operation as the program gave it: steps, their data, and where their results go. */
+#pragma once
+
+#include "client/request.h"
+
+/* The pairs behind both kinds of iterator, each key and value followed by a NUL. */
+struct pair_iterator {
+	pair_list_t pairs; /* one allocation */
+	uint32_t next;
+};
+
+/* Replaces what it holds. Returns 0 or -ENOMEM. */
+int pair_iterator_fill(struct pair_iterator *iterator, pair_list_t pairs);
+
+/* Any of these may be NULL. */
+struct step_output {
+	int *result;
+	char *buffer; /* for a read or an xattr's value */
+	size_t room;
+	size_t *length;
+	uint64_t *size;
+	time_t *mtime;
+	struct pair_iterator *iterator;
+	void **new_iterator; /* is made only on success */
+	unsigned char *more;
+};
+
+#define STEP(name, ...) ((op_step_t){ .code = STEP_##name, __VA_ARGS__ })
+#define OUTPUT(...) ((struct step_output){ __VA_ARGS__ })
+
+enum result_style {
+	RESULT_OF_STEP, /* a plain call: 0, or the length of what its one step gave */
+	RESULT_OF_READ, /* the OSD's */
+	RESULT_OF_WRITE /* 0 for any success */
+};
+
+struct operation {
+	op_step_list_t steps;
+	struct step_output *outputs; /* one for each step */
+	struct chain data;
+	enum result_style style;
+	size_t bytes; /* counted against MAX_REQUEST_BYTES */
+	int error;    /* why a step was refused, and so the whole is */
+};
+
+/* Counts input against the limit. If it does not fit, or there was an error, nothing may be added.
+ */
+bool operation_take(struct operation *operation, const void *input, size_t length);
+/* Checks the limits on what its steps name. */
+int operation_check(const struct operation *operation);
+
+/* A read of nothing asks for a byte, since to the OSD 0 means all, and any data is -ERANGE. */
+op_step_t read_step(uint64_t offset, size_t length);
+
+/* Writes the outputs, and returns the call's result. */
+int operation_deliver(const struct operation *operation, const osd_op_reply_t *reply,
+		      const struct chain *data);
