@@ -1,0 +1,365 @@
+/* The process around a daemon: arguments, log, pid file, signals and the loop. */
+#include "common/io/daemon.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sysexits.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/keyring.h"
+#include "common/base/log.h"
+#include "common/io/loop_internal.h"
+
+enum {
+	EXIT_USAGE = 2,
+	MAX_SETTINGS = 256
+};
+
+struct process {
+	struct daemon_host host;
+	const struct daemon_class *class;
+	const char *conf, *id, *settings[MAX_SETTINGS];
+	int setting_count, ready_fd;
+	bool mkfs;
+	char entity[ENTITY_NAME_SIZE];
+	struct options options;
+	struct loop *loop;
+	struct watch *signals;
+	void *daemon;
+	bool ready, stopping, ended, failed;
+	struct error failure;
+};
+
+static const char *const level_names[] = { "error", "warn", "info", "debug" };
+static int log_fd = STDERR_FILENO;
+
+/* One write for each line, so that those of several threads or processes do not mix. */
+static void write_log_line(enum log_level level, const char *text)
+{
+	char stamp[32], line[4200];
+	struct timespec now;
+	struct tm utc;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	strftime(stamp, sizeof(stamp), "%FT%T", gmtime_r(&now.tv_sec, &utc));
+
+	int length = snprintf(line, sizeof(line), "%s.%06ldZ %-5s %.4096s\n", stamp,
+			      now.tv_nsec / 1000, level_names[level], text);
+
+	(void)!write(log_fd, line, length);
+}
+
+static int open_log(const struct options *options, struct error *error)
+{
+	if (*options->log_file) {
+		int fd = open(options->log_file, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
+
+		if (fd < 0)
+			return error_set_errno(error, -errno, "cannot open %s", options->log_file);
+		log_fd = fd;
+	}
+	for (size_t level = 0; level < ARRAY_SIZE(level_names); level++)
+		if (strcmp(options->log_level, level_names[level]) == 0)
+			log_threshold = level;
+	log_sink = write_log_line;
+	return 0;
+}
+
+static void print_help(const struct daemon_class *class)
+{
+	printf("Usage: tenure-%s -c CONF -i ID [OPTION]...\n%s\n\n"
+	       "  -c, --conf CONF         the configuration file\n"
+	       "  -i, --id ID             run as %s.ID\n"
+	       "      --mkfs              first create the store, which must not exist yet\n"
+	       "      --set OPTION=VALUE  override the configuration file\n"
+	       "      --ready-fd N        write \"ready\", or why it cannot start, to descriptor "
+	       "N\n"
+	       "  -h, --help\n"
+	       "      --version\n\n"
+	       "It stays in the foreground. SIGTERM or SIGINT is the planned stop.\n"
+	       "Exit status: 0 after a planned stop, %d for bad arguments, %d if its store or "
+	       "port\n"
+	       "is in use, 1 for any other failure.\n",
+	       class->type, class->summary, class->type, EXIT_USAGE, EX_TEMPFAIL);
+}
+
+static int parse_ready_fd(const char *text, int *ready_fd, struct error *error)
+{
+	char *end;
+	long fd = strtol(text, &end, 10);
+
+	if (end == text || *end || fd < 0 || fd > INT_MAX || fcntl((int)fd, F_GETFD) < 0)
+		return error_set(error, -EINVAL, "--ready-fd %.40s is not an open descriptor",
+				 text);
+	*ready_fd = (int)fd;
+	return 0;
+}
+
+/* Returns 1 if the argument has been answered, and there is no more to do. */
+static int take_argument(struct process *process, int letter, const char *word)
+{
+	switch (letter) {
+	case 'c':
+		process->conf = optarg;
+		return 0;
+	case 'i':
+		process->id = optarg;
+		return 0;
+	case 'm':
+		process->mkfs = true;
+		return 0;
+	case 'r':
+		return parse_ready_fd(optarg, &process->ready_fd, &process->failure);
+	case 's':
+		if (!strchr(optarg, '='))
+			return error_set(&process->failure, -EINVAL, "--set takes OPTION=VALUE");
+		if (process->setting_count == MAX_SETTINGS)
+			return error_set(&process->failure, -EINVAL, "too many --set");
+		process->settings[process->setting_count++] = optarg;
+		return 0;
+	case 'h':
+		print_help(process->class);
+		return 1;
+	case 'v':
+		printf("tenure-%s %s\n", process->class->type, TENURE_VERSION);
+		return 1;
+	case ':':
+		return error_set(&process->failure, -EINVAL, "%.80s needs a value", word);
+	default:
+		return error_set(&process->failure, -EINVAL, "unknown argument '%.80s'", word);
+	}
+}
+
+static int parse_arguments(struct process *process, int argc, char **argv)
+{
+	static const struct option known[] = {
+		{ "conf", required_argument, NULL, 'c' },
+		{ "id", required_argument, NULL, 'i' },
+		{ "mkfs", no_argument, NULL, 'm' },
+		{ "ready-fd", required_argument, NULL, 'r' },
+		{ "set", required_argument, NULL, 's' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'v' },
+		{ 0 },
+	};
+	int result = 0, letter;
+
+	/* The leading '-' keeps the arguments in order, so `at` is the one being read. */
+	for (int at = optind; (letter = getopt_long(argc, argv, "-:c:i:h", known, NULL)) != -1;
+	     at = optind)
+		if ((result = take_argument(process, letter, argv[at])))
+			return result;
+	if (optind < argc)
+		return take_argument(process, '?', argv[optind]);
+	if (!process->conf || !process->id || !*process->id)
+		return error_set(&process->failure, -EINVAL, "both -c CONF and -i ID are needed");
+	/* The id becomes part of paths, through $name. */
+	if (strchr(process->id, '/') ||
+	    snprintf(process->entity, sizeof(process->entity), "%s.%s", process->class->type,
+		     process->id) >= (int)sizeof(process->entity))
+		return error_set(&process->failure, -EINVAL, "'%.80s' cannot be an id",
+				 process->id);
+	return 0;
+}
+
+static int configure(struct process *process)
+{
+	struct options *options = &process->options;
+
+	options_init(options);
+
+	int err = options_read_file(options, process->conf, process->entity, &process->failure);
+
+	for (int i = 0; i < process->setting_count && !err; i++) {
+		const char *setting = process->settings[i], *equals = strchr(setting, '=');
+		char *name = must(strndup(setting, equals - setting));
+
+		err = options_set(options, name, equals + 1, &process->failure);
+		free(name);
+	}
+	return err ? err : open_log(options, &process->failure);
+}
+
+static void tune_process(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+	/* Freed buffers of several MiB stay in the heap: fresh pages cost a fault each. */
+	mallopt(M_MMAP_THRESHOLD, MIB(32));
+	mallopt(M_TRIM_THRESHOLD, MIB(256));
+	mallopt(M_TOP_PAD, MIB(4));
+	/* Both would end the process where an error should be returned. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
+static void signal_arrived(struct io_socket *socket, UNUSED unsigned events)
+{
+	struct process *process = socket->owner;
+	struct signalfd_siginfo info;
+
+	while (read(process->signals->fd, &info, sizeof(info)) > 0) {
+		if (process->stopping || process->ended)
+			continue;
+		process->stopping = true;
+		log_info("stopping on SIG%s", sigabbrev_np((int)info.ssi_signo));
+		process->class->stop(process->daemon);
+	}
+}
+
+static void host_ready(struct daemon_host *host)
+{
+	container_of(host, struct process, host)->ready = true;
+}
+
+static void host_exit(struct daemon_host *host, const char *failure)
+{
+	struct process *process = container_of(host, struct process, host);
+
+	process->ended = true;
+	if (failure && !process->failed) {
+		process->failed = true;
+		error_set(&process->failure, 0, "%s", failure);
+	}
+}
+
+/* Signals are blocked before any thread starts, so that all inherit the mask. */
+static int create_loop(struct process *process)
+{
+	sigset_t stops;
+
+	sigemptyset(&stops);
+	sigaddset(&stops, SIGTERM);
+	sigaddset(&stops, SIGINT);
+	pthread_sigmask(SIG_BLOCK, &stops, NULL);
+
+	int err = loop_create_daemon(&process->options, &process->loop, &process->failure);
+
+	if (err)
+		return err;
+	err = loop_watch(process->loop, signalfd(-1, &stops, SFD_NONBLOCK | SFD_CLOEXEC),
+			 sizeof(struct watch), &process->signals);
+	if (err)
+		return error_set_errno(&process->failure, err, "cannot watch for signals");
+	process->signals->socket.ready = signal_arrived;
+	process->signals->socket.owner = process;
+	process->signals->socket.urgent = true;
+	return 0;
+}
+
+/* The pid file comes last: only the process that holds the store may write it. */
+static int start(struct process *process)
+{
+	struct daemon_setup setup = { loop_io(process->loop), &process->options, process->id,
+				      process->mkfs, &process->host };
+	void *daemon = NULL;
+	char pid[16];
+
+	log_info("%s is starting: version %s, process %d, %s", process->entity, TENURE_VERSION,
+		 getpid(), setup.io->backend);
+
+	int err = process->class->start(&setup, &daemon, &process->failure);
+
+	if (err)
+		return err;
+	process->daemon = daemon;
+	if (!*process->options.pid_file)
+		return 0;
+	snprintf(pid, sizeof(pid), "%d\n", getpid());
+	return file_replace(process->options.pid_file, bytes_of_string(pid), &process->failure);
+}
+
+/* Returns whether somebody was waiting for the news. */
+static bool tell_starter(struct process *process, const char *news)
+{
+	char line[4 * sizeof(struct error)];
+
+	if (process->ready_fd < 0)
+		return false;
+	dprintf(process->ready_fd, "%s\n", escape_text(line, sizeof(line), news, strlen(news)));
+	if (process->ready_fd > STDERR_FILENO)
+		close(process->ready_fd);
+	process->ready_fd = -1;
+	return true;
+}
+
+/* Ends as a crash would, which the stores survive. Anything tidier could wait for a hung disk. */
+static _Noreturn void fail(struct process *process, int status)
+{
+	const char *text = process->failure.text;
+	char line[4 * sizeof(struct error)];
+	bool logging = log_sink == write_log_line;
+	struct tcp_socket *socket;
+
+	/* A thread that is stuck in the kernel would keep the sockets open after the exit. */
+	if (process->loop)
+		LIST_FOREACH(socket, &process->loop->sockets, link)
+			shutdown(socket->watch.fd, SHUT_RDWR);
+	alarm(2); /* the log may be on that disk too */
+	if (logging)
+		log_error("%s", text);
+	if (!tell_starter(process, text) && !(logging && log_fd == STDERR_FILENO))
+		fprintf(stderr, "tenure-%s: %s%s\n", process->class->type,
+			escape_text(line, sizeof(line), text, strlen(text)),
+			status == EXIT_USAGE ? " (see --help)" : "");
+	_exit(status);
+}
+
+static void run(struct process *process)
+{
+	while (!process->ended) {
+		if (process->ready)
+			tell_starter(process, "ready");
+		loop_turn(process->loop, NULL);
+	}
+	if (process->failed)
+		fail(process, EXIT_FAILURE);
+	tell_starter(process, process->ready ? "ready" : "it was stopped before it was ready");
+
+	loop_halt(process->loop);
+	/* While the store is still locked, so that the file cannot be a successor's. */
+	if (*process->options.pid_file)
+		unlink(process->options.pid_file);
+	process->class->destroy(process->daemon);
+	loop_unwatch(process->signals);
+	loop_destroy(process->loop);
+	log_info("%s has stopped", process->entity);
+}
+
+int daemon_main(const struct daemon_class *class, int argc, char **argv)
+{
+	struct process process = { .host = { host_ready, host_exit },
+				   .class = class,
+				   .ready_fd = -1 };
+
+	tune_process();
+
+	int err = parse_arguments(&process, argc, argv);
+
+	if (err > 0)
+		return EXIT_SUCCESS;
+	if (err)
+		fail(&process, EXIT_USAGE);
+	err = configure(&process);
+	if (!err)
+		err = create_loop(&process);
+	if (!err)
+		err = start(&process);
+	if (err == -EWOULDBLOCK || err == -EBUSY || err == -EADDRINUSE)
+		fail(&process, EX_TEMPFAIL);
+	if (err)
+		fail(&process, EXIT_FAILURE);
+	run(&process);
+	return EXIT_SUCCESS;
+}
