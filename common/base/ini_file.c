@@ -119,8 +119,8 @@ static int take_setting(void *user, UNUSED const char *section, const char *name
 	char value[MAX_SETTING_BYTES];
 
 	if (!*parser->section)
-		parser->err = error_set(&parser->cause, -EINVAL,
-					"'%.80s' comes before any [SECTION]", name);
+		parser->err =
+			error_set(&parser->cause, -EINVAL, "a setting comes before any [SECTION]");
 	else
 		parser->err = unquote(raw, value, &parser->cause);
 	if (!parser->err)
