@@ -1,0 +1,60 @@
+#include "osd/pg/backfill.h"
+
+#include "qa/unit/unit.h"
+
+static struct backfill backfill;
+
+/* Each object is a letter and then a digit, its version. */
+static struct backfill_page page_of(const char *text, listed_object_t *room, bool more)
+{
+	struct backfill_page page = { { room, 0 }, more };
+
+	for (; *text; text += 2)
+		room[page.objects.count++] =
+			(listed_object_t){ bytes_of(text, 1), { 1, text[1] - '0' } };
+	return page;
+}
+
+static void assert_pending(const char *expected)
+{
+	char found[16] = "";
+
+	MISSING_FOREACH(item, &backfill.pending)
+	strncat(found, (const char *)item->missing.object.data, 1);
+	ck_assert_str_eq(found, expected);
+}
+
+static bool goes_in_full(const char *object)
+{
+	return backfill_note_write(&backfill, bytes_of_string(object));
+}
+
+START_TEST(a_window_holds_what_differs_and_what_was_written_while_it_was_listed)
+{
+	listed_object_t ours[8], theirs[8];
+
+	backfill_start(&backfill, bytes_of_string("b"));
+	ck_assert(goes_in_full("a"));
+	ck_assert(!goes_in_full("b"));
+	backfill.phase = BACKFILL_LISTING;
+	ck_assert(!goes_in_full("f"));
+	ck_assert(!goes_in_full("z"));
+	backfill_compare(&backfill, page_of("b1c2d1f1h1j1", ours, true),
+			 page_of("b1c1e1f1h1", theirs, true));
+	assert_pending("cdef");
+
+	ck_assert(goes_in_full("b"));
+	ck_assert(!goes_in_full("c"));
+	ck_assert(goes_in_full("g"));
+	ck_assert(goes_in_full("h"));
+	ck_assert(!goes_in_full("i"));
+
+	missing_clear(&backfill.pending);
+	backfill_compare(&backfill, page_of("j1", ours, false), page_of("", theirs, false));
+	assert_pending("j");
+	ck_assert(goes_in_full("z"));
+	backfill_free(&backfill);
+}
+END_TEST
+
+UNIT_MAIN(a_window_holds_what_differs_and_what_was_written_while_it_was_listed)
