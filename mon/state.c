@@ -140,19 +140,21 @@ int state_decode(struct state *state, bytes_t encoded)
 {
 	struct arena *arena = must(arena_new());
 	state_image_t image = { 0 };
+	struct state next;
 	int err = -EBADMSG;
 
-	state_free(state);
-	state_init(state);
+	state_init(&next);
 	if (!codec_decode(&state_image_codec, encoded, arena, &image) &&
-	    !decode_map(image.oldest, &state->oldest) && !decode_map(image.map, &state->map) &&
-	    state->map->epoch - state->oldest->epoch == image.increments.count) {
+	    !decode_map(image.oldest, &next.oldest) && !decode_map(image.map, &next.map) &&
+	    next.map->epoch - next.oldest->epoch == image.increments.count) {
 		FOR_EACH(increment, image.increments)
-			keep_increment(state, *increment);
-		set_keys(state, &image.keys);
-		keep_answers(state, image.answers);
+			keep_increment(&next, *increment);
+		set_keys(&next, &image.keys);
+		keep_answers(&next, image.answers);
 		err = 0;
 	}
+	state_free(state);
+	*state = next;
 	arena_free(arena);
 	return err;
 }

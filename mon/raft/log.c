@@ -56,7 +56,8 @@ void raft_log_set_snapshot(struct raft_log *log, const raft_snapshot_t *snapshot
 
 void raft_log_free(struct raft_log *log)
 {
-	raft_log_truncate(log, log->snapshot.index + 1);
+	FOR_EACH(entry, log->entries)
+		free((void *)entry->data.data);
 	free(log->entries.items);
 	free((void *)log->snapshot.state.data);
 	*log = (struct raft_log){ 0 };

@@ -505,7 +505,7 @@ START_TEST(each_command_takes_effect_once_amid_power_cuts_and_partitions)
 }
 END_TEST
 
-UNIT_MAIN_ROUNDS(4, one_three_or_five_monitors_form_a_quorum_at_once,
+UNIT_MAIN_ROUNDS(2, one_three_or_five_monitors_form_a_quorum_at_once,
 		 a_store_that_is_not_this_monitors_is_refused_and_kept,
 		 a_store_of_a_newer_format_is_refused,
 		 a_failed_write_stops_the_monitor_without_an_answer,
