@@ -120,6 +120,15 @@ static void run_turn(struct sim_event *event)
 	io_run_tasks(&process->io);
 	process->sim->current = NULL;
 	process_notice_requests(process);
+	if (process->sim->watch)
+		process->sim->watch(process->sim->watch_context, process);
+}
+
+void sim_watch_turns(struct sim *sim, void (*watch)(void *context, struct sim_process *process),
+		     void *context)
+{
+	sim->watch = watch;
+	sim->watch_context = context;
 }
 
 static uint64_t process_now(struct io *io)

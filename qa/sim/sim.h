@@ -49,6 +49,9 @@ bool sim_run_until(struct sim *sim, bool (*holds)(void *context), void *context,
 bool sim_run_until_set(struct sim *sim, const bool *flag, uint64_t limit_ns);
 /* The process whose callback is running, or NULL. */
 struct sim_process *sim_current(const struct sim *sim);
+/* Has `watch` called after each turn of any process's loop. It may kill that process. */
+void sim_watch_turns(struct sim *sim, void (*watch)(void *context, struct sim_process *process),
+		     void *context);
 /* A digest of every event so far, and of every byte sent if `sim_digest_traffic` was called. */
 uint64_t sim_digest(const struct sim *sim);
 void sim_digest_traffic(struct sim *sim);

@@ -84,6 +84,8 @@ struct sim {
 	} machines;
 	struct processes living, dead;
 	struct sim_process *current;
+	void (*watch)(void *context, struct sim_process *process);
+	void *watch_context;
 	LIST_HEAD(, endpoint) listeners;
 	TAILQ_HEAD(, connection) connections;
 	LIST_HEAD(, file_handle) file_handles;

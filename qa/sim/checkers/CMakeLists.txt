@@ -1,1 +1,1 @@
-tenure_folder(checkers USES raft)
+tenure_folder(checkers USES raft pg)

@@ -106,21 +106,22 @@ static enum attempt try_next(struct search *search, size_t first, uint64_t deadl
 			     const struct model_object *object, bool harmless)
 {
 	const struct history *history = search->history;
-	uint64_t waiting_clients = 0;
+	uint64_t with_read = 0, with_write = 0; /* the clients that have one yet to be placed */
 
 	for (size_t i = first; i < history->count && history->items[i].sent_ns <= deadline_ns;
 	     i++) {
 		const struct history_op *op = &history->items[i];
 		uint64_t client = UINT64_C(1) << op->client;
 
-		if (search->placed[i] || (waiting_clients & client))
+		if (search->placed[i])
 			continue;
-		if (!op->may_be_overtaken)
-			waiting_clients |= client;
 
+		bool writes = model_writes(&op->request);
+		bool must_wait = client & (with_write | (writes ? with_read : 0));
 		struct model_object next = *object;
 
-		if (changes_nothing(op) != harmless || !fits(op, &next))
+		*(writes ? &with_write : &with_read) |= client;
+		if (must_wait || changes_nothing(op) != harmless || !fits(op, &next))
 			continue;
 		toggle_placed(search, i);
 		if (place_rest(search, first, &next))

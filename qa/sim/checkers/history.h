@@ -11,12 +11,6 @@ enum {
 struct history_op {
 	uint32_t client;
 	uint64_t sent_ns, answered_ns;
-	/*
-	 * A write always takes effect before whatever its client sends later. So does a read,
-	 * unless it had to be sent again: it then runs again, perhaps after some of what followed
-	 * it.
-	 */
-	bool may_be_overtaken;
 	struct model_request request;
 	struct model_answer answer;
 };
@@ -29,9 +23,10 @@ struct history {
 
 /*
  * Whether the operations can be put in one order, from an absent object, in which each falls
- * between its sending and its answer, a client's keep their order, and the model gives every
- * answer. One without an answer may be left out, with all that its client sent after it. If there
- * is no such order, `*culprit` is the first answer that the best attempt could not explain.
+ * between its sending and its answer, a client's keep their order (but for a read among reads), and
+ * the model gives every answer. A write without an answer may be left out, with all that its client
+ * sent after it. If there is no such order, `*culprit` is the first answer that the best attempt
+ * could not explain.
  */
 bool history_is_linearizable(const struct history *history, size_t *culprit);
 

@@ -29,8 +29,6 @@ static int read_step(const struct model_object *object, const struct model_step 
 {
 	unsigned first = MIN(step->first, object->size), left = object->size - first;
 
-	if (!object->exists)
-		return -ENOENT;
 	switch (step->code) {
 	case STEP_READ:
 		model_see(answer, object->cells + first,
@@ -82,13 +80,18 @@ static void write_cells(struct model_object *object, unsigned first, const struc
 static int change_existing(struct model_object *object, const struct model_step *step)
 {
 	if (!object->exists)
-		return step->code == STEP_ZERO ? 0 : -ENOENT;
+		return step->code == STEP_ZERO || step->code == STEP_TRUNCATE ? 0 : -ENOENT;
 	switch (step->code) {
 	case STEP_REMOVE:
 		*object = (struct model_object){ 0 };
 		return 0;
-	case STEP_ZERO:
+	case STEP_TRUNCATE:
+		resize(object, step->first);
+		return 0;
+	case STEP_ZERO: /* zeros that reach the end shorten the object */
 		fill(object->cells + step->first, step->count, 0);
+		if (step->first + step->count >= object->size)
+			resize(object, MIN(step->first, object->size));
 		return 0;
 	case STEP_REMOVE_XATTR:
 		object->xattrs[step->first] = 0;
@@ -116,9 +119,6 @@ static int write_step(struct model_object *object, const struct model_step *step
 	case STEP_APPEND:
 		write_cells(object, object->size, step);
 		break;
-	case STEP_TRUNCATE:
-		resize(object, step->first);
-		break;
 	case STEP_SET_XATTR:
 		object->xattrs[step->first] = step->tag;
 		break;
@@ -142,8 +142,11 @@ void model_run(struct model_object *object, const struct model_request *request,
 	for (uint32_t i = 0; i < request->count && !answer->result; i++) {
 		const struct model_step *step = &request->items[i];
 
-		answer->result = step_writes(step->code) ? write_step(&next, step)
-							 : read_step(&next, step, answer);
+		/* As in librados, a guard sees the object as it was before the request. */
+		if (step_writes(step->code))
+			answer->result = write_step(&next, step);
+		else
+			answer->result = next.exists ? read_step(object, step, answer) : -ENOENT;
 	}
 	if (answer->result) {
 		answer->seen_count = 0;

@@ -115,13 +115,14 @@ START_TEST(pipelined_writes_of_one_client_keep_their_order)
 }
 END_TEST
 
-START_TEST(only_a_resent_read_may_see_its_clients_later_write)
+START_TEST(a_read_may_pass_its_clients_earlier_read_but_a_write_may_not)
 {
 	get(0, 1, 5, 1);
 	put(0, 2, 4, 1);
 	ck_assert_int_ne(culprit(), NOBODY);
-	get(0, 1, 5, 1)->may_be_overtaken = true;
-	put(0, 2, 4, 1);
+	get(0, 1, 5, 1);
+	get(0, 2, 3, 0);
+	put(1, 4, 5, 1);
 	ck_assert_int_eq(culprit(), NOBODY);
 }
 END_TEST
@@ -174,7 +175,7 @@ UNIT_MAIN(concurrent_writes_may_land_in_either_order, a_stale_read_is_named,
 	  an_old_error_is_a_stale_read, an_unanswered_write_may_happen_late_or_never,
 	  an_unanswered_write_that_was_seen_cannot_vanish, an_append_cannot_run_twice,
 	  pipelined_writes_of_one_client_keep_their_order,
-	  only_a_resent_read_may_see_its_clients_later_write,
+	  a_read_may_pass_its_clients_earlier_read_but_a_write_may_not,
 	  two_exclusive_creations_cannot_both_succeed,
 	  a_failed_guard_leaves_no_trace_of_its_request,
 	  a_read_tells_the_version_of_the_write_that_it_saw,

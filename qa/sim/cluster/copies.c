@@ -1,0 +1,173 @@
+#include "qa/sim/cluster/copies.h"
+
+#include "common/base/crc32c.h"
+#include "common/base/object_key.h"
+#include "osd/daemon.h"
+#include "qa/sim/cluster/maps.h"
+#include "qa/sim/cluster/survey.h"
+#include "qa/sim/cluster/timeline.h"
+#include "qa/sim/cluster/workload.h"
+
+#define READ_LIMIT_NS SECONDS(10)
+
+struct expectation {
+	const struct sim_object *object;
+	eversion_t version;
+};
+
+struct audit {
+	struct store_query query;
+	struct audit **owner;
+	struct node *osd;
+	struct key_range range;
+	struct {
+		struct expectation *items;
+		size_t count;
+	} expectations;
+};
+
+void audit_abandon(struct audit **audit)
+{
+	if (!*audit)
+		return;
+	store_query_clear(&(*audit)->query);
+	free((*audit)->expectations.items);
+	free(*audit);
+	*audit = NULL;
+}
+
+static eversion_t listed_version(listed_object_list_t objects, bytes_t key)
+{
+	FOR_EACH(listed, objects) {
+		if (bytes_equal(listed->key, key))
+			return listed->version;
+	}
+	return (eversion_t){ 0 };
+}
+
+static void audit_listed(struct store_query *query)
+{
+	struct audit *audit = container_of(query, struct audit, query);
+
+	INVARIANT(!query->result && !query->more);
+	FOR_EACH(expected, audit->expectations) {
+		eversion_t stored = listed_version(query->objects, expected->object->key);
+
+		if (!eversion_equal(stored, expected->version))
+			fail("I9",
+			     "%s stores " EVERSION_FORMAT " of %s (pg " PG_FORMAT
+			     "), does not miss it, and has logged " EVERSION_FORMAT,
+			     audit->osd->name, EVERSION_ARG(stored), expected->object->name,
+			     POOL_ID, expected->object->pg_seed, EVERSION_ARG(expected->version));
+	}
+	audit_abandon(audit->owner);
+}
+
+void audit_begin(struct audit **owner, struct node *osd, uint32_t seed, const struct ledger *ledger)
+{
+	struct cluster *cluster = osd->cluster;
+	const struct pg_copy *copy = &survey_pg(osd, seed)->peering.copy;
+	struct audit *audit = *owner = NEW(struct audit);
+
+	audit->owner = owner;
+	audit->osd = osd;
+	audit->range = pg_key_range((pg_id_t){ POOL_ID, seed }, cluster->plan.pgs);
+	for (unsigned i = 0; i < cluster->plan.objects; i++) {
+		const struct sim_object *object = workload_object(cluster, i);
+
+		if (object->pg_seed == seed && copy_covers(copy, object->key) &&
+		    !missing_find(&copy->missing, object->key))
+			APPEND(audit->expectations,
+			       (struct expectation){
+				       object, ledger_expect(ledger, &copy->log, object->key) });
+	}
+	audit->query = (struct store_query){ .kind = STORE_LIST,
+					     .start = RANGE_START(audit->range),
+					     .end = RANGE_END(audit->range),
+					     .max_entries = UINT32_MAX,
+					     .max_bytes = UINT32_MAX,
+					     .done = audit_listed };
+	if (store_query(osd->osd->service.store, NULL, &audit->query))
+		audit_listed(&audit->query);
+}
+
+struct reading {
+	struct store_query query;
+	bool done;
+};
+
+static void reading_done(struct store_query *query)
+{
+	container_of(query, struct reading, query)->done = true;
+}
+
+static uint32_t digest_pairs(uint32_t digest, pair_list_t pairs)
+{
+	FOR_EACH(pair, pairs) {
+		digest = crc32c(digest, pair->key.data, pair->key.length);
+		digest = crc32c(digest, pair->value.data, pair->value.length);
+	}
+	return crc32c(digest, &pairs.count, sizeof(pairs.count));
+}
+
+static uint32_t digest_query(uint32_t digest, struct node *osd, struct store_object *object,
+			     enum store_query_kind kind)
+{
+	struct reading reading = { .query = { .kind = kind,
+					      .length = object->size,
+					      .max_entries = UINT32_MAX,
+					      .max_bytes = UINT32_MAX,
+					      .done = reading_done } };
+	const struct chain *data = &reading.query.data;
+
+	reading.done = store_query(osd->osd->service.store, object, &reading.query);
+	if (!sim_run_until_set(osd->cluster->sim, &reading.done, READ_LIMIT_NS) ||
+	    reading.query.result)
+		fail("I10", "%s cannot read a clean copy", osd->name);
+	for (uint32_t i = 0; i < data->count; i++)
+		digest = crc32c(digest, chain_slices(data)[i].data, chain_slices(data)[i].length);
+	digest = digest_pairs(digest, reading.query.pairs);
+	store_query_clear(&reading.query);
+	return digest;
+}
+
+static uint32_t digest_object(struct node *osd, bytes_t key)
+{
+	struct store *store = osd->osd->service.store;
+	struct store_object *object = store_hold(store, key, NULL);
+	uint32_t digest = 0;
+
+	if (!sim_run_until_set(osd->cluster->sim, &object->loaded, READ_LIMIT_NS) || object->error)
+		fail("I10", "%s cannot load a clean copy", osd->name);
+	if (object->exists) {
+		uint64_t facts[] = { object->size, object->version.epoch, object->version.counter,
+				     object->mtime_ns };
+
+		digest = digest_pairs(crc32c(0, facts, sizeof(facts)), object->xattrs);
+		digest = digest_query(digest, osd, object, STORE_READ);
+		digest = digest_query(digest, osd, object, STORE_OMAP_SCAN);
+	}
+	store_release(store, object);
+	return digest;
+}
+
+void copies_compare(struct cluster *cluster)
+{
+	const osdmap_t *map = newest_map(cluster);
+
+	for (unsigned i = 0; i < cluster->plan.objects; i++) {
+		const struct sim_object *object = workload_object(cluster, i);
+		struct osd_set acting = mapping_in(map, object->pg_seed).acting;
+		struct node *primary = osd_node(cluster, acting.items[0]);
+		uint32_t digest = digest_object(primary, object->key);
+
+		FOR_EACH_NODE(replica, cluster, nodes_of(&acting) & ~node_bit(primary)) {
+			/* A late mark-down may have moved the PG, and its copy with it. */
+			if (digest_object(replica, object->key) != digest &&
+			    map == newest_map(cluster))
+				fail("I10", "%s (pg " PG_FORMAT ") differs between %s and %s",
+				     object->name, POOL_ID, object->pg_seed, primary->name,
+				     replica->name);
+		}
+	}
+}

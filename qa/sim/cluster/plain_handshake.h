@@ -1,0 +1,6 @@
+/* Stands in for TLS, whose handshakes would take most of a run's time. Keys travel in the clear. */
+#pragma once
+
+#include "common/msg/handshake.h"
+
+extern const struct handshake_ops plain_handshake;

@@ -1,0 +1,53 @@
+#include "qa/sim/cluster/settle.h"
+
+#include "qa/sim/cluster/copies.h"
+#include "qa/sim/cluster/faults.h"
+#include "qa/sim/cluster/maps.h"
+#include "qa/sim/cluster/operator.h"
+#include "qa/sim/cluster/survey.h"
+#include "qa/sim/cluster/workload.h"
+
+/* Beyond the longest back-off of a flapping OSD, and short of the patience of a client. */
+#define SETTLE_LIMIT_NS SECONDS(40)
+
+static void restart_ended(void *driver UNUSED, struct node *node)
+{
+	node_start(node);
+}
+
+static bool monitors_see_it_clean(struct cluster *cluster, struct error *why)
+{
+	json_t *status = operator_ask(cluster, "status", SETTLE_LIMIT_NS);
+	json_int_t clean = json_integer_value(
+		json_object_get(json_object_get(status, "pgmap"), "num_clean_pgs"));
+
+	json_decref(status);
+	error_set(why, 0, "the monitors count %lld clean PGs", clean);
+	return clean == cluster->plan.pgs;
+}
+
+void cluster_settle(struct cluster *cluster)
+{
+	FOR_EACH_NODE(client, cluster, cluster->of_kind[NODE_CLIENT])
+		workload_set_habits(client, (struct habits){ 0 });
+	cluster->after_turn = restart_ended;
+	faults_heal(cluster);
+	operator_await(cluster);
+	FOR_EACH_NODE(osd, cluster, cluster->of_kind[NODE_OSD]) {
+		const osd_info_t *info = osdmap_osd(newest_map(cluster), osd->id);
+
+		if (info && !info->in)
+			operator_mark(cluster, "in", osd);
+	}
+	operator_await(cluster);
+	workload_await(cluster, SETTLE_LIMIT_NS);
+	survey_await(cluster, survey_is_at_rest, SETTLE_LIMIT_NS);
+	for (unsigned i = 0; i < cluster->plan.objects; i++)
+		workload_send(cluster->operator_node, workload_object(cluster, i),
+			      request_read_all());
+	workload_await(cluster, SETTLE_LIMIT_NS);
+	workload_check(cluster);
+	survey_await(cluster, monitors_see_it_clean, SETTLE_LIMIT_NS);
+	survey_await(cluster, survey_is_at_rest, SETTLE_LIMIT_NS);
+	copies_compare(cluster);
+}
