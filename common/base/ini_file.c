@@ -129,17 +129,35 @@ static int take_setting(void *user, UNUSED const char *section, const char *name
 	return !parser->err;
 }
 
-static int parse(const char *path, bytes_t text, struct parser *parser, struct error *error)
+/* Text from a web page has no-break spaces. Before a line's first quote they become plain ones. */
+static void plain_spaces(char *text)
+{
+	bool quoted = false;
+	char *to = text;
+
+	for (const char *from = text; *from; from++) {
+		bool no_break = !quoted && from[0] == '\xc2' && from[1] == '\xa0';
+
+		quoted = strchr("\"'", *from) || (quoted && !strchr("\r\n", *from));
+		*to++ = no_break ? ' ' : *from;
+		from += no_break;
+	}
+	*to = '\0';
+}
+
+static int parse(const char *path, char *text, size_t length, struct parser *parser,
+		 struct error *error)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	bytes_t byte_order_mark = bytes_of_string("\xef\xbb\xbf");
+	static const char byte_order_mark[] = "\xef\xbb\xbf";
 
-	if (memchr(text.data, '\0', text.length))
+	if (strlen(text) != length)
 		return error_set(error, -EINVAL, "%s is UTF-16 or binary; it must be text in UTF-8",
 				 path);
-	parser->next = (const char *)text.data;
-	if (bytes_starts_with(text, byte_order_mark))
-		parser->next += byte_order_mark.length;
+	plain_spaces(text);
+	parser->next = text;
+	if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
+		parser->next += strlen(byte_order_mark);
 
 	pthread_once(&once, set_inih_switches);
 	if (ini_parse_stream(next_line, parser, take_setting, parser) && !parser->err)
@@ -157,7 +175,7 @@ int ini_file_read(const char *path, ini_visit_fn *visit, void *context, struct e
 	int err = file_read(path, MAX_FILE_BYTES, &text, error);
 
 	if (!err) {
-		err = parse(path, builder_bytes(&text), &parser, error);
+		err = parse(path, (char *)text.data, text.length, &parser, error);
 		explicit_bzero(text.data, text.length); /* it may be a keyring */
 	}
 	builder_free(&text);

@@ -92,18 +92,20 @@ int keyring_read(const char *path, struct named_key **keys, struct error *error)
 int keyring_find(const char *path, const char *entity, struct named_key *key, struct error *error)
 {
 	struct named_key *keys;
-	int count = keyring_read(path, &keys, error), at = 0;
+	int count = keyring_read(path, &keys, error);
+	bool found = false;
 
+	for (int i = 0; keys && i < count; i++) {
+		if (strcmp(keys[i].entity, entity) == 0) {
+			*key = keys[i];
+			found = true;
+		}
+		explicit_bzero(&keys[i], sizeof(*keys));
+	}
+	free(keys);
 	if (count < 0)
 		return count;
-	while (at < count && strcmp(keys[at].entity, entity) != 0)
-		at++;
-	if (at < count)
-		*key = keys[at];
-	if (count)
-		explicit_bzero(keys, count * sizeof(*keys));
-	free(keys);
-	return at < count ? 0 : error_set(error, -ENOENT, "%s has no key for %s", path, entity);
+	return found ? 0 : error_set(error, -ENOENT, "%s has no key for %s", path, entity);
 }
 
 int keyring_write(const char *path, const struct named_key *keys, int count, struct error *error)

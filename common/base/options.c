@@ -217,7 +217,7 @@ static size_t edit_distance(const char *from, const char to[NAME_SIZE])
 
 static int unknown_option(const char *name, struct error *error)
 {
-	char normal[NAME_SIZE];
+	char normal[NAME_SIZE] = "";
 	const char *nearest = NULL;
 
 	normalise_name(name, normal);

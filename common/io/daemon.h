@@ -36,4 +36,4 @@ struct daemon_class {
 int daemon_main(const struct daemon_class *class, int argc, char **argv);
 
 /* A loop with disk, workers and RocksDB, on the backend that `io_backend` chooses. */
-int loop_create_daemon(const struct options *options, struct loop **loop, struct error *error);
+int loop_create_daemon(const struct options *options, struct loop **created, struct error *error);

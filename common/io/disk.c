@@ -16,7 +16,7 @@ struct disks {
 	struct workers *threads;
 	guid_t boot_id; /* zero if the kernel does not tell */
 	unsigned in_ring;
-	TAILQ_HEAD(, io_request) completed;
+	TAILQ_HEAD(request_queue, io_request) completed;
 	struct watch completions; /* without a descriptor: it gives them their place in a turn */
 };
 
@@ -156,12 +156,12 @@ void disks_complete(struct loop *loop, struct io_request *request, int outcome)
 static void report_completed(struct io_socket *completions, UNUSED unsigned events)
 {
 	struct disks *disks = completions->owner;
-	struct io_request *request;
+	struct request_queue completed = TAILQ_HEAD_INITIALIZER(completed);
+	struct io_request *request, *next;
 
-	while ((request = TAILQ_FIRST(&disks->completed))) {
-		TAILQ_REMOVE(&disks->completed, request, link);
+	TAILQ_CONCAT(&completed, &disks->completed, link);
+	TAILQ_FOREACH_SAFE(request, &completed, link, next)
 		finish(request);
-	}
 }
 
 /* A device exists before its store does. It counts as new only if nobody has written its start. */

@@ -59,7 +59,7 @@ static inline struct loop *loop_of(struct io *io)
 }
 
 /* `open_backend` sets `backend` and `backend_state`, or fails having changed nothing. */
-int loop_create(int (*open_backend)(struct loop *loop), struct loop **loop);
+int loop_create(int (*open_backend)(struct loop *loop), struct loop **created);
 int epoll_backend_open(struct loop *loop);
 int uring_backend_open(struct loop *loop);
 
@@ -95,15 +95,15 @@ static inline struct tcp_socket *tcp_socket_of(struct io_socket *socket)
 int tcp_listen(struct io *io, addr_t *addr, struct io_socket **socket);
 int tcp_accept(struct io_socket *listener, addr_t *from, struct io_socket **socket);
 int tcp_connect(struct io *io, const addr_t *from, const addr_t *to, struct io_socket **socket);
-ssize_t tcp_receive(struct io_socket *socket, const struct iovec *iov, int count);
-ssize_t tcp_send(struct io_socket *socket, const struct iovec *iov, int count);
-void tcp_close(struct io_socket *socket);
+ssize_t tcp_receive(struct io_socket *base, const struct iovec *iov, int count);
+ssize_t tcp_send(struct io_socket *base, const struct iovec *iov, int count);
+void tcp_close(struct io_socket *base);
 unsigned tcp_filter(struct watch *watch, unsigned events);
 /* Resets the connection, and tells the socket's user of `failure`. */
 void tcp_abort(struct tcp_socket *socket, int failure);
 
 /* Threads that start as they are needed, up to `most`. */
-int workers_create(struct loop *loop, int most, struct workers **workers);
+int workers_create(struct loop *loop, int most, struct workers **created);
 void workers_add(struct workers *workers, struct io_work *work);
 /* Finishes all work first, and calls `done` for it only if `report`. */
 void workers_destroy(struct workers *workers, bool report);

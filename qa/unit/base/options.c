@@ -101,6 +101,7 @@ START_TEST(a_file_means_the_same_however_it_was_typed_or_saved)
 		"\xef\xbb\xbf[global]\r\nrack = r 1\r\nms_mode = crc\r\n",
 		"[global]\rrack = r 1\rms_mode = crc",
 		"  [ Global ]  # all\n\track=r 1 \n\n    ms mode\t= CRC\n",
+		"[global]\n\u00a0rack\u00a0=\u00a0r\u00a01\nms_mode = crc\u00a0\n",
 		"; a\n[global]\nrack = r 1 # b\n  # c\nms-mode = crc\t; d\n",
 		"[global]\nrack = \"r 1\" ; b\nms_mode = 'crc'\n",
 	};
