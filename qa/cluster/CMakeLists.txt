@@ -3,7 +3,6 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 # NAME.c as any program would be built: on the public header and the shared library.
 function(cluster_program name)
   add_executable(${name} ${name}.c)
-  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/client)
   target_link_libraries(${name} PRIVATE libtenure Threads::Threads)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()

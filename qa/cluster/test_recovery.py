@@ -87,14 +87,15 @@ class LastCopy(ClusterTest):
 
     def lose_the_source_during_recovery(self) -> list[str]:
         """Returns the unfound objects."""
-        def state() -> set[str]:
+        def has_begun() -> bool:
             pg = self.cluster.report("pg", "query", self.pg)
-            return set(pg["state"].split("+")) if 0 in pg["acting"] else set()
+            return any(peer["osd"] == 0 and 0 < peer["missing"] < len(self.new)
+                       for peer in pg.get("peers", []))
 
         # One object at a time over a slow link: the log arrives long before most of the data.
         self.cluster.fault("delay", "osd.0", "osd.1", "--delay", "150ms")
         self.cluster.start("osd.0")
-        until(lambda: "active" in state(), "osd.0 has the log")
+        until(has_begun, "osd.0 has recovered some objects")
         self.cluster.kill("osd.1")
         self.cluster.fault("heal")
         until(lambda: self.cluster.pgs()[0]["unfound"], "objects are unfound")
