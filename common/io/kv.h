@@ -64,7 +64,10 @@ struct kv_ops {
 	void (*close)(struct kv *kv);
 };
 
-/* Returns -EWOULDBLOCK if another process has it open. */
+/*
+ * Returns -EWOULDBLOCK if another process has it open. All that it shows is durable, even a batch
+ * whose writer was killed before its sync.
+ */
 static inline int kv_open(struct io *io, const struct kv_config *config, struct kv **kv,
 			  struct error *error)
 {

@@ -163,10 +163,11 @@ static const char fixed_settings[] =
 	/* Damage before the end of the log is an error. By default all after it would be dropped.
 	 */
 	"wal_recovery_mode=kTolerateCorruptedTailRecords;"
+	/* A killed process may have left its last batch unsynced. Opening makes it durable. */
+	"avoid_flush_during_recovery=false;"
 	/* Little disk, few threads, a quick start. */
 	"allow_fallocate=false;max_background_jobs=2;max_file_opening_threads=1;"
-	"skip_stats_update_on_db_open=true;avoid_flush_during_recovery=true;"
-	"max_manifest_file_size=16777216;"
+	"skip_stats_update_on_db_open=true;max_manifest_file_size=16777216;"
 	"info_log_level=WARN_LEVEL;max_log_file_size=1048576;keep_log_file_num=2;"
 	"stats_dump_period_sec=0;stats_persist_period_sec=0;"
 	/* The loop never opens a table, and never deletes one as it drops an iterator. */

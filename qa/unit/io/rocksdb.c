@@ -124,6 +124,25 @@ START_TEST(a_torn_last_batch_is_dropped_whole)
 }
 END_TEST
 
+START_TEST(what_an_opening_has_shown_no_longer_depends_on_the_old_log)
+{
+	fill(3, 10);
+	kv_close(kv);
+
+	int fd = open_log();
+
+	ck_assert_int_eq(open_store(false), 0);
+	kv_close(kv);
+	/* As a loss of power would, had the log never been synced. */
+	ck_assert_int_eq(ftruncate(fd, 0), 0);
+	close(fd);
+	ck_assert_int_eq(open_store(false), 0);
+	ck_assert_int_eq(get(29, false), 0);
+	kv_close(kv);
+	rig_close();
+}
+END_TEST
+
 START_TEST(damage_inside_the_log_is_an_error_and_not_a_silent_loss)
 {
 	fill(3, 10);
@@ -164,5 +183,6 @@ START_TEST(a_missing_key_is_nearly_always_known_without_the_disk)
 END_TEST
 
 UNIT_MAIN(a_locked_newer_or_foreign_folder_is_refused_untouched, a_torn_last_batch_is_dropped_whole,
+	  what_an_opening_has_shown_no_longer_depends_on_the_old_log,
 	  damage_inside_the_log_is_an_error_and_not_a_silent_loss,
 	  a_missing_key_is_nearly_always_known_without_the_disk)
