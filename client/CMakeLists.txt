@@ -6,12 +6,12 @@ target_sources(client PRIVATE ${api})
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 foreach(library libtenure librados)
   add_library(${library} SHARED $<TARGET_OBJECTS:client>)
-  target_include_directories(${library} INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(${library} PRIVATE map)
   target_link_options(${library} PRIVATE LINKER:--version-script=${exports},--as-needed,-z,now
                                          LINKER:-Bsymbolic-functions)
   set_target_properties(${library} PROPERTIES PREFIX "" LINK_DEPENDS ${exports})
 endforeach()
+target_include_directories(libtenure INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 set_target_properties(libtenure PROPERTIES SOVERSION 0)
 set_target_properties(librados PROPERTIES SOVERSION 2
                                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/compat)

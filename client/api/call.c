@@ -137,12 +137,14 @@ static void finish_async(struct async_call *call)
 }
 
 /* A flush stands in line with the writes, and is done when it reaches the front. */
-static void finish_flushes(struct ioctx *io)
+static void finish_flushes(struct ioctx *io, int result)
 {
 	struct async_call *first;
 
-	while ((first = TAILQ_FIRST(&io->unflushed)) && first->is_flush)
+	while ((first = TAILQ_FIRST(&io->unflushed)) && first->is_flush) {
+		first->own.call.result = result;
 		finish_async(first);
+	}
 }
 
 static void answered_async(struct request *request, const osd_op_reply_t *reply,
@@ -153,7 +155,7 @@ static void answered_async(struct request *request, const osd_op_reply_t *reply,
 	end_call(&call->own.call, reply, data);
 	chain_clear(&call->own.operation.data);
 	finish_async(call);
-	finish_flushes(call->io);
+	finish_flushes(call->io, reply->result == -ESHUTDOWN ? -ESHUTDOWN : 0);
 }
 
 static void start_async(struct job *job)
@@ -164,7 +166,7 @@ static void start_async(struct job *job)
 	if (call->unflushed)
 		TAILQ_INSERT_TAIL(&call->io->unflushed, call, link);
 	if (call->is_flush)
-		finish_flushes(call->io);
+		finish_flushes(call->io, 0);
 	else
 		start_call(job);
 }

@@ -134,11 +134,16 @@ static void consider_rejection(struct mon_client *client)
 static void fail(struct candidate *candidate, enum answer answer, const char *reason)
 {
 	struct mon_client *client = candidate->client;
+	char addr[ADDR_TEXT_SIZE];
+	size_t length = strlen(addr_format(&candidate->addr, addr));
 
+	/* The messenger's reasons start with the address, which mon_client_explain gives anyway. */
+	if (strncmp(reason, addr, length) == 0)
+		reason += length + strspn(reason + length, ": ");
 	snprintf(candidate->reason, sizeof(candidate->reason), "%s", reason);
 	hang_up(candidate);
 	if (candidate == client->leader) {
-		log_info("lost the leading monitor: %s", candidate->reason);
+		log_info("lost the leading monitor, %s: %s", addr, candidate->reason);
 		hunt(client, (uint32_t)(candidate - client->candidates) + 1);
 	}
 

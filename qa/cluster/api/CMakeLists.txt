@@ -1,0 +1,31 @@
+# Each program is built twice from the same source: as ours, and as one that was written for Ceph,
+# with Ceph's header and the name librados.so.2.
+find_path(CEPH_INCLUDE_DIR rados/librados.h)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+
+function(api_program program source library)
+  add_executable(${program} ${source})
+  target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${program} PRIVATE ${library} PkgConfig::check Threads::Threads)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+foreach(source ${sources})
+  cmake_path(GET source STEM stem)
+  api_program(api_${stem} ${source} libtenure)
+  list(APPEND ours $<TARGET_FILE:api_${stem}>)
+  if(CEPH_INCLUDE_DIR)
+    api_program(api_${stem}_compat ${source} librados)
+    target_include_directories(api_${stem}_compat SYSTEM PRIVATE ${CEPH_INCLUDE_DIR})
+    target_compile_definitions(api_${stem}_compat PRIVATE WITH_CEPH_HEADER)
+    list(APPEND compatible $<TARGET_FILE:api_${stem}_compat>)
+  endif()
+endforeach()
+
+cluster_test(api run.py ${ours})
+cluster_test(api_exports exports.py)
+if(CEPH_INCLUDE_DIR)
+  cluster_test(api_compat run.py ${compatible})
+  cluster_test(api_header exports.py ${CMAKE_C_COMPILER} ${CEPH_INCLUDE_DIR}/rados/librados.h)
+  set_tests_properties(cluster/api_compat cluster/api_header PROPERTIES LABELS all)
+endif()
