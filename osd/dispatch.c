@@ -78,7 +78,7 @@ void dispatch_accept(struct osd *osd, struct connection *connection)
 	if (connection_identity(connection)->capabilities & CAP_REPLICATE)
 		peers_accept(osd->service.peers, connection);
 	else
-		connection_adopt(connection, &handlers, client_create(&osd->service, connection));
+		connection_adopt(connection, &handlers, client_adopt(&osd->service, connection));
 }
 
 static void answer_without_copy(struct pg_service *service, incarnation_t from,

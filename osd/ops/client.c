@@ -6,7 +6,7 @@ enum {
 	MAX_CLIENT_BYTES = 256 << 20
 };
 
-struct client *client_create(struct pg_service *service, struct connection *connection)
+struct client *client_adopt(struct pg_service *service, struct connection *connection)
 {
 	struct client *client = NEW(struct client);
 

@@ -14,7 +14,7 @@ struct client {
 	LIST_ENTRY(client) link;
 };
 
-struct client *client_create(struct pg_service *service, struct connection *connection);
+struct client *client_adopt(struct pg_service *service, struct connection *connection);
 void client_note_closed(struct client *client);
 void clients_destroy(struct pg_service *service);
 

@@ -234,7 +234,7 @@ static const struct command_row *parse(const struct request *request, json_t **c
 	return NULL;
 }
 
-bool command_writes(const struct request *request)
+bool pg_command_writes(const struct request *request)
 {
 	json_t *command;
 	const struct command_row *row = parse(request, &command);
@@ -243,7 +243,7 @@ bool command_writes(const struct request *request)
 	return row && row->writes;
 }
 
-void command_run(struct request *request)
+void pg_command_run(struct request *request)
 {
 	struct execution *execution = &request->execution;
 	json_t *command, *output = NULL;

@@ -237,10 +237,10 @@ static bool try_request(struct request *request)
 		return true;
 	}
 	if (request->kind == REQUEST_COMMAND) {
-		writes = command_writes(request);
+		writes = pg_command_writes(request);
 		if (writes && !admission_check(pg, true, 0))
 			return false;
-		command_run(request);
+		pg_command_run(request);
 		request->answered = true;
 		finish(request, writes);
 		return true;

@@ -54,5 +54,5 @@ void listing_start(struct request *request);
 void listing_answer(struct request *request);
 
 /* command.c. Only a command that changes objects waits as a write does. */
-bool command_writes(const struct request *request);
-void command_run(struct request *request);
+bool pg_command_writes(const struct request *request);
+void pg_command_run(struct request *request);
