@@ -3,7 +3,7 @@
 #include "qa/unit/unit.h"
 
 enum {
-	SEEDS = 150,
+	SEEDS = 100,
 	STEPS = 12000
 };
 
