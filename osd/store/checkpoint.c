@@ -3,6 +3,7 @@
  * and the loop writes them; then a worker flushes them and writes the index; then the layer is
  * retired.
  */
+#include "common/base/log.h"
 #include "osd/store/fold.h"
 #include "osd/store/internal.h"
 #include "osd/store/superblock.h"
@@ -222,6 +223,9 @@ static void index_written(struct io_work *work)
 
 	if (!end_work(checkpoint))
 		return;
+	if (checkpoint->fold.damaged_blocks)
+		log_warn("a checkpoint could not read %" PRIu32 " partly changed blocks",
+			 checkpoint->fold.damaged_blocks);
 	view_renew(checkpoint->store, checkpoint->fold.released);
 	checkpoint->fold.released = (block_run_list_t){ 0 };
 	checkpoint->phase = CHECKPOINT_RETIRING;

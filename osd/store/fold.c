@@ -170,6 +170,7 @@ static struct block_ref compose(struct fold *fold, const struct range *range, ui
 		block.cache |= extent->cache;
 		range = until < end ? ranges_next(range) : NULL;
 	}
+	fold->damaged_blocks += block.damaged;
 	if (block.damaged || !block.bytes)
 		return (struct block_ref){ block.damaged ? ADDRESS_DAMAGED : ADDRESS_HOLE, 0 };
 

@@ -31,6 +31,7 @@ struct fold {
 	struct buf *old_block;
 	struct bitmap_page *pages, *last_page; /* that change */
 	block_run_list_t released;
+	uint32_t damaged_blocks;
 };
 
 void fold_init(struct fold *fold, struct io_file *file, struct kv *kv, const struct layer *layer,

@@ -94,16 +94,17 @@ static int scan_chunks(struct walk *walk, kv_visit_fn *visit)
 
 static void put_chunks(const struct walk *walk, bytes_t entries)
 {
-	bytes_t rest = entries, entry, chunk;
+	bytes_t rest = entries, entry;
 	uint64_t counter = 0;
 
 	while (take_entry(&rest, &counter, &entry)) {
 		if (rest.length && entries.length - rest.length < LOG_CHUNK_BYTES)
 			continue;
 		counter = htobe64(counter);
-		scratch_take(&entries, entries.length - rest.length, &chunk);
 		index_put(walk->index, index_section(TABLE_LOGS, walk->delta->pg),
-			  bytes_of(&counter, sizeof(counter)), chunk);
+			  bytes_of(&counter, sizeof(counter)),
+			  bytes_of(entries.data, entries.length - rest.length));
+		entries = rest;
 	}
 }
 

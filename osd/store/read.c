@@ -3,6 +3,7 @@
  * a view that it holds, so no later change can show. Block maps and blocks are fetched afterwards.
  */
 #include "common/base/crc32c.h"
+#include "common/base/log.h"
 #include "osd/store/internal.h"
 
 enum {
@@ -270,11 +271,15 @@ static void fetched(struct io_request *request)
 	struct fetch *fetch = container_of(request, struct fetch, request);
 	struct read *read = fetch->read;
 
-	if (request->result || !verify(fetch))
+	if (request->result || !verify(fetch)) {
+		log_warn("%s at offset %" PRIu64 " of the block file, length %" PRIu64,
+			 request->result ? "failed read" : "wrong checksum", request->offset,
+			 request->length);
 		read->result = -EIO;
-	else
+	} else {
 		cache_insert(&read->store->cache, fetch->run.address,
 			     (struct slice){ fetch->buf, fetch->buf->data, fetch->buf->capacity });
+	}
 	if (!--read->fetching)
 		finish(read);
 }

@@ -30,7 +30,7 @@ static int disk_failed(struct replay *replay, int err)
 /* The bytes last until the next call. */
 static int view_ring(struct replay *replay, uint64_t at, uint64_t length, const void **bytes)
 {
-	if (at < replay->start || at + length > replay->end) {
+	if (!replay->window || at < replay->start || at + length > replay->end) {
 		length = MIN(MAX(length, WINDOW_BYTES), replay->ring_bytes - at);
 		if (!replay->window || replay->window->capacity < length) {
 			buf_unref(replay->window);

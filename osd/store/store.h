@@ -32,7 +32,7 @@ struct store_config {
 
 /* These two block. They refuse a foreign, locked, newer or damaged store, and leave it as it is. */
 int store_format(const struct store_config *config, struct error *error);
-int store_open(const struct store_config *config, struct store **store, struct error *error);
+int store_open(const struct store_config *config, struct store **opened, struct error *error);
 /* After the io has halted. It writes nothing, so closing is the same as crashing. */
 void store_close(struct store *store);
 
@@ -80,7 +80,7 @@ struct store_object {
  * `loaded`, unless NULL, is called once it is; release it no sooner.
  */
 struct store_object *store_hold(struct store *store, bytes_t key, struct store_waiter *loaded);
-void store_release(struct store *store, struct store_object *object);
+void store_release(struct store *store, struct store_object *held);
 
 /* Whether a change from outside can be given to store_change, with so many bytes of data. */
 bool store_change_is_valid(const object_change_t *change, size_t data_length);

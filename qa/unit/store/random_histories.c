@@ -7,7 +7,7 @@
 
 enum {
 	ACTIONS = 400,
-	DEFAULT_SEEDS = 60,
+	DEFAULT_SEEDS = 100,
 };
 
 /* Unlike ck_assert, it costs nothing while it holds. */
@@ -413,7 +413,7 @@ static void act(struct run *run)
 
 	if (roll < 50) {
 		rig->relieved = !store_is_busy(rig->store);
-		if (sim_chance(run->sim, 90) || rig_status(rig).used_bytes > MIB(5))
+		if (sim_chance(run->sim, 90))
 			rig_wait(rig, &rig->relieved);
 		transact(run);
 	} else if (roll < 75) {
@@ -466,8 +466,9 @@ START_TEST(a_crash_keeps_a_prefix_with_every_acknowledged_commit)
 
 	run.rig = rig_new(run.seed);
 	run.sim = run.rig->sim;
-	run.rig->config.size_bytes = MIB(16);
 	run.rig->config.journal_bytes = KIB(64) << sim_below(run.sim, 6);
+	run.rig->config.size_bytes =
+		run.rig->config.journal_bytes + MIB(sim_between(run.sim, 6, 12));
 	run.rig->config.memory_bytes = KIB(64) << sim_below(run.sim, 10);
 	sim_tuning(run.sim)->cache_miss_percent = sim_below(run.sim, 60);
 	sim_tuning(run.sim)->straggler_percent = sim_below(run.sim, 20);

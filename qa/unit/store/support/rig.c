@@ -69,6 +69,7 @@ PRINTF_LIKE(2, 3) static void print(struct builder *to, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
+	/* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): va_start is just above */
 	vsnprintf(word, sizeof(word), format, arguments);
 	va_end(arguments);
 	if (to->length)
