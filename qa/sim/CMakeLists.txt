@@ -1,3 +1,27 @@
 tenure_folder(sim USES io)
 add_subdirectory(checkers)
 add_subdirectory(cluster)
+
+# A sanitizer makes a seed several times slower.
+if(TENURE_SANITIZE)
+  set(seeds 1-300)
+  set(scenario_seeds 1-2)
+else()
+  set(seeds 1-1500)
+  set(scenario_seeds 1-5)
+endif()
+
+add_test(NAME sim/seeds COMMAND tenure-sim --seeds ${seeds})
+add_test(NAME sim/program
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/test-program $<TARGET_FILE:tenure-sim>)
+
+file(GLOB scenarios CONFIGURE_DEPENDS scenarios/*.sim)
+foreach(scenario ${scenarios})
+  cmake_path(GET scenario STEM name)
+  add_test(NAME sim/${name} COMMAND tenure-sim --seeds ${scenario_seeds} ${scenario})
+endforeach()
+
+foreach(script coverage mutants)
+  add_test(NAME sim/${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${PROJECT_BINARY_DIR})
+  set_tests_properties(sim/${script} PROPERTIES LABELS "all;slow" RUN_SERIAL ON)
+endforeach()

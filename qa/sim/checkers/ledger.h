@@ -20,7 +20,7 @@ struct ledger {
 /* Every member has stored the activation of this later epoch, and one of them has this log. */
 int ledger_activate(struct ledger *ledger, epoch_t epoch, const struct pg_log *log,
 		    struct error *error);
-/* The log of that activation's primary has grown. */
+/* A log of that same activation, which may have grown. */
 int ledger_extend(struct ledger *ledger, const struct pg_log *log, struct error *error);
 
 /* A client was given the answer to a write. Sets the version of its entry. */

@@ -195,22 +195,30 @@ void model_print_request(FILE *out, const struct model_request *request)
 	}
 }
 
+/* A run of zeros is shown as 0*COUNT. */
+static void print_values(FILE *out, const tag_t *values, unsigned count)
+{
+	for (unsigned at = 0, run; at < count; at += run) {
+		for (run = 1; !values[at] && at + run < count && !values[at + run];)
+			run++;
+		fputs(at ? " " : "", out);
+		if (values[at] == TAG_GARBAGE)
+			fputs("garbage", out);
+		else if (run > 1)
+			fprintf(out, "0*%u", run);
+		else
+			fprintf(out, "%u", values[at]);
+	}
+}
+
 void model_print_answer(FILE *out, const struct model_answer *answer)
 {
 	fputs(answer->result ? strerror(-answer->result) : "ok", out);
 	if (answer->version)
 		fprintf(out, " v%" PRIu64, answer->version);
-	for (uint32_t at = 0; at < answer->seen_count;) {
-		unsigned count = answer->seen[at++];
-
+	for (uint32_t at = 0; at < answer->seen_count; at += 1 + answer->seen[at]) {
 		fputs(" [", out);
-		for (unsigned i = 0; i < count; i++, at++) {
-			fputs(i ? " " : "", out);
-			if (answer->seen[at] == TAG_GARBAGE)
-				fputs("garbage", out);
-			else
-				fprintf(out, "%u", answer->seen[at]);
-		}
+		print_values(out, answer->seen + at + 1, answer->seen[at]);
 		fputs("]", out);
 	}
 }

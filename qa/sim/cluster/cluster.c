@@ -336,6 +336,9 @@ struct cluster *cluster_create(struct sim *sim, const struct cluster_plan *plan)
 	     plan->options.osd_min_pg_log_entries, plan->options.osd_max_pg_log_entries);
 	cluster->workload = workload_create(cluster);
 	cluster->watcher = watcher_create(cluster);
+	/* OpenSSL draws its own random bytes, though always as many. */
+	if (!plan->tls)
+		sim_digest_traffic(sim);
 	sim_watch_turns(sim, watch_turn, cluster);
 	return cluster;
 }

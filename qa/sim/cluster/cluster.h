@@ -59,7 +59,7 @@ struct cluster_plan {
 	bool tls;
 	unsigned pgs, size, min_size;
 	bool confirm_reads;
-	unsigned objects;
+	unsigned objects, cell_bytes; /* without a size of cell, each object draws its own */
 	struct options options;
 };
 

@@ -6,7 +6,7 @@
 
 /* How the line that tells of each one ends. */
 static const char *const points[] = {
-#define X(name, text) "enters " text,
+#define X(name, text) "is now " text,
 	PEERING_STATES(X)
 #undef X
 #define X(name, text) "divergent entry: " text,

@@ -1,4 +1,4 @@
-/* Counts the peering states and the cases of divergent entries that the OSDs log. */
+/* Counts the peering states and the cases of divergent entries that the timeline tells of. */
 #pragma once
 
 #include <stdatomic.h>

@@ -301,6 +301,13 @@ static void wipe(struct stage *stage, struct node *victim)
 		interlude(stage, FAULT_WIPE, FAULT_START, node_bit(victim), 0);
 }
 
+static void lose_renewals(struct stage *stage, struct node *victim)
+{
+	for (unsigned count = sim_between(stage->sim, 1, 20); count; count--)
+		later(stage, count * stage->failover_ns / 20, FAULT_LOSE_RENEWAL, node_bit(victim),
+		      osds(stage));
+}
+
 static void mark_down(struct stage *stage, struct node *victim)
 {
 	now(stage, FAULT_MARK_DOWN, node_bit(victim), 0);
@@ -346,6 +353,7 @@ const struct episode episodes[] = {
 	{ bend_clock, 3, ANY },
 	{ spoil_disk, 5, DAEMON },
 	{ wipe, 5, OSD },
+	{ lose_renewals, 1, OSD },
 	{ mark_down, 4, OSD },
 	{ mark_out, 8, OSD },
 	{ resize, 4, OSD },

@@ -1,5 +1,6 @@
 #include "qa/sim/cluster/faults.h"
 
+#include "osd/daemon.h"
 #include "qa/sim/cluster/operator.h"
 #include "qa/sim/cluster/timeline.h"
 #include "qa/sim/cluster/watcher.h"
@@ -125,6 +126,20 @@ static void mend_disk(struct node *node)
 	sim_fail_disk(node->last_process, (struct sim_disk_failure){ 0 });
 }
 
+/* The holder believes that it has asked for a lease, and nothing was sent. */
+static void lose_renewals(struct node *holder, node_set grantors)
+{
+	if (holder->kind != NODE_OSD || !holder->process)
+		return;
+
+	struct pg_service *service = &holder->osd->service;
+
+	FOR_EACH_NODE(grantor, holder->cluster, grantors & holder->cluster->of_kind[NODE_OSD]) {
+		if ((uint32_t)grantor->id < service->leases.pairs.count)
+			lease_request(&service->leases, grantor->id, io_now(service->io));
+	}
+}
+
 static void apply_to_node(struct node *node, const struct fault *fault)
 {
 	static const char *const marks[] = { "down", "out", "in" };
@@ -143,6 +158,8 @@ static void apply_to_node(struct node *node, const struct fault *fault)
 		node_power_off(node);
 		break;
 	case FAULT_WIPE:
+		if (node->kind != NODE_OSD)
+			fail("scenario", "only an OSD can be wiped, and not %s", node->name);
 		node_wipe(node);
 		break;
 	case FAULT_PAUSE:
@@ -158,6 +175,9 @@ static void apply_to_node(struct node *node, const struct fault *fault)
 		break;
 	case FAULT_JUMP_CLOCK:
 		sim_jump_wall_clock(node->machine, fault->amount);
+		break;
+	case FAULT_LOSE_RENEWAL:
+		lose_renewals(node, fault->others);
 		break;
 	case FAULT_HANG_DISK:
 	case FAULT_SLOW_DISK:

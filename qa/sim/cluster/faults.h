@@ -16,6 +16,7 @@
 	X(THAW, "thaw", "N")                   \
 	X(CLOCK_RATE, "clock_rate", "N#")      \
 	X(JUMP_CLOCK, "jump_wall_clock", "NT") \
+	X(LOSE_RENEWAL, "lose_renewal", "NN")  \
 	X(HANG_DISK, "hang_disk", "N")         \
 	X(SLOW_DISK, "slow_disk", "NT")        \
 	X(FAIL_DISK, "fail_disk", "N")         \

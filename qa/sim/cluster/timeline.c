@@ -31,8 +31,6 @@ static void print_failure(const char *rule, const char *text)
 
 static void take_log_line(enum log_level level, const char *line)
 {
-	if (run.coverage)
-		coverage_count(run.coverage, line);
 	if (level == LOG_LEVEL_ERROR && strstr(line, "invariant broken"))
 		print_failure(running_name(), line);
 	else
@@ -51,7 +49,7 @@ void timeline_set_detail(enum timeline_detail detail)
 void timeline_count_coverage(struct coverage *coverage)
 {
 	run.coverage = coverage;
-	log_threshold = LOG_LEVEL_DEBUG;
+	log_threshold = MAX(log_threshold, LOG_LEVEL_INFO);
 }
 
 void timeline_begin(struct sim *sim, uint64_t seed)
@@ -70,15 +68,18 @@ FILE *timeline_line(const char *who)
 
 void note(const char *who, const char *format, ...)
 {
-	FILE *out = timeline_line(who);
+	char text[4096];
 	va_list arguments;
 
-	if (!out)
+	if (run.detail == TIMELINE_OFF && !run.coverage)
 		return;
 	va_start(arguments, format);
-	vfprintf(out, format, arguments);
+	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	fputc('\n', out);
+	if (run.coverage)
+		coverage_count(run.coverage, text);
+	if (run.detail != TIMELINE_OFF)
+		fprintf(timeline_line(who), "%s\n", text);
 }
 
 void fail(const char *rule, const char *format, ...)

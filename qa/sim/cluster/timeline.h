@@ -14,7 +14,7 @@ enum timeline_detail {
 
 /* It goes to standard output. */
 void timeline_set_detail(enum timeline_detail detail);
-/* Has the daemons' log lines counted there, whatever the detail. */
+/* Has the notes and the daemons' log lines counted there, whatever the detail. */
 void timeline_count_coverage(struct coverage *coverage);
 void timeline_begin(struct sim *sim, uint64_t seed);
 

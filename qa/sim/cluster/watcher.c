@@ -149,7 +149,6 @@ static void check_history(struct node *node, const struct pg *pg)
 	const struct last_seen *seen = &record->copies[node->id].seen;
 	uint32_t seed = pg->peering.id.seed;
 	epoch_t started = copy->history.last_epoch_started;
-	struct error error;
 
 	if (copy->last_epoch_started &&
 	    (copy->last_epoch_started < seen->activation || started < seen->history_activation ||
@@ -164,9 +163,21 @@ static void check_history(struct node *node, const struct pg *pg)
 		record->last_epoch_clean = copy->history.last_epoch_clean;
 		node->cluster->watcher->unsettled_ns = sim_now(node->cluster->sim);
 	}
-	if (copy->last_epoch_started == started && started > record->ledger.activation)
-		check_ledger(node->cluster, pg->peering.id.seed,
-			     ledger_activate(&record->ledger, started, &copy->log, &error), &error);
+}
+
+static void update_ledger(struct node *node, const struct pg *pg)
+{
+	const struct pg_copy *copy = &pg->peering.copy;
+	struct ledger *ledger = &record_of(node, pg)->ledger;
+	epoch_t activation = copy->last_epoch_started;
+	struct error error;
+	int result = 0;
+
+	if (activation == ledger->activation && activation)
+		result = ledger_extend(ledger, &copy->log, &error);
+	else if (activation > ledger->activation && activation == copy->history.last_epoch_started)
+		result = ledger_activate(ledger, activation, &copy->log, &error);
+	check_ledger(node->cluster, pg->peering.id.seed, result, &error);
 }
 
 static void check_no_earlier_reader(struct node *node, const struct pg *pg)
@@ -188,18 +199,12 @@ static void check_no_earlier_reader(struct node *node, const struct pg *pg)
 
 static void check_new_writes(struct node *node, const struct pg *pg)
 {
-	const struct pg_copy *copy = &pg->peering.copy;
-	struct ledger *ledger = &record_of(node, pg)->ledger;
 	const osdmap_t *map = map_at(node->cluster, pg->service->map->epoch);
-	struct error error;
 
 	if (osdmap_osd(map, node->id)->up_thru < pg->peering.intervals.same_interval_since)
 		FAIL_COPY("I2", node, pg, "writes before a map has its up_thru");
 	if (!node->cluster->watcher->clocks_have_stopped)
 		check_no_earlier_reader(node, pg);
-	if (copy->last_epoch_started == ledger->activation)
-		check_ledger(node->cluster, pg->peering.id.seed,
-			     ledger_extend(ledger, &copy->log, &error), &error);
 }
 
 static void check_clean(struct node *node, const struct pg *pg)
@@ -254,9 +259,13 @@ static void check_copy(struct node *node, const struct pg *pg)
 
 	check_vouched(node, pg);
 	check_history(node, pg);
+	update_ledger(node, pg);
 	if (peering->state == PEERING_ACTIVE && copy->log.head.counter != seen->head &&
 	    copy->log.head.epoch >= copy->last_epoch_started)
 		check_new_writes(node, pg);
+	if (peering->state != seen->state)
+		note(node->name, "pg " PG_FORMAT " is now %s", PG_ARG(peering->id),
+		     peering_state_name(peering->state));
 	if (peering->state != seen->state || peering->clean != seen->clean)
 		check_new_state(node, pg);
 	/* A copy that catches up holds its own log and the authority's until its next write. */

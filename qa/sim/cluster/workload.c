@@ -157,6 +157,16 @@ void workload_send(struct node *client, struct sim_object *object, struct model_
 	note_request(pending);
 }
 
+size_t workload_begin_removal(struct cluster *cluster, struct sim_object *object)
+{
+	APPEND(object->history,
+	       (struct history_op){ .client = worker_of(cluster->operator_node)->session,
+				    .sent_ns = sim_now(cluster->sim),
+				    .answered_ns = NEVER_ANSWERED,
+				    .request = { 1, { { .code = STEP_REMOVE } } } });
+	return object->history.count - 1;
+}
+
 static bool is_listed(pair_list_t page, bytes_t key)
 {
 	FOR_EACH(pair, page) {
@@ -404,8 +414,11 @@ struct workload *workload_create(struct cluster *cluster)
 
 	workload->cluster = cluster;
 	workload->objects = must(calloc(cluster->plan.objects, sizeof(struct sim_object)));
-	for (unsigned i = 0; i < cluster->plan.objects; i++)
+	for (unsigned i = 0; i < cluster->plan.objects; i++) {
 		sim_object_init(&workload->objects[i], cluster->sim, i, cluster->plan.pgs);
+		if (cluster->plan.cell_bytes)
+			workload->objects[i].shape.cell_bytes = cluster->plan.cell_bytes;
+	}
 	for (unsigned i = 0; i < cluster->node_count; i++) {
 		workload->workers[i].node = &cluster->nodes[i];
 		workload->workers[i].burst.fire = burst_due;

@@ -24,6 +24,8 @@ void workload_set_habits(struct node *client, struct habits habits);
 /* Has each client that has habits send its next burst now, as far as it can to this PG. */
 void workload_provoke(struct cluster *cluster, uint32_t pg_seed);
 void workload_send(struct node *client, struct sim_object *object, struct model_request request);
+/* The operator removes the object by other means. Returns the place of that in its history. */
+size_t workload_begin_removal(struct cluster *cluster, struct sim_object *object);
 
 /* How long the oldest request of these clients has waited; 0 only if there is none. */
 uint64_t workload_longest_wait(struct cluster *cluster, node_set clients);
