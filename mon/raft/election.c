@@ -16,11 +16,20 @@ static void wait_to_ask_again(struct raft *raft)
 	wait_about(raft, raft->config.election_timeout_ns / 20);
 }
 
-/* A split vote is retried soon. If slow disks are the cause instead, the wait grows to fit. */
+/* A split vote is retried soon. If a slow network is the cause instead, the wait grows to fit. */
 static void wait_for_outcome(struct raft *raft)
 {
 	wait_about(raft, raft->config.election_timeout_ns / 8 << MIN(raft->failed_elections, 4U));
 	raft->failed_elections++;
+}
+
+/* The next move in an election is another member's, whose disk may be as slow as this one's. */
+void election_saved(struct raft *raft, uint64_t took_ns)
+{
+	uint64_t planned_ns = raft->election_ns;
+
+	wait_about(raft, 2 * MIN(took_ns, raft->config.election_timeout_ns));
+	raft->election_ns = MAX(raft->election_ns, planned_ns);
 }
 
 static void set_ballot(struct raft *raft, uint64_t term, int voted_for)
@@ -108,7 +117,7 @@ void election_tick(struct raft *raft)
 {
 	if (raft->role == RAFT_LEADER) {
 		check_quorum(raft);
-	} else if (raft->now_ns >= raft->election_ns && !raft->retiring) {
+	} else if (raft->now_ns >= raft->election_ns && !raft->retiring && !raft->writing) {
 		wait_to_ask_again(raft);
 		ask_for_votes(raft, RAFT_PRE_CANDIDATE, raft->log.ballot.term + 1);
 	}

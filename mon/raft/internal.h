@@ -14,6 +14,7 @@ void raft_send(struct raft *raft, int to, enum message_type type, const void *bo
 
 void election_follow(struct raft *raft, uint64_t term, int leader);
 void election_tick(struct raft *raft);
+void election_saved(struct raft *raft, uint64_t took_ns);
 void election_stand(struct raft *raft);
 void election_receive_vote(struct raft *raft, int from, const raft_vote_t *vote);
 void election_receive_reply(struct raft *raft, int from, const raft_vote_reply_t *reply);

@@ -146,10 +146,15 @@ void raft_take_output(struct raft *raft, struct raft_output *output)
 	*output = raft->output;
 	raft->output = (struct raft_output){ 0 };
 	raft->saving = raft_log_last(&raft->log);
+	raft->writing = raft_output_saves(output);
+	raft->write_began_ns = raft->now_ns;
 }
 
 void raft_saved(struct raft *raft)
 {
+	if (raft->writing)
+		election_saved(raft, raft->now_ns - raft->write_began_ns);
+	raft->writing = false;
 	raft->saved = raft->saving;
 	if (raft->role == RAFT_LEADER)
 		replication_commit(raft);

@@ -75,6 +75,8 @@ struct raft {
 	struct raft_output output;
 	uint64_t now_ns, commit;
 	uint64_t saving, saved; /* the log is being made durable, and is durable, up to here */
+	bool writing;		/* an output that saves something has been taken */
+	uint64_t write_began_ns;
 
 	enum raft_role role;
 	int leader;

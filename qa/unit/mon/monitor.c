@@ -235,7 +235,7 @@ START_TEST(elections_settle_on_slow_disks)
 		ck_assert_int_eq(rig_start(rig, rank, true), 0);
 		sim_delay_disk(rig->monitors[rank].process, MILLISECONDS(400));
 	}
-	RUN_UNTIL(rig, rig_map(rig)->epoch, SECONDS(15));
+	RUN_UNTIL(rig, rig_map(rig)->epoch, SECONDS(10));
 	uint64_t term = TERM;
 	struct party *admin = admin_of(rig);
 
