@@ -2,7 +2,6 @@
 
 #include "common/base/object_key.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <signal.h>
@@ -169,20 +168,6 @@ int folder_create(const char *path)
 	if (!err && mkdir(path, 0777) && errno != EEXIST)
 		err = -errno;
 	return err;
-}
-
-int folder_is_empty(const char *path)
-{
-	DIR *folder = opendir(path);
-	const struct dirent *entry;
-	bool empty = true;
-
-	if (!folder)
-		return errno == ENOENT ? 1 : -errno;
-	while (empty && (entry = readdir(folder)))
-		empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
-	closedir(folder);
-	return empty;
 }
 
 static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,

@@ -19,7 +19,5 @@ int file_replace_beneath(int root, const char *path, const void *data, size_t si
 
 /* Creates a folder and those above it, unless they exist. */
 int folder_create(const char *path);
-/* 1 if the folder is empty or absent, 0 if it is not. */
-int folder_is_empty(const char *path);
 /* Removes a file, or a folder with all that is in it. What is absent is no error. */
 int folder_remove(const char *path);

@@ -1,8 +1,8 @@
 #include "client/cli/launch.h"
 
-#include "client/cli/files.h"
 #include "client/cli/output.h"
 #include "client/cli/processes.h"
+#include "common/base/file.h"
 
 #include <fcntl.h>
 #include <libgen.h>

@@ -1,5 +1,6 @@
 #include "common/base/file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -121,4 +122,35 @@ int file_create_private(const char *path, bytes_t content, struct error *error)
 	if (!err)
 		err = file_sync_name(path);
 	return err ? error_set_errno(error, err, "cannot create %s", path) : 0;
+}
+
+int folder_is_empty(const char *path)
+{
+	DIR *folder = opendir(path);
+	const struct dirent *entry;
+	bool empty = true;
+
+	if (!folder)
+		return errno == ENOENT ? 1 : -errno;
+	while (empty && (entry = readdir(folder)))
+		empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
+			strcmp(entry->d_name, "lost+found") == 0;
+	closedir(folder);
+	return empty;
+}
+
+int folder_check_empty(const char *path, struct error *error)
+{
+	DIR *folder = opendir(path);
+	int err = 0;
+
+	if (!folder)
+		return error_set_errno(error, -errno, "cannot open the data folder '%s'", path);
+	for (const struct dirent *entry = readdir(folder); entry && !err; entry = readdir(folder))
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
+		    strcmp(entry->d_name, "lost+found") != 0)
+			err = error_set(error, -ENOTEMPTY,
+					"%s is not empty, so --mkfs leaves it alone", path);
+	closedir(folder);
+	return err;
 }

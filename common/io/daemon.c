@@ -77,7 +77,7 @@ static void print_help(const struct daemon_class *class)
 	printf("Usage: tenure-%s -c CONF -i ID [OPTION]...\n%s\n\n"
 	       "  -c, --conf CONF         the configuration file\n"
 	       "  -i, --id ID             run as %s.ID\n"
-	       "      --mkfs              first create the store, which must not exist yet\n"
+	       "      --mkfs              first create the store, in an empty folder\n"
 	       "      --set OPTION=VALUE  override the configuration file\n"
 	       "      --ready-fd N        write \"ready\", or why it cannot start, to descriptor "
 	       "N\n"
@@ -258,6 +258,25 @@ static int create_loop(struct process *process)
 	return 0;
 }
 
+/* A mistyped TYPE_data must not put a store among somebody's files. */
+static int check_folder_is_free(struct process *process)
+{
+	option_text_t folder;
+	char option[32];
+
+	snprintf(option, sizeof(option), "%s_data", process->class->type);
+	if (options_get(&process->options, option, folder, sizeof(folder)))
+		return 0;
+
+	int empty = folder_is_empty(folder);
+
+	if (empty < 0)
+		return error_set_errno(&process->failure, empty, "cannot read %s", folder);
+	return empty ? 0
+		     : error_set(&process->failure, -ENOTEMPTY,
+				 "%s is not empty, so --mkfs leaves it alone", folder);
+}
+
 /* The pid file comes last: only the process that holds the store may write it. */
 static int start(struct process *process)
 {
@@ -269,8 +288,10 @@ static int start(struct process *process)
 	log_info("%s is starting: version %s, process %d, %s", process->entity, TENURE_VERSION,
 		 getpid(), setup.io->backend);
 
-	int err = process->class->start(&setup, &daemon, &process->failure);
+	int err = process->mkfs ? check_folder_is_free(process) : 0;
 
+	if (!err)
+		err = process->class->start(&setup, &daemon, &process->failure);
 	if (err)
 		return err;
 	process->daemon = daemon;
