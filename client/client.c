@@ -163,6 +163,7 @@ static struct route *add_route(struct client *client, osd_id_t osd)
 static void remove_route(struct client *client, struct route *route)
 {
 	hang_up(route);
+	/* NOLINTNEXTLINE(clang-analyzer-*): uthash frees its table only with the last item */
 	HASH_DEL(client->routes, route);
 	free(route);
 }
@@ -222,7 +223,7 @@ static void tell(const struct client *client, void (*listener)(void *owner, cons
 		error_set(&cause, 0, "osd.%d has not answered; its PG may be inactive",
 			  request->osd);
 	}
-	error_set(&reason, 0, "an operation %s after %.1f s: %s", what,
+	error_set(&reason, 0, "an operation %s after %.3g s: %s", what,
 		  (double)(io_now(client->config.io) - request->submitted_ns) / SECONDS(1),
 		  cause.text);
 	listener(client->config.owner, reason.text);

@@ -43,6 +43,5 @@ void client_set_op_timeout(struct client *client, uint64_t timeout_ns);
  * given. One may be submitted before there is a map, or before the map has its pool.
  */
 int client_submit(struct client *client, struct request *request);
-/* `done` is not called, and no memory of the request's is touched again. A write may still happen.
- */
+/* `done` is not called, and its memory is not touched again. A write may still happen. */
 void client_cancel(struct client *client, struct request *request);

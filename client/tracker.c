@@ -133,6 +133,7 @@ static void forget_removed_pools(struct tracker *tracker)
 
 	HASH_ITER(hh, tracker->targets, target, next) {
 		if (!osdmap_pool(tracker->map, target->pg.pool)) {
+			/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the table goes last */
 			HASH_DEL(tracker->targets, target);
 			free(target);
 		}

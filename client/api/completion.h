@@ -1,5 +1,4 @@
-/* What is behind a rados_completion_t. It needs no handle, and may outlive the one it was used on.
- */
+/* What is behind a rados_completion_t. It may outlive the handle that it was used on. */
 #pragma once
 
 #include "client/api/engine.h"

@@ -54,7 +54,7 @@ int cluster_report(struct cluster *cluster, int code, const char *reason)
 
 	pthread_mutex_unlock(&cluster->lock);
 	if (aloud)
-		log_error("libtenure: %s", reason);
+		log_error("%s", reason);
 	return code;
 }
 

@@ -43,8 +43,7 @@ struct operation {
 	int error;    /* why a step was refused, and so the whole is */
 };
 
-/* Counts input against the limit. If it does not fit, or there was an error, nothing may be added.
- */
+/* Counts input against the limit. False if it does not fit, or after any error. */
 bool operation_take(struct operation *operation, const void *input, size_t length);
 /* Checks the limits on what its steps name. */
 int operation_check(const struct operation *operation);

@@ -90,8 +90,7 @@ void rados_buffer_free(char *buffer);
 
 int rados_pool_create(rados_t cluster, const char *name);
 int rados_pool_delete(rados_t cluster, const char *name);
-/* Writes the names that fit, each with its NUL, then one more NUL. Returns the room for them all.
- */
+/* Writes the names that fit, each with its NUL, then one more NUL. Returns the room for all. */
 int rados_pool_list(rados_t cluster, char *names, size_t room);
 /* Returns the id. */
 int64_t rados_pool_lookup(rados_t cluster, const char *name);
@@ -145,8 +144,7 @@ int rados_getxattr(rados_ioctx_t io, const char *object, const char *name, char 
 		   size_t room);
 int rados_getxattrs(rados_ioctx_t io, const char *object, rados_xattrs_iter_t *iterator);
 
-/* ---- Iterators. Past the last entry they give NULLs. What they give lives until their end. ----
- */
+/* ---- Iterators. They give NULLs after the last entry. Entries live until the end call. ---- */
 
 int rados_getxattrs_next(rados_xattrs_iter_t iterator, const char **name, const char **value,
 			 size_t *length);
@@ -172,8 +170,7 @@ uint32_t rados_nobjects_list_get_pg_hash_position(rados_list_ctx_t list);
 uint32_t rados_nobjects_list_seek(rados_list_ctx_t list, uint32_t position);
 void rados_nobjects_list_close(rados_list_ctx_t list);
 
-/* ---- Compound operations. A step copies its input; a step that is refused fails the whole. ----
- */
+/* ---- Compound operations. A step copies its input, and a refused one fails the whole. ---- */
 
 /* For the step that was added last. The advice is accepted and has no effect. */
 enum {

@@ -24,7 +24,7 @@ enum answer {
 	ANSWER_NOT_LEADER
 };
 
-/* One monitor, which is dialled again and again for as long as there is no session. */
+/* One monitor, which is asked again and again for as long as there is no session. */
 struct candidate {
 	struct mon_client *client;
 	addr_t addr;
@@ -141,7 +141,9 @@ static void fail(struct candidate *candidate, enum answer answer, const char *re
 	if (strncmp(reason, addr, length) == 0)
 		reason += length + strspn(reason + length, ": ");
 	snprintf(candidate->reason, sizeof(candidate->reason), "%s", reason);
-	hang_up(candidate);
+	/* During an election every client asks again and again, which must not cost handshakes. */
+	if (answer != ANSWER_NOT_LEADER || candidate == client->leader)
+		hang_up(candidate);
 	if (candidate == client->leader) {
 		log_info("lost the leading monitor, %s: %s", addr, candidate->reason);
 		hunt(client, (uint32_t)(candidate - client->candidates) + 1);
@@ -346,8 +348,10 @@ static void dial(struct io_timer *timer)
 	if (candidate->answer == ANSWER_UNASKED)
 		candidate->answer = ANSWER_AWAITED;
 	candidate->silent_ticks = 0;
-	candidate->connection = messenger_connect(client->config.messenger, &candidate->addr,
-						  LANE_CONTROL, &credential, &handlers, candidate);
+	if (!candidate->connection)
+		candidate->connection =
+			messenger_connect(client->config.messenger, &candidate->addr, LANE_CONTROL,
+					  &credential, &handlers, candidate);
 	if (candidate->connection)
 		connection_send(candidate->connection, MSG_MON_HELLO, &hello, NULL);
 	else

@@ -68,8 +68,7 @@ static bool could_lead(const struct race *race, struct runner runner)
 	return race->count < race->pool->size || beats(runner, race->leaders[race->count - 1]);
 }
 
-/* Takes the place of its domain's leader, or a new one, and moves up. A tie goes to the lower id.
- */
+/* Takes the place of its domain's leader, or a new one, and moves up. The lower id wins ties. */
 static void enter(struct race *race, struct runner runner)
 {
 	uint32_t at = 0;

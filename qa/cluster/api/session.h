@@ -1,5 +1,4 @@
-/* A connection to the cluster of $TENURE_CONF. Each test is a process, with a namespace of its own.
- */
+/* A connection to the cluster of $TENURE_CONF. Each test is a process with its own namespace. */
 #pragma once
 
 #include <errno.h>

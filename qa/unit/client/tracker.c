@@ -9,7 +9,7 @@
 static struct history history;
 static struct tracker tracker;
 static struct request requests[8]; /* by tid */
-static osd_op_t stamped[8];
+static uint64_t oldest_tids[8];	   /* likewise, as they were last sent */
 static uint64_t now_ns = 1;
 
 /* Two PGs, led by the OSDs of the same numbers. */
@@ -57,7 +57,11 @@ static const char *drain(void)
 			tracker_remove(&tracker, request);
 		} else {
 			used += sprintf(text + used, ">%d", request->osd);
-			stamped[request->tid] = tracker_stamp(&tracker, request, now_ns);
+
+			osd_op_t op = tracker_stamp(&tracker, request, now_ns);
+
+			ck_assert_uint_eq(op.epoch, history.newest->epoch);
+			oldest_tids[op.tid] = op.oldest_tid;
 		}
 	}
 	return text + 1;
@@ -96,7 +100,6 @@ START_TEST(a_new_interval_resends_that_pgs_requests_in_order)
 	ck_assert_str_eq(after(commit_up(&history, 3, false)), "");
 	ck_assert_str_eq(after(commit_primary(&history, 0, 2)), "1>2 3>2");
 	ck_assert_str_eq(after(commit_pool(&history, pool)), "1>2 2>1 3>2");
-	ck_assert_uint_eq(stamped[1].epoch, history.newest->epoch);
 }
 END_TEST
 
@@ -127,13 +130,13 @@ END_TEST
 START_TEST(the_oldest_tid_is_that_of_the_pg_even_after_a_split)
 {
 	send_three_writes();
-	ck_assert_uint_eq(stamped[2].oldest_tid, 2);
-	ck_assert_uint_eq(stamped[3].oldest_tid, 1);
+	ck_assert_uint_eq(oldest_tids[2], 2);
+	ck_assert_uint_eq(oldest_tids[3], 1);
 
 	ck_assert_str_eq(after(commit_pool(&history, plain_pool(3, 1))), "1>0 2>1");
 	ck_assert_str_eq(after(commit_primary(&history, 2, 2)), "3>2");
-	ck_assert_uint_eq(stamped[3].pg.seed, 2);
-	ck_assert_uint_eq(stamped[3].oldest_tid, 3);
+	ck_assert_uint_eq(requests[3].pg.seed, 2);
+	ck_assert_uint_eq(oldest_tids[3], 3);
 }
 END_TEST
 
@@ -152,7 +155,7 @@ START_TEST(a_write_waits_for_earlier_reads_of_its_object_and_is_not_overtaken)
 	ck_assert_str_eq(after(commit_primary(&history, 0, 2)), "3>2 7>2");
 	ck_assert(answer(3, 2, 2));
 	ck_assert_str_eq(drain(), "4>2 5>2");
-	ck_assert_uint_eq(stamped[7].oldest_tid, 3);
+	ck_assert_uint_eq(oldest_tids[7], 3);
 	tracker_remove(&tracker, &requests[5]);
 	ck_assert_str_eq(drain(), "6>2");
 }

@@ -128,6 +128,7 @@ START_TEST(a_new_leader_is_found_soon_after_its_election)
 	ck_assert_ptr_nonnull(strstr(reason.text, "no quorum"));
 	elect(1);
 	ck_assert(catches_up_within(50));
+	ck_assert_uint_eq(mons[1].connections, 1);
 	end();
 }
 END_TEST

@@ -82,8 +82,9 @@ START_TEST(an_increment_must_follow_its_map_and_make_sense)
 {
 	osdmap_t *next;
 	osd_info_t osds[] = { plain_osd(-1), plain_osd(MAX_OSDS), { .osd = 1, .up = true } };
-	pool_info_t pools[] = { plain_pool(0, 3), plain_pool(MAX_POOL_PGS + 1, 3), plain_pool(8, 0),
-				plain_pool(8, MAX_POOL_SIZE + 1) };
+	const uint32_t pools[][2] = {
+		{ 0, 3 }, { MAX_POOL_PGS + 1, 3 }, { 8, 0 }, { 8, MAX_POOL_SIZE + 1 }
+	};
 	osd_id_t twice[] = { 1, 1 }, unknown = 3;
 	pg_temp_t temps[] = { { { POOL, 0 }, { twice, 2 } }, { { POOL, 0 }, { &unknown, 1 } } };
 
@@ -94,9 +95,12 @@ START_TEST(an_increment_must_follow_its_map_and_make_sense)
 	for (size_t i = 0; i < ARRAY_SIZE(osds); i++)
 		ck_assert_int_eq(try_increment((osdmap_increment_t){ .osds = { &osds[i], 1 } }),
 				 -EBADMSG);
-	for (size_t i = 0; i < ARRAY_SIZE(pools); i++)
-		ck_assert_int_eq(try_increment((osdmap_increment_t){ .pools = { &pools[i], 1 } }),
+	for (size_t i = 0; i < ARRAY_SIZE(pools); i++) {
+		pool_info_t pool = plain_pool(pools[i][0], pools[i][1]);
+
+		ck_assert_int_eq(try_increment((osdmap_increment_t){ .pools = { &pool, 1 } }),
 				 -EBADMSG);
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(temps); i++)
 		ck_assert_int_eq(
 			try_increment((osdmap_increment_t){ .pg_temps = { &temps[i], 1 } }),

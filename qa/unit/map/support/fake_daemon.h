@@ -11,12 +11,11 @@ struct fake {
 	addr_t addr;
 	secret_t secret;
 	struct connection *connection; /* the latest */
-	unsigned connections;
+	size_t connections;
 
 	mon_welcome_t welcome;
 	const struct history *history;
-	epoch_t oldest, sent;
-	bool ignores_commands;
+	epoch_t sent;
 
 	struct {
 		osd_op_t **items;
@@ -29,10 +28,10 @@ struct fake {
 static inline void fake_publish(struct fake *fake)
 {
 	const osdmap_t *newest = fake->history->newest;
-	mon_maps_t maps = { .oldest = fake->oldest, .newest = newest->epoch };
+	mon_maps_t maps = { .newest = newest->epoch };
 	struct builder full = { 0 };
 
-	if (!fake->sent || fake->sent < fake->oldest) {
+	if (!fake->sent) {
 		codec_encode(&osdmap_codec, newest, &full);
 		maps.full = builder_bytes(&full);
 		fake->sent = newest->epoch;
@@ -74,7 +73,7 @@ static inline void fake_received(struct connection *connection, struct message *
 		fake_greet(fake, message->body);
 	} else if (message->type == MSG_MON_PING) {
 		connection_send(connection, MSG_MON_PING, message->body, NULL);
-	} else if (message->type == MSG_MON_COMMAND && !fake->ignores_commands) {
+	} else if (message->type == MSG_MON_COMMAND) {
 		connection_send(
 			connection, MSG_MON_COMMAND_REPLY,
 			&(mon_command_reply_t){ .tid = command->tid, .output = command->json },
