@@ -138,19 +138,3 @@ int folder_is_empty(const char *path)
 	closedir(folder);
 	return empty;
 }
-
-int folder_check_empty(const char *path, struct error *error)
-{
-	DIR *folder = opendir(path);
-	int err = 0;
-
-	if (!folder)
-		return error_set_errno(error, -errno, "cannot open the data folder '%s'", path);
-	for (const struct dirent *entry = readdir(folder); entry && !err; entry = readdir(folder))
-		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-		    strcmp(entry->d_name, "lost+found") != 0)
-			err = error_set(error, -ENOTEMPTY,
-					"%s is not empty, so --mkfs leaves it alone", path);
-	closedir(folder);
-	return err;
-}

@@ -14,5 +14,3 @@ int file_create_private(const char *path, bytes_t content, struct error *error);
 int file_sync_name(const char *path);
 /* 1 if it is absent or holds nothing but a file system's own `lost+found`; 0; or an error. */
 int folder_is_empty(const char *path);
-/* For a new store. A folder that holds anything but `lost+found` may be somebody else's. */
-int folder_check_empty(const char *path, struct error *error);
