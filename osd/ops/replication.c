@@ -98,7 +98,7 @@ static uint64_t trim_point(const struct pg *pg)
 {
 	const struct options *options = pg->service->options;
 	const struct pg_log *log = &pg->peering.copy.log;
-	uint64_t share = options->osd_memory_target / 8 / HASH_COUNT(pg->service->pgs);
+	uint64_t share = options->osd_memory_target / 8 / pg->hh.tbl->num_items;
 	uint64_t keep = pg->peering.clean || log->bytes > share ? options->osd_min_pg_log_entries
 								: options->osd_max_pg_log_entries;
 

@@ -109,8 +109,8 @@ static void log_write(struct request *request)
 	object_change_t change = { .mtime_ns = op->mtime_ns, .mutations = execution->mutations };
 
 	replication_issue(request->work.pg, &entry, object->stored, &change, &execution->output);
-	if (entry.kind != ENTRY_RESULT)
-		object->last_write = entry.version;
+	/* Even a failure holds back later reads: if it is undone, its resend may succeed. */
+	object->last_write = entry.version;
 
 	dup_t answer = dup_of_entry(&entry);
 
