@@ -55,6 +55,7 @@ struct osd {
 	struct map_history maps;
 	TAILQ_HEAD(, held_message) held; /* until their map comes */
 	struct heartbeats heartbeats;
+	LIST_HEAD(, greeting) greetings; /* peers to reach before booting again */
 	struct disk_watchdog watchdog;
 	struct io_timer tick, stop_timer, report_timer;
 	uint64_t ticked_ns, repeated_ns, swept_ns, reported_ns;
@@ -65,6 +66,19 @@ static inline struct osd *osd_of(struct pg_service *service)
 {
 	return container_of(service, struct osd, service);
 }
+
+/* osd.c */
+
+/* Tells the monitors where this process stands. Repeating it does no harm. */
+void osd_announce(struct osd *osd);
+
+/* rejoin.c */
+
+/* Call it while the leases still show who was watched. */
+void rejoin_begin(struct osd *osd);
+/* Dials those who are up and have not answered yet. The last answer calls osd_announce. */
+bool rejoin_is_due(struct osd *osd);
+void rejoin_destroy(struct osd *osd);
 
 /* maps.c */
 

@@ -132,8 +132,7 @@ static void drop_mappings_of_gone_pools(struct map_history *maps, const osdmap_t
 	HASH_ITER(hh, maps->pools, mappings, next) {
 		if (map && osdmap_pool(map, mappings->pool))
 			continue;
-		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): uthash frees its table only when
-		 * empty */
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the table goes last */
 		HASH_DEL(maps->pools, mappings);
 		free(mappings);
 	}

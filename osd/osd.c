@@ -28,8 +28,7 @@ static bool owes_mark_me_dead(const struct osd *osd)
 	return info && info->up_from == osd->retired_up_from && !osd_is_dead(info);
 }
 
-/* Says where this process stands. Repeating it does no harm. */
-static void announce(struct osd *osd)
+void osd_announce(struct osd *osd)
 {
 	const struct options *options = osd->service.options;
 	struct store_status store;
@@ -37,7 +36,7 @@ static void announce(struct osd *osd)
 	if (owes_mark_me_dead(osd))
 		mon_client_send(osd->mon, MSG_OSD_MARK_ME_DEAD,
 				&(osd_mark_me_dead_t){ osd->retired_up_from });
-	if (osd->service.self.up_from || osd->stopping || !osd->caught_up)
+	if (osd->service.self.up_from || osd->stopping || !osd->caught_up || !rejoin_is_due(osd))
 		return;
 	store_status(osd->service.store, &store);
 	mon_client_send(osd->mon, MSG_OSD_BOOT,
@@ -75,7 +74,7 @@ static void stop_serving(struct osd *osd)
 		leases_follow_map(&osd->service.leases, osd->service.map, false);
 		maps_restart_pgs(osd);
 	}
-	announce(osd);
+	osd_announce(osd);
 }
 
 static void on_stop_timeout(struct io_timer *timer)
@@ -122,6 +121,7 @@ static void follow_own_state(struct osd *osd, bool gap)
 	if (service->self.up_from && (gap || !osdmap_is_current(service->map, service->self))) {
 		log_warn("%s at epoch %" PRIu32 ", so this OSD boots again",
 			 gap ? "maps were missed" : "marked down", service->map->epoch);
+		rejoin_begin(osd);
 		set_incarnation(osd, 0);
 	} else if (!service->self.up_from && info && info->up &&
 		   info->boot_nonce == osd->boot_nonce) {
@@ -182,7 +182,7 @@ static void on_caught_up(void *owner, epoch_t oldest_kept)
 	osd->caught_up = osd->service.map != NULL;
 	if (osd->caught_up)
 		maps_trim(osd, oldest_kept);
-	announce(osd);
+	osd_announce(osd);
 }
 
 static void on_connected(void *owner)
@@ -190,7 +190,7 @@ static void on_connected(void *owner)
 	struct osd *osd = owner;
 
 	osd->caught_up = false;
-	announce(osd);
+	osd_announce(osd);
 	report_everything(osd);
 }
 
@@ -254,7 +254,7 @@ static void on_tick(struct io_timer *timer)
 	clients_resume(service);
 	if (now - osd->repeated_ns >= REPEAT_EVERY_NS) {
 		osd->repeated_ns = now;
-		announce(osd);
+		osd_announce(osd);
 		report_everything(osd);
 		dispatch_held(osd);
 		PG_FOREACH(pg, service)
@@ -462,6 +462,7 @@ int osd_start(const struct daemon_setup *setup, const struct named_key *key,
 
 void osd_destroy(struct osd *osd)
 {
+	rejoin_destroy(osd);
 	if (osd->mon)
 		mon_client_destroy(osd->mon);
 	if (osd->service.peers)

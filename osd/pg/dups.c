@@ -191,8 +191,7 @@ void dups_expire(struct dups *dups, uint64_t now_ns, struct pg_actions *out)
 		drop_run(dups, client, 0, expired, out);
 		if (client->kept.count)
 			continue;
-		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): uthash frees its table only when
-		 * empty */
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the table goes last */
 		HASH_DEL(dups->clients, client);
 		free(client->kept.items);
 		free(client);

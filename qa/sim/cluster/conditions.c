@@ -132,11 +132,6 @@ static bool maps_under(struct player *player, const struct statement *statement)
 		       statement->fault.amount;
 }
 
-static bool epochs_under(struct player *player, const struct statement *statement)
-{
-	return newest_map(player->cluster)->epoch - player->marked_epoch < statement->fault.amount;
-}
-
 static bool has_same_map(struct player *player, const struct statement *statement UNUSED)
 {
 	return newest_map(player->cluster)->epoch == player->marked_epoch;
@@ -232,7 +227,6 @@ const struct condition conditions[] = {
 	{ "logs_under", "N#", logs_under, false },
 	{ "dups_under", "N#", dups_under, false },
 	{ "maps_under", "#", maps_under, false },
-	{ "epochs_under", "#", epochs_under, false },
 	{ "same_map", "", has_same_map, false },
 	{ "same_leader", "", has_same_leader, false },
 	{ "status_answers", "", status_answers, true },
