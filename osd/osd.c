@@ -123,11 +123,10 @@ static void follow_own_state(struct osd *osd, bool gap)
 			 gap ? "maps were missed" : "marked down", service->map->epoch);
 		rejoin_begin(osd);
 		set_incarnation(osd, 0);
-	} else if (!service->self.up_from && info && info->up &&
-		   info->boot_nonce == osd->boot_nonce) {
-		/* After a gap, its first maps may be among those it missed. */
+	} else if (!service->self.up_from && info && info->boot_nonce == osd->boot_nonce) {
+		/* After a gap, this incarnation may have begun, and even ended, unseen. */
 		set_incarnation(osd, info->up_from);
-		if (osd->stopping || info->up_from != service->map->epoch) {
+		if (osd->stopping || !info->up || info->up_from != service->map->epoch) {
 			set_incarnation(osd, 0);
 			return;
 		}
