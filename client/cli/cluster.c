@@ -69,26 +69,32 @@ static int check_wish_fits(const struct local_cluster *cluster, const struct wis
 	return 0;
 }
 
-static int bring_up(struct local_cluster *cluster, const struct wish *wish)
+static int discard_new(struct local_cluster *cluster)
 {
-	bool creating = cluster->mons == 0;
-	int status = creating ? local_create(cluster, wish->mons ? wish->mons : 3, wish->settings)
-			      : check_wish_fits(cluster, wish);
-	int osds = wish->osds ? wish->osds : cluster->osds ? cluster->osds : 3;
+	if (processes_stop(cluster, 0))
+		return EXIT_FAILURE;
+	local_undo_creation(cluster);
+	return 0;
+}
 
-	if (!status && osds > cluster->osds)
-		status = local_add_osds(cluster, osds);
-	if (!status)
-		status = launch_daemons(cluster, NULL);
-	if (status && creating) {
-		/* Nobody has been told that it exists, so the next attempt may ask for another. */
-		if (processes_stop(cluster, 0) == 0)
-			local_undo_creation(cluster);
-		return status;
+static int create(struct local_cluster *cluster, const struct wish *wish)
+{
+	/* An earlier attempt may have left daemons, and stores that are half made. */
+	if (discard_new(cluster))
+		return EXIT_FAILURE;
+	if (local_create(cluster, wish->mons ? wish->mons : 3, wish->settings) ||
+	    local_add_osds(cluster, wish->osds ? wish->osds : 3) || launch_daemons(cluster, NULL)) {
+		discard_new(cluster);
+		return EXIT_FAILURE;
 	}
-	if (local_is_new(cluster))
-		status |= local_finish_creation(cluster);
-	return status;
+	return local_finish_creation(cluster);
+}
+
+static int resume(struct local_cluster *cluster, const struct wish *wish)
+{
+	return check_wish_fits(cluster, wish) ||
+	       (wish->osds > cluster->osds && local_add_osds(cluster, wish->osds)) ||
+	       launch_daemons(cluster, NULL);
 }
 
 int cluster_up(struct invocation *call)
@@ -101,7 +107,8 @@ int cluster_up(struct invocation *call)
 		return status;
 	status = local_open(&cluster, call->operands[0], true);
 	if (!status)
-		status = bring_up(&cluster, &wish);
+		status = cluster.mons && !local_is_new(&cluster) ? resume(&cluster, &wish)
+								 : create(&cluster, &wish);
 	if (!status) {
 		printf("Up: %d mon, %d osd. Its configuration is ", cluster.mons, cluster.osds);
 		print_name(local_path(&cluster, "tenure.conf").text);
@@ -117,8 +124,9 @@ int cluster_start(struct invocation *call)
 	struct local_cluster cluster;
 	bool failed = local_open(&cluster, call->operands[0], false) ||
 		      local_find(&cluster, call->operands[1], &daemon) ||
-		      launch_daemons(&cluster, daemon) ||
-		      (local_is_new(&cluster) && local_finish_creation(&cluster));
+		      (local_is_new(&cluster) &&
+		       fail("the cluster's creation was interrupted; run `cluster up`")) ||
+		      launch_daemons(&cluster, daemon);
 
 	local_close(&cluster);
 	return failed;

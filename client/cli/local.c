@@ -13,8 +13,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The first thing made in the folder, so that whatever a failure leaves is known to be ours. */
+/*
+ * The first thing made in the folder, so that whatever a failure leaves is known to be ours. It
+ * holds the clients' key, and one rename ends the creation: no client can have stored anything in
+ * a cluster that still has the mark.
+ */
 #define NEW_MARK "being-created"
+#define CLIENT_KEYRING "keys/client.admin"
 
 static const uint32_t first_mon_ip = 0x7f000101, first_osd_ip = 0x7f000201;
 
@@ -248,7 +253,11 @@ static int create_keys(const struct local_cluster *cluster, struct error *error)
 		arc4random_buf(&keys[i].secret, sizeof(keys[i].secret));
 	}
 	err = write_keyring(cluster, "mon", keys, ARRAY_SIZE(keys), error);
-	return err ? err : write_keyring(cluster, keys[0].entity, keys, 1, error);
+	if (!err)
+		err = write_keyring(cluster, keys[0].entity, keys, 1, error);
+	if (!err && renameat(cluster->lock, CLIENT_KEYRING, cluster->lock, NEW_MARK))
+		err = error_set_errno(error, -errno, "cannot write in %s", cluster->dir);
+	return err;
 }
 
 static void print_conf(FILE *to, const struct local_cluster *cluster, int port,
@@ -362,15 +371,15 @@ int local_add_osds(struct local_cluster *cluster, int total)
 
 int local_finish_creation(const struct local_cluster *cluster)
 {
-	for (int i = 0; i < cluster->mons; i++)
-		if (folder_is_empty(local_path(cluster, "%s", cluster->daemons[i].name).text))
-			return 0;
-	if (unlinkat(cluster->lock, NEW_MARK, 0) || fsync(cluster->lock))
-		return fail("cannot remove %s/%s: %s", cluster->dir, NEW_MARK, strerror(errno));
+	struct local_path keyring = local_path(cluster, CLIENT_KEYRING);
+
+	if (renameat(cluster->lock, NEW_MARK, cluster->lock, CLIENT_KEYRING) ||
+	    file_sync_name(keyring.text) || fsync(cluster->lock))
+		return fail("cannot create %s: %s", keyring.text, strerror(errno));
 	return 0;
 }
 
-void local_undo_creation(const struct local_cluster *cluster)
+void local_undo_creation(struct local_cluster *cluster)
 {
 	static const char *const rest[] = { "tenure.conf", "keys", "run" };
 
@@ -378,4 +387,5 @@ void local_undo_creation(const struct local_cluster *cluster)
 		folder_remove(local_path(cluster, "%s", cluster->daemons[i].name).text);
 	for (size_t i = 0; i < ARRAY_SIZE(rest); i++)
 		folder_remove(local_path(cluster, "%s", rest[i]).text);
+	cluster->mons = cluster->osds = 0;
 }

@@ -48,8 +48,8 @@ int local_check_settings(const struct settings *settings);
 int local_create(struct local_cluster *cluster, int mons, const struct settings *settings);
 int local_add_osds(struct local_cluster *cluster, int total);
 
-/* Until each monitor has had a store, the cluster is new, and a monitor may be created. */
+/* Until its creation is finished a cluster is new, and no client can get in. */
 bool local_is_new(const struct local_cluster *cluster);
 int local_finish_creation(const struct local_cluster *cluster);
 /* Takes back a creation whose daemons have all ended. The logs stay. */
-void local_undo_creation(const struct local_cluster *cluster);
+void local_undo_creation(struct local_cluster *cluster);

@@ -56,15 +56,24 @@ class Creation(ClusterTest):
         self.assertCountEqual(self.cluster.pids(), ["mon.a", "osd.0"])
         self.assertNotIn("being-created", os.listdir(self.cluster.dir))
 
-    def test_an_interrupted_creation_is_finished_by_the_next(self) -> None:
-        for moment in "keys", "tenure.conf", "mon.b":
-            cluster = self.add_cluster(moment)
+    def test_an_interrupted_creation_is_done_afresh_by_the_next(self) -> None:
+        for number, moment in enumerate(["keys", "tenure.conf", "mon.a/raft", "osd.0/block"]):
+            cluster = self.add_cluster(f"attempt.{number}")
             with background(TOOL, "cluster", "up", cluster.dir, "--osd-size=1G") as first:
                 while first.poll() is None and not (cluster.dir / moment).exists():
                     os.sched_yield()
             cluster.up("--osd-size=1G")
             cluster.create_pool()
             cluster.down()
+
+    def test_a_creation_that_was_cut_off_with_half_made_stores_is_done_afresh(self) -> None:
+        self.cluster.create(osds=1)
+        self.cluster.kill_all()
+        (self.cluster.dir / "keys/client.admin").rename(self.cluster.dir / "being-created")
+        os.truncate(self.cluster.dir / "osd.0/block", 0)
+        self.assertIn("interrupted", refusal("cluster", "start", self.cluster.dir, "osd.0"))
+        self.cluster.create(osds=2)
+        self.cluster.create_pool(size=2)
 
     def test_clusters_run_side_by_side_and_stop_separately(self) -> None:
         other = self.add_cluster("other")
