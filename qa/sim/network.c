@@ -11,6 +11,9 @@ enum {
 	FIRST_FREE_PORT = 32768
 };
 
+/* As the real loop sets it. */
+#define KEEPALIVE_NS SECONDS(30)
+
 /* Offsets into `bytes`, in rising order. */
 struct stream {
 	struct builder bytes;
@@ -52,6 +55,7 @@ struct endpoint {
 
 struct connection {
 	struct sim *sim;
+	struct sim_event keepalive;
 	struct endpoint ends[2]; /* the one that connects comes first */
 	TAILQ_ENTRY(connection) link;
 };
@@ -132,10 +136,27 @@ static void stop_sending(struct endpoint *end)
 	end->stalled = false;
 }
 
+/* An idle end learns from its probe that the other has gone without a word. */
+static void send_keepalive(struct sim_event *event)
+{
+	struct connection *connection = container_of(event, struct connection, keepalive);
+
+	for (struct endpoint *end = connection->ends; end < connection->ends + 2; end++) {
+		if (end->state == ENDPOINT_OPEN && !end->error)
+			depart(end);
+	}
+}
+
+static void fall_silent(struct endpoint *end)
+{
+	stop_sending(end);
+	sim_schedule(end->connection->sim, &end->connection->keepalive, KEEPALIVE_NS);
+}
+
 /* The end learns that the connection is broken. */
 static void fail(struct endpoint *end, int error)
 {
-	stop_sending(end);
+	fall_silent(end);
 	if (end->state == ENDPOINT_CLOSING)
 		end->state = ENDPOINT_GONE;
 	if (end->error)
@@ -164,6 +185,7 @@ static void free_if_finished(struct connection *connection)
 		return;
 	stop_sending(&connection->ends[0]);
 	stop_sending(&connection->ends[1]);
+	sim_unschedule(connection->sim, &connection->keepalive);
 	connection_free(connection);
 }
 
@@ -369,6 +391,7 @@ int network_connect(struct io *io, const addr_t *from, const addr_t *to, struct 
 	struct endpoint *near = &connection->ends[0], *far = &connection->ends[1];
 
 	connection->sim = process->sim;
+	connection->keepalive.fire = send_keepalive;
 	TAILQ_INSERT_TAIL(&process->sim->connections, connection, link);
 	near->connection = far->connection = connection;
 	near->arrival.fire = far->arrival.fire = arrive;
@@ -475,7 +498,7 @@ static void shut(struct endpoint *end)
 	if (end->state == ENDPOINT_CLOSING && end->machine->powered)
 		return;
 	if (end->state != ENDPOINT_OPEN || end->error || !end->machine->powered) {
-		stop_sending(end);
+		fall_silent(end);
 		end->state = ENDPOINT_GONE;
 		return;
 	}

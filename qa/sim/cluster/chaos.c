@@ -15,7 +15,7 @@
 		__VA_ARGS__ })[sim_below(sim, ARRAY_SIZE(((uint64_t[]){ __VA_ARGS__ })))]
 
 enum {
-	BURSTS_PER_RUN = 70,
+	BURSTS_PER_RUN = 110,
 	TLS_PERCENT = 1
 };
 
@@ -71,6 +71,8 @@ static void draw_options(struct sim *sim, struct options *options)
 	options->osd_max_pg_log_entries = options->osd_min_pg_log_entries * PICK(sim, 1, 3, 30);
 	options->osd_recovery_max_active = PICK(sim, 1, 2, 64);
 	options->osd_recovery_max_chunk = KIB(PICK(sim, 4, 16, 1024));
+	options->osd_journal_size = KIB(PICK(sim, 128, 256, 1024));
+	options->osd_memory_target = MIB(PICK(sim, 1, 1, 64));
 	if (sim_chance(sim, 30))
 		strcpy(options->ms_mode, "crc");
 }
@@ -226,7 +228,7 @@ void chaos_run(struct sim *sim)
 	};
 
 	TAILQ_INIT(&chaos.stage.cues);
-	chaos.episodes_left = sim_between(sim, 3, 9);
+	chaos.episodes_left = sim_between(sim, 4, 14);
 	for (unsigned i = 0, percent = PICK(sim, 25, 50, 100); i < episode_count; i++)
 		chaos.chosen |= (uint64_t)sim_chance(sim, percent) << i;
 	cluster_boot(cluster, all_nodes(cluster));
@@ -238,5 +240,9 @@ void chaos_run(struct sim *sim)
 		sim_step(sim);
 	stage_clear(&chaos.stage);
 	cluster_settle(cluster);
+	if (plan.pgs == 1 && sim_chance(sim, 10)) {
+		stage_misjudge_loss(&chaos.stage);
+		cluster_settle(cluster);
+	}
 	cluster_destroy(cluster);
 }

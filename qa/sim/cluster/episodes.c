@@ -1,6 +1,8 @@
 #include "qa/sim/cluster/episodes.h"
 
 #include "qa/sim/cluster/maps.h"
+#include "qa/sim/cluster/settle.h"
+#include "qa/sim/cluster/survey.h"
 #include "qa/sim/cluster/watcher.h"
 #include "qa/sim/cluster/workload.h"
 
@@ -27,16 +29,19 @@ void stage_clear(struct stage *stage)
 		cue_free(cue);
 }
 
+static void cue(struct stage *stage, uint64_t delay_ns, struct fault fault)
+{
+	struct cue *next = NEW(struct cue);
+
+	*next = (struct cue){ .event.fire = cue_due, .stage = stage, .fault = fault };
+	TAILQ_INSERT_TAIL(&stage->cues, next, link);
+	sim_schedule(stage->sim, &next->event, delay_ns);
+}
+
 static void later(struct stage *stage, uint64_t delay_ns, enum fault_kind kind, node_set nodes,
 		  node_set others)
 {
-	struct cue *cue = NEW(struct cue);
-
-	*cue = (struct cue){ .event.fire = cue_due,
-			     .stage = stage,
-			     .fault = { kind, nodes, others, 0 } };
-	TAILQ_INSERT_TAIL(&stage->cues, cue, link);
-	sim_schedule(stage->sim, &cue->event, delay_ns);
+	cue(stage, delay_ns, (struct fault){ kind, nodes, others, 0 });
 }
 
 static void now(struct stage *stage, enum fault_kind kind, node_set nodes, node_set others)
@@ -233,17 +238,30 @@ static void depose(struct stage *stage, struct node *victim)
 	later(stage, duration_ns, FAULT_MEND, island, rest);
 }
 
-/* A primary commits writes that no replica gets, and dies. Returns when it does. */
+/* From now on a primary commits writes that no replica gets. Returns the members of such a PG. */
+static node_set write_alone(struct stage *stage, struct node *victim)
+{
+	node_set members = 0;
+
+	now(stage, FAULT_CUT_ONE_WAY, node_bit(victim), osds(stage));
+	for (uint32_t seed = 0; seed < stage->cluster->plan.pgs; seed++) {
+		const struct osd_set *acting = &newest_mapping(stage->cluster, seed)->acting;
+
+		if (osd_set_primary(acting) == victim->id) {
+			workload_provoke(stage->cluster, seed);
+			members = nodes_of(acting);
+		}
+	}
+	return members;
+}
+
+/* Returns when the victim dies, with its writes. */
 static uint64_t strand_writes(struct stage *stage, struct node *victim, uint64_t absence_ns)
 {
 	node_set peers = osds(stage) & ~node_bit(victim);
 	uint64_t death_ns = sim_between(stage->sim, MILLISECONDS(2), MILLISECONDS(30));
 
-	now(stage, FAULT_CUT_ONE_WAY, node_bit(victim), peers);
-	for (uint32_t seed = 0; seed < stage->cluster->plan.pgs; seed++) {
-		if (osd_set_primary(&newest_mapping(stage->cluster, seed)->acting) == victim->id)
-			workload_provoke(stage->cluster, seed);
-	}
+	write_alone(stage, victim);
 	later(stage, death_ns, FAULT_KILL, node_bit(victim), 0);
 	later(stage, death_ns, FAULT_RESET, node_bit(victim), peers);
 	later(stage, death_ns, FAULT_MEND, node_bit(victim), peers);
@@ -267,6 +285,38 @@ static void abandon_writes(struct stage *stage, struct node *victim)
 
 	later(stage, death_ns - 1, FAULT_KILL, stage->writers, 0);
 	later(stage, death_ns + absence_ns + MILLISECONDS(100), FAULT_START, stage->writers, 0);
+}
+
+static void set_pool(struct stage *stage, uint64_t delay_ns, enum fault_kind kind, uint64_t value)
+{
+	cue(stage, delay_ns, (struct fault){ .kind = kind, .amount = (int64_t)value });
+}
+
+/*
+ * A new interval tells all replicas but one of writes whose data they never got. Before it can
+ * serve, that one is left to go on alone, and the others must later take the entries back.
+ */
+static void half_activate(struct stage *stage, struct node *victim)
+{
+	uint64_t step_ns = MILLISECONDS(10) + 10 * sim_tuning(stage->sim)->disk_ns;
+	uint64_t absence_ns = a_long_while(stage);
+	node_set members = write_alone(stage, victim);
+
+	later(stage, 2 * step_ns, FAULT_MEND, node_bit(victim), osds(stage));
+	if (__builtin_popcount(members) < 3)
+		return;
+
+	node_set last = node_bit(stage_pick(stage, members & ~node_bit(victim)));
+	node_set machine = with_neighbours(stage->cluster, last);
+
+	set_pool(stage, step_ns / 2, FAULT_SET_SIZE, 3);
+	set_pool(stage, step_ns / 2, FAULT_SET_MIN_SIZE, 2);
+	set_pool(stage, step_ns / 2, FAULT_SET_MIN_SIZE, 1);
+	later(stage, step_ns, FAULT_HANG_DISK, last, 0);
+	later(stage, 4 * step_ns, FAULT_KILL, members, 0);
+	later(stage, 4 * step_ns, FAULT_POWER_OFF, machine, 0);
+	later(stage, 4 * step_ns, FAULT_START, machine, 0);
+	later(stage, 4 * step_ns + absence_ns, FAULT_START, members, 0);
 }
 
 static void bend_clock(struct stage *stage, struct node *victim)
@@ -323,11 +373,34 @@ static void resize(struct stage *stage, struct node *victim UNUSED)
 	const struct cluster_plan *plan = &stage->cluster->plan;
 	uint64_t size = sim_between(stage->sim, 1, MIN(4, plan->osds / plan->osds_per_machine));
 
-	fault_apply(stage->cluster,
-		    (struct fault){ .kind = FAULT_SET_SIZE, .amount = (int64_t)size });
-	fault_apply(stage->cluster,
-		    (struct fault){ .kind = FAULT_SET_MIN_SIZE,
-				    .amount = (int64_t)sim_between(stage->sim, 1, size) });
+	set_pool(stage, 0, FAULT_SET_SIZE, size);
+	set_pool(stage, 0, FAULT_SET_MIN_SIZE, sim_between(stage->sim, 1, size));
+}
+
+static bool is_being_backfilled(void *context)
+{
+	struct cluster *cluster = context;
+	osd_id_t target = osd_set_primary(&newest_mapping(cluster, 0)->up);
+
+	return survey_is_incomplete(osd_node(cluster, target), 0);
+}
+
+void stage_misjudge_loss(struct stage *stage)
+{
+	struct cluster *cluster = stage->cluster;
+
+	fault_apply(cluster, (struct fault){ .kind = FAULT_SET_SIZE, .amount = 1 });
+	cluster_settle(cluster);
+	cluster->after_turn = NULL;
+
+	node_set source = nodes_of(&newest_mapping(cluster, 0)->acting);
+
+	now(stage, FAULT_MARK_OUT, source, 0);
+	if (!sim_run_until(stage->sim, is_being_backfilled, cluster, MILLISECONDS(500)))
+		return;
+	now(stage, FAULT_KILL, source, 0);
+	now(stage, FAULT_MARK_LOST, source, 0);
+	sim_run_for(stage->sim, a_long_while(stage));
 }
 
 enum {
@@ -350,6 +423,7 @@ const struct episode episodes[] = {
 	{ depose, 8, OSD },
 	{ diverge, 8, OSD },
 	{ abandon_writes, 2, OSD },
+	{ half_activate, 4, OSD },
 	{ bend_clock, 3, ANY },
 	{ spoil_disk, 5, DAEMON },
 	{ wipe, 5, OSD },

@@ -30,5 +30,11 @@ extern const struct episode episodes[];
 extern const unsigned episode_count;
 
 struct node *stage_pick(struct stage *stage, node_set nodes);
+/*
+ * For a settled cluster with one PG. Its only whole copy dies during a backfill and is given up for
+ * lost, which leaves the PG incomplete. Nothing is lost, as it returns when the cluster next
+ * settles.
+ */
+void stage_misjudge_loss(struct stage *stage);
 /* Drops the faults that are yet to come. */
 void stage_clear(struct stage *stage);

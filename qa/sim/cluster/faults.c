@@ -192,6 +192,10 @@ static void apply_to_node(struct node *node, const struct fault *fault)
 	case FAULT_MARK_IN:
 		operator_mark(node->cluster, marks[fault->kind - FAULT_MARK_DOWN], node);
 		break;
+	case FAULT_MARK_LOST:
+		operator_order(node->cluster, json_pack("{ss si sb}", "prefix", "osd lost", "id",
+							node->id, "yes_i_really_mean_it", true));
+		break;
 	default:
 		FOR_EACH_NODE(other, node->cluster, fault->others) {
 			if (other->machine != node->machine)

@@ -7,6 +7,8 @@ enum {
 	WRITABLE_CELLS = 10
 };
 
+#define LARGE_CELL_BYTES 40000
+
 #define PICK(sim, choices) ((choices)[sim_below(sim, ARRAY_SIZE(choices))])
 
 void sim_object_init(struct sim_object *object, struct sim *sim, unsigned index, uint32_t pg_count)
@@ -24,7 +26,7 @@ void sim_object_init(struct sim_object *object, struct sim *sim, unsigned index,
 	object->key = bytes_copy(object->key_room, key);
 	object->pg_seed = pg_seed_of_hash(object_key_hash(key), pg_count);
 	object->shape.salt = index;
-	object->shape.cell_bytes = PICK(sim, cell_sizes);
+	object->shape.cell_bytes = sim_chance(sim, 2) ? LARGE_CELL_BYTES : PICK(sim, cell_sizes);
 	object->shape.value_bytes = PICK(sim, value_sizes);
 }
 

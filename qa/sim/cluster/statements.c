@@ -204,17 +204,12 @@ static void heal(struct player *player, const struct statement *statement UNUSED
 	faults_heal(player->cluster);
 }
 
-static void mark_lost(struct player *player, const struct statement *statement)
-{
-	FOR_EACH_NODE(osd, player->cluster, statement->fault.nodes)
-		operator_order(player->cluster, json_pack("{ss si sb}", "prefix", "osd lost", "id",
-							  osd->id, "yes_i_really_mean_it", true));
-	operator_await(player->cluster);
-}
-
 static void delete_unfound(struct player *player, const struct statement *statement)
 {
 	struct sim_object *object = workload_object(player->cluster, statement->object);
+
+	operator_await(player->cluster);
+
 	size_t removal = workload_begin_removal(player->cluster, object);
 	json_t *answer = operator_ask_pg(
 		player->cluster, object->pg_seed,
@@ -271,7 +266,6 @@ const struct verb verbs[] = {
 	{ "write_each", "N", send_to_each, false },
 	{ "load", "ND", load, false },
 	{ "heal", "", heal, false },
-	{ "mark_lost", "N", mark_lost, false },
 	{ "delete_unfound", "O", delete_unfound, false },
 	{ "repeat", "#", repeat, false },
 	{ "end", "", end, false },

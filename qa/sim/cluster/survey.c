@@ -10,6 +10,13 @@ struct pg *survey_pg(const struct node *osd, uint32_t seed)
 	return osd->process ? pg_lookup(&osd->osd->service, (pg_id_t){ POOL_ID, seed }) : NULL;
 }
 
+bool survey_is_incomplete(const struct node *osd, uint32_t seed)
+{
+	const struct pg *pg = survey_pg(osd, seed);
+
+	return pg && !pg->peering.copy.complete;
+}
+
 static struct pg *first_pg(const struct node *osd)
 {
 	return osd->process ? osd->osd->service.pgs : NULL;

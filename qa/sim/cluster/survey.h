@@ -7,6 +7,8 @@ struct pg;
 
 /* NULL unless the OSD runs and has a copy. */
 struct pg *survey_pg(const struct node *osd, uint32_t seed);
+/* Whether it has a copy that backfill has yet to make whole. */
+bool survey_is_incomplete(const struct node *osd, uint32_t seed);
 /* The PG_STATE bits of all the PGs that the OSD leads, together. */
 uint32_t survey_states(const struct node *osd);
 /* The most entries, and kept answers, in any copy on the OSD. */

@@ -148,6 +148,19 @@ START_TEST(a_machine_without_power_is_silent_and_resets_once_it_is_back)
 }
 END_TEST
 
+START_TEST(an_idle_end_learns_of_a_reboot_only_from_its_keepalive)
+{
+	connect_two_machines(_i);
+	sim_power_off(far_machine);
+	sim_spawn(far_machine, "again");
+	sim_run_for(sim, SECONDS(29));
+	ck_assert_uint_eq(near_events, 0);
+	sim_run_for(sim, SECONDS(2));
+	ck_assert_int_eq(take(near, 99), -ECONNRESET);
+	sim_free(sim);
+}
+END_TEST
+
 START_TEST(a_firewall_refuses_for_a_live_listener)
 {
 	connect_two_machines(_i);
@@ -215,6 +228,7 @@ UNIT_MAIN_ROUNDS(3, readable_comes_again_only_after_a_short_receive,
 		 bytes_wait_out_a_one_way_partition, a_bad_link_passes_only_small_transfers,
 		 a_killed_process_closes_after_its_last_bytes_and_then_refuses,
 		 a_machine_without_power_is_silent_and_resets_once_it_is_back,
+		 an_idle_end_learns_of_a_reboot_only_from_its_keepalive,
 		 a_firewall_refuses_for_a_live_listener, a_reset_can_be_placed_at_a_byte,
 		 a_paused_process_sees_its_events_when_it_resumes,
 		 timers_follow_the_clock_of_their_machine)
