@@ -113,6 +113,8 @@ int transfer_fail(const struct transfer *transfer, const char *verb)
 {
 	struct error room;
 
+	if (!transfer->name[0])
+		return fail("an object's name cannot be empty");
 	return fail("cannot %s '%s': %s", verb, transfer->name,
 		    transfer->result == -ECANCELED
 			    ? "another upload of it is under way or was cut short; put it again"

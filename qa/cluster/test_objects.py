@@ -85,7 +85,7 @@ class Objects(ObjectTest):
     def test_a_name_may_have_2048_bytes_and_no_more(self) -> None:
         self.cluster.put("n" * 2048, b"fits")
         self.assertIn("2048 bytes", self.cluster.refusal("put", POOL, "n" * 2049, "-"))
-        self.cluster.refusal("put", POOL, "", "-")
+        self.assertIn("empty", self.cluster.refusal("put", POOL, "", "-"))
         self.assertEqual(self.cluster.report("ls", POOL), ["n" * 2048])
 
     def test_a_file_that_cannot_be_read_leaves_the_object_alone(self) -> None:
