@@ -166,15 +166,23 @@ static node_set running_clients(struct player *player, const struct statement *s
 	return statement->fault.nodes;
 }
 
+static struct model_request request_for(struct player *player, const char *word,
+					struct sim_object *object)
+{
+	if (strcmp(word, "create") == 0)
+		return (struct model_request){ 1, { { .code = STEP_CREATE, .negated = true } } };
+	if (strcmp(word, "remove") == 0)
+		return (struct model_request){ 1, { { .code = STEP_REMOVE } } };
+	return strstr(word, "read") ? request_read_all() : request_write_all(player->sim, object);
+}
+
 static void send_one(struct player *player, const struct statement *statement, unsigned index)
 {
 	struct sim_object *object = workload_object(player->cluster, index);
 	node_set clients = running_clients(player, statement);
-	bool reads = statement->verb->word[0] == 'r';
 
 	FOR_EACH_NODE(client, player->cluster, clients)
-		workload_send(client, object,
-			      reads ? request_read_all() : request_write_all(player->sim, object));
+		workload_send(client, object, request_for(player, statement->verb->word, object));
 }
 
 static void send_to_object(struct player *player, const struct statement *statement)
@@ -262,6 +270,8 @@ const struct verb verbs[] = {
 	{ "acting", "OW*", acting, false },
 	{ "read", "NO", send_to_object, false },
 	{ "write", "NO", send_to_object, false },
+	{ "create", "NO", send_to_object, false },
+	{ "remove", "NO", send_to_object, false },
 	{ "read_each", "N", send_to_each, false },
 	{ "write_each", "N", send_to_each, false },
 	{ "load", "ND", load, false },
