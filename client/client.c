@@ -295,7 +295,7 @@ static void watch(struct io_timer *timer)
 		return;
 	if (deadline_of(client, oldest) <= now_ns) {
 		tell(client, client->config.gave_up, oldest, "timed out");
-	} else if (now_ns - oldest->submitted_ns >= CLIENT_PATIENCE_NS / 2 &&
+	} else if (now_ns - oldest->submitted_ns >= CLIENT_SLOW_NS &&
 		   now_ns >= client->quiet_until_ns) {
 		client->quiet_until_ns = now_ns + CLIENT_PATIENCE_NS;
 		tell(client, client->config.slow, oldest, "is still waiting");

@@ -12,6 +12,7 @@ struct client;
 
 /* With no monitor for this long, a request that has waited as long is given up. */
 #define CLIENT_PATIENCE_NS SECONDS(60)
+#define CLIENT_SLOW_NS SECONDS(5)
 
 struct client_config {
 	struct io *io;
@@ -27,7 +28,7 @@ struct client_config {
 	void (*caught_up)(void *owner); /* it has the leader's newest map */
 	void (*rejected)(void *owner, int error, const char *reason);
 	void (*gave_up)(void *owner, const char *reason); /* requests are failing with -ETIMEDOUT */
-	void (*slow)(void *owner, const char *reason);	  /* one has waited for half the patience */
+	void (*slow)(void *owner, const char *reason);	  /* one has waited for CLIENT_SLOW_NS */
 };
 
 int client_create(const struct client_config *config, struct client **created, struct error *error);

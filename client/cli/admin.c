@@ -111,7 +111,7 @@ int osd_map(struct invocation *call)
 	int err = tenure_locate(call->pool, name, &where);
 
 	if (err)
-		return fail("cannot place '%s': %s", name, session_explain(call, err, &room));
+		return fail("cannot place '%s': %s", name, session_explain(err, &room));
 	report = must(json_pack("{sI so so so}", "epoch", (json_int_t)where.epoch, "pgid",
 				json_sprintf(PG_FORMAT, PG_ARG(where.pg)), "up",
 				osds_to_json(&where.up), "acting", osds_to_json(&where.acting)));

@@ -241,7 +241,7 @@ static void fetched(struct job *job, struct transfer *transfer)
 
 	if (transfer->result == -EOVERFLOW) /* it has grown since the first read */
 		download_whole(transfer);
-	if (transfer->result == -ENOENT) { /* it was removed since the listing */
+	if (transfer->result == -ENOENT && !pool_has_gone(job->call)) { /* removed since listed */
 		progress_step(&job->progress, 0);
 	} else if (transfer->result) {
 		count_failed_transfer(job, transfer, "fetch");
@@ -271,15 +271,21 @@ static void first_read_done(struct job *job, struct transfer *transfer)
 		fetched(job, transfer);
 }
 
-static bool export_object(void *context, const char *name)
+static bool export_object(void *context, const char *name, const char *locator)
 {
 	struct job *job = context;
 
-	start_read(job, &job->window, name, FIRST_READ_BYTES);
+	if (locator) {
+		/* A file could not record it, and several objects may then share one name. */
+		notice("cannot write '%s': it has the locator '%s'", name, locator);
+		count_failure(job);
+	} else {
+		start_read(job, &job->window, name, FIRST_READ_BYTES);
+	}
 	return !job->abandoned;
 }
 
-static bool count_object(void *context, UNUSED const char *name)
+static bool count_object(void *context, UNUSED const char *name, UNUSED const char *locator)
 {
 	((struct job *)context)->progress.total++;
 	return true;

@@ -281,6 +281,7 @@ int main(int argc, char **argv)
 	struct invocation call = { 0 };
 	int status = parse_flags(argc, argv, &call);
 
+	output_init();
 	if (!status)
 		status = run(&call);
 	free(call.settings.items);

@@ -73,12 +73,36 @@ static int save_to_file(const char *path, const struct transfer *transfer)
 	return err;
 }
 
+/* The descriptor that a path stands for, or -1. */
+static int named_descriptor(const char *path)
+{
+	static const char *const folders[] = { "/dev/fd/", "/proc/self/fd/" };
+
+	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+		return STDOUT_FILENO;
+	if (strcmp(path, "/dev/stderr") == 0)
+		return STDERR_FILENO;
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
+		size_t length = strlen(folders[i]);
+		const char *end;
+		long fd;
+
+		if (strncmp(path, folders[i], length) != 0)
+			continue;
+		fd = strtol(path + length, (char **)&end, 10);
+		return end > path + length && !*end && fd >= 0 && fd <= INT_MAX ? (int)fd : -1;
+	}
+	return -1;
+}
+
 static int save(const char *path, const struct transfer *transfer)
 {
+	int given = named_descriptor(path);
 	struct stat status;
 
-	if (strcmp(path, "-") == 0)
-		return save_to_stream(dup(STDOUT_FILENO), transfer);
+	/* One that closes on exec was not inherited: it is the library's. */
+	if (given >= 0)
+		return fcntl(given, F_GETFD) ? -EBADF : save_to_stream(dup(given), transfer);
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
 		return save_to_stream(open(path, O_WRONLY | O_CLOEXEC), transfer);
 	return save_to_file(path, transfer);
@@ -95,35 +119,40 @@ int object_get(struct invocation *call)
 	return err ? fail("cannot write '%s': %s", path, strerror(-err)) : status;
 }
 
-int objects_each(const struct invocation *call, bool (*visit)(void *context, const char *name),
-		 void *context)
+bool pool_has_gone(const struct invocation *call)
+{
+	/* By its id, since a new pool may have taken the name. */
+	return rados_pool_lookup(call->cluster, call->operands[0]) !=
+	       rados_ioctx_get_id(call->pool);
+}
+
+int objects_each(const struct invocation *call, object_visit_fn *visit, void *context)
 {
 	rados_list_ctx_t listing;
 	struct error room;
-	const char *name;
+	const char *name, *locator;
 	int err = rados_nobjects_list_open(call->pool, &listing);
 
 	if (!err) {
 		do
-			err = rados_nobjects_list_next(listing, &name, NULL, NULL);
-		while (!err && visit(context, name));
+			err = rados_nobjects_list_next(listing, &name, &locator, NULL);
+		while (!err && visit(context, name, locator));
 		rados_nobjects_list_close(listing);
 	}
-	/* The end of a listing looks the same as a pool that has gone. */
-	if (err == -ENOENT && rados_pool_lookup(call->cluster, call->operands[0]) == -ENOENT)
+	if (err == -ENOENT && pool_has_gone(call))
 		return fail("the pool was removed");
 	if (err && err != -ENOENT)
-		return fail("cannot list the pool: %s", session_explain(call, err, &room));
+		return fail("cannot list the pool: %s", session_explain(err, &room));
 	return 0;
 }
 
-static bool print_line(UNUSED void *context, const char *name)
+static bool print_line(UNUSED void *context, const char *name, UNUSED const char *locator)
 {
 	print_name(name);
 	return putchar('\n') != EOF;
 }
 
-static bool print_element(void *context, const char *name)
+static bool print_element(void *context, const char *name, UNUSED const char *locator)
 {
 	json_t *element = name_to_json(name);
 	const char **separator = context;
@@ -160,7 +189,7 @@ int object_stat(struct invocation *call)
 	int err = rados_stat(call->pool, name, &size, &mtime);
 
 	if (err)
-		return fail("cannot stat '%s': %s", name, session_explain(call, err, &room));
+		return fail("cannot stat '%s': %s", name, session_explain(err, &room));
 	if (gmtime_r(&mtime, &parts))
 		strftime(when, sizeof(when), "%FT%TZ", &parts);
 	report = must(json_pack("{so sI ss}", "name", name_to_json(name), "size", (json_int_t)size,
@@ -184,8 +213,7 @@ int object_rm(struct invocation *call)
 		struct error room;
 
 		if (err)
-			status = fail("cannot remove '%s': %s", *name,
-				      session_explain(call, err, &room));
+			status = fail("cannot remove '%s': %s", *name, session_explain(err, &room));
 	}
 	return status;
 }

@@ -209,6 +209,18 @@ void sleep_ns(uint64_t ns)
 	nanosleep(&(struct timespec){ ns / SECONDS(1), ns % SECONDS(1) }, NULL);
 }
 
+/* The library's thread may speak at any time, so this does not look at the bar's state. */
+static void log_over_the_bar(UNUSED enum log_level level, const char *line)
+{
+	fprintf(stderr, "\r\033[Ktenure: %s\n", line);
+}
+
+void output_init(void)
+{
+	if (isatty(STDERR_FILENO))
+		log_sink = log_over_the_bar;
+}
+
 void progress_start(struct progress *progress)
 {
 	*progress = (struct progress){ .visible = isatty(STDERR_FILENO), .started_ns = clock_ns() };

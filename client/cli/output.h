@@ -6,6 +6,9 @@
 #include <jansson.h>
 #include <stdio.h>
 
+/* Call it before any thread starts. */
+void output_init(void);
+
 /* A line on standard error, with control characters escaped. The others return an exit status. */
 void notice(const char *format, ...) PRINTF_LIKE(1, 2);
 int fail(const char *format, ...) PRINTF_LIKE(1, 2);

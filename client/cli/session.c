@@ -34,7 +34,11 @@ int session_connect(struct invocation *call)
 	struct error room;
 	int err = rados_connect(call->cluster);
 
-	return err ? fail("cannot connect: %s", last_cause(call, err, &room)) : 0;
+	if (err)
+		return fail("cannot connect: %s", last_cause(call, err, &room));
+	/* From here on the library itself says why an operation stalls or times out. */
+	rados_conf_set(call->cluster, "log_to_stderr", "true");
+	return 0;
 }
 
 int session_open_pool(struct invocation *call, const char *name)
@@ -44,8 +48,7 @@ int session_open_pool(struct invocation *call, const char *name)
 
 	if (err == -ENOENT)
 		return fail("there is no pool '%s'", name);
-	return err ? fail("cannot open the pool '%s': %s", name, session_explain(call, err, &room))
-		   : 0;
+	return err ? fail("cannot open the pool '%s': %s", name, session_explain(err, &room)) : 0;
 }
 
 void session_close(struct invocation *call)
@@ -56,7 +59,7 @@ void session_close(struct invocation *call)
 		rados_shutdown(call->cluster);
 }
 
-const char *session_explain(const struct invocation *call, int code, struct error *room)
+const char *session_explain(int code, struct error *room)
 {
 	switch (code) {
 	case -ENOENT:
@@ -68,7 +71,7 @@ const char *session_explain(const struct invocation *call, int code, struct erro
 		error_set(room, code, "an object may hold at most %d MiB", MAX_OBJECT_BYTES >> 20);
 		return room->text;
 	case -ETIMEDOUT:
-		return last_cause(call, code, room);
+		return "timed out";
 	default:
 		return strerror(-code);
 	}
@@ -97,7 +100,7 @@ int session_ask(struct invocation *call, const char *pg, json_t *command, json_t
 	else if (pg && (err == -ENOENT || err == -EINVAL))
 		error_set(message, err, "there is no PG '%s'; `pg dump` lists them", pg);
 	else
-		error_set(message, err, "%s", session_explain(call, err, &room));
+		error_set(message, err, "%s", session_explain(err, &room));
 	if (!err && output_length)
 		*reply = json_loadb(output, output_length, JSON_DECODE_ANY, NULL);
 	rados_buffer_free(output);

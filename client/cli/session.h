@@ -14,7 +14,7 @@ int session_open_pool(struct invocation *call, const char *name);
 void session_close(struct invocation *call);
 
 /* The cause of an operation's error, in a user's words. It may point into `room`. */
-const char *session_explain(const struct invocation *call, int code, struct error *room);
+const char *session_explain(int code, struct error *room);
 
 /*
  * Sends a command, which it releases, to the monitors or else to the primary of `pg`. Returns 0 or

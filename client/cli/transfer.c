@@ -38,6 +38,7 @@ static int add_upload_steps(struct transfer *transfer)
 		err = upload_first_part(transfer, mark);
 		if (err)
 			return err;
+		transfer->first_part_stored = true;
 		rados_write_op_cmpxattr(op, UNFINISHED_XATTR, LIBRADOS_CMPXATTR_OP_EQ, mark,
 					strlen(mark));
 		rados_write_op_write(op, transfer->data + FIRST_PART_BYTES,
@@ -115,8 +116,13 @@ int transfer_fail(const struct transfer *transfer, const char *verb)
 
 	if (!transfer->name[0])
 		return fail("an object's name cannot be empty");
-	return fail("cannot %s '%s': %s", verb, transfer->name,
-		    transfer->result == -ECANCELED
-			    ? "another upload of it is under way or was cut short; put it again"
-			    : session_explain(transfer->call, transfer->result, &room));
+	if (transfer->result == -ECANCELED)
+		return fail("cannot %s '%s': another upload of it is under way or was cut short; "
+			    "put it again",
+			    verb, transfer->name);
+	return fail("cannot %s '%s': %s%s", verb, transfer->name,
+		    session_explain(transfer->result, &room),
+		    transfer->first_part_stored ? "; its old contents are gone, and it may hold "
+						  "only the first part of the new"
+						: "");
 }

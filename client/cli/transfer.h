@@ -17,6 +17,7 @@ struct transfer {
 	size_t size; /* of the data; before a download has finished, of the room for it */
 	uint64_t object_size;
 	int result;
+	bool first_part_stored;
 
 	rados_completion_t completion;
 	rados_write_op_t write;

@@ -4,7 +4,8 @@
  *	reader CONF POOL [OPTION VALUE]...
  *
  * For each object named on a line of standard input, it prints "sent" once the read is on its way,
- * and then "data CONTENTS" or "error ERRNO".
+ * and then "data CONTENTS" or "error ERRNO". A line "NAME LOCATOR" instead creates an empty
+ * object with that locator, which the tool cannot do.
  */
 #include <rados/librados.h>
 #include <stdio.h>
@@ -56,7 +57,15 @@ int main(int argc, char **argv)
 	require(rados_ioctx_create(cluster, argv[2], &pool), argv[2]);
 	while (fgets(name, sizeof(name), stdin)) {
 		name[strcspn(name, "\n")] = '\0';
-		read_object(pool, name);
+		char *locator = strchr(name, ' ');
+
+		if (locator)
+			*locator++ = '\0';
+		rados_ioctx_locator_set_key(pool, locator);
+		if (locator)
+			require(rados_write_full(pool, name, "", 0), name);
+		else
+			read_object(pool, name);
 	}
 	rados_ioctx_destroy(pool);
 	rados_shutdown(cluster);

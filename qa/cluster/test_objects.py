@@ -11,8 +11,8 @@ import signal
 import subprocess
 from contextlib import suppress
 
-from harness import (POOL, TOOL, ClusterTest, argv, contents_of, main, numbered_objects, run,
-                     write_files)
+from harness import (BUILD, POOL, TOOL, ClusterTest, argv, background, contents_of, main,
+                     next_line, numbered_objects, run, write_files)
 
 MIB = 1 << 20
 LARGEST = 128 * MIB
@@ -74,7 +74,8 @@ class Objects(ObjectTest):
         small.create(osds=1, osd_size="128M")
         small.create_pool(size=1)
         self.sparse_file("large", LARGEST)
-        small.refusal("put", POOL, "large", self.scratch / "large", "--set=rados_osd_op_timeout=5")
+        self.assertIn("old contents are gone",
+                      small.refusal("put", POOL, "large", self.scratch / "large"))
         self.assertLess(small.report("stat", POOL, "large")["size"], LARGEST)
         self.assertIn("cut short", small.refusal("get", POOL, "large", self.file))
         self.assertFalse(self.file.exists())
@@ -114,6 +115,23 @@ class Objects(ObjectTest):
         self.cluster.tool("get", POOL, "object", self.scratch / "link")
         self.assertEqual(self.file.read_bytes(), b"secret")
         self.assertEqual(self.file.stat().st_mode & 0o777, 0o600)
+
+    def test_get_writes_to_a_descriptor_that_it_is_given_by_name(self) -> None:
+        self.cluster.put("object", b"+")
+        self.file.write_bytes(b"log")
+        for path in "/dev/stdout", "/dev/stderr", "/dev/fd/7", "/proc/self/fd/7":
+            run("sh", "-c", 'exec "$@" >>"$0" 2>&1 7>&1', self.file,
+                TOOL, "-c", self.cluster.conf, "get", POOL, "object", path)
+        self.assertEqual(self.file.read_bytes(), b"log++++")
+        self.assertIn("Bad file", self.cluster.refusal("get", POOL, "object", "/dev/fd/3"))
+
+    def test_a_put_that_stalls_says_why_and_goes_on_when_it_can(self) -> None:
+        self.cluster.stop("osd.0")
+        with background(TOOL, "-c", self.cluster.conf, "put", POOL, "object", "/dev/null",
+                        stderr=subprocess.STDOUT) as put:
+            self.assertRegex(next_line(put), "still waiting after .*: .")
+            self.cluster.start("osd.0")
+            self.assertEqual((next_line(put), put.wait()), ("", 0))
 
     def test_names_are_escaped_on_a_terminal_and_exact_elsewhere(self) -> None:
         self.cluster.put("\x1b[2Jé", b"")
@@ -170,6 +188,23 @@ class Folders(ObjectTest):
         written = {f"target/{name}": b"stored" for name in ("hard", "good/file", winner)}
         self.assertEqual(contents_of(outside), written | {"victim": b"safe"})
         self.assertFalse((target / "x").exists())
+
+    def test_export_names_an_object_that_has_a_locator(self) -> None:
+        self.cluster.put("plain", b"1")
+        run(BUILD / "qa/cluster/reader", self.cluster.conf, POOL, stdin=b"located elsewhere\n")
+        self.assertIn("'located': it has the locator 'elsewhere'",
+                      self.cluster.refusal("export", POOL, self.scratch / "target"))
+        self.assertEqual(contents_of(self.scratch / "target"), {"plain": b"1"})
+
+    def test_export_fails_if_the_pool_is_removed_under_it(self) -> None:
+        # The names do not fit the pipe, so the export cannot end until they are read.
+        self.cluster.store({f"{i:0250}": b"" for i in range(600)})
+        with background(TOOL, "-c", self.cluster.conf, "export", "-v", POOL, self.scratch / "out",
+                        stderr=subprocess.STDOUT) as export:
+            next_line(export)
+            self.cluster.tool("pool", "rm", POOL, "--yes")
+            self.assertRegex(export.communicate()[0], b"pool (has gone|was removed)")
+            self.assertEqual(export.returncode, 1)
 
     def test_the_progress_bar_is_for_terminals_only(self) -> None:
         source = write_files(self.scratch / "source", numbered_objects(10))
