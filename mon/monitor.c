@@ -194,10 +194,10 @@ static int start_listening(struct monitor *monitor, int rank, const struct hands
 {
 	struct quorum *quorum = &monitor->quorum;
 	addr_t addr = quorum->addrs[rank];
-	struct messenger_config config = { .io = monitor->io,
-					   .secure = strcmp(monitor->options->ms_mode, "crc") != 0,
-					   .source = addr,
-					   .handshake = handshake };
+	/* Whatever `ms_mode` says: keys and tickets travel on these connections. */
+	struct messenger_config config = {
+		.io = monitor->io, .secure = true, .source = addr, .handshake = handshake
+	};
 	struct listener_config listener = { monitor, find_key, sessions_accept };
 	int err = messenger_create(&config, &quorum->messenger, error);
 

@@ -12,7 +12,7 @@
 	X(text, fsid, "", "", "", "The cluster's identity, a UUID.") \
 	X(text, mon_host, "", "", "", "The monitors' addresses, in the order of their names a, b, c.") \
 	X(text, keyring, "", "", "", "The file that holds this process's key.") \
-	X(choice, ms_mode, "secure", "secure|crc", "", "Whether connections stay encrypted, or go on in checksummed plain frames once authenticated. If either end asks for `secure`, it is used.") \
+	X(choice, ms_mode, "secure", "secure|crc", "", "Whether connections to OSDs stay encrypted, or go on in checksummed plain frames once authenticated. If either end asks for `secure`, it is used.") \
 	X(choice, io_backend, "auto", "auto|io_uring|epoll", "", "How a daemon waits for I/O. `auto` takes epoll where io_uring is forbidden.") \
 	X(choice, log_level, "info", "error|warn|info|debug", "", "How much a daemon logs.") \
 	X(text, log_file, "", "", "", "Where a daemon logs, instead of standard error.") \

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import base64
 import random
+import select
 import socket
 from contextlib import suppress
 
-from harness import (PATIENCE, POOL, TOOL, ClusterTest, contents_of, main, refusal, run,
-                     write_files)
+from harness import (PATIENCE, POOL, TOOL, ClusterTest, background, contents_of, main, refusal,
+                     run, write_files)
 from network import monitor_address
 
 
@@ -85,6 +86,26 @@ class BadInput(ClusterTest):
         for words in ["status", "--set=client_mount_timeout=0.3"], ["wait", "clean", "--timeout=1"]:
             self.assertRegex(self.cluster.refusal(*words), "127.0.1.1.*refused")
         self.cluster.up()
+
+
+class Eavesdropping(ClusterTest):
+    def test_monitors_encrypt_even_in_crc_mode_since_they_hand_out_keys(self) -> None:
+        self.cluster.create(osds=1, ms_mode="crc")
+        self.cluster.create_pool("a-telltale-name", size=1)
+        heard = b""
+        with socket.create_server(("127.0.0.1", 0)) as relay, background(
+                TOOL, "-c", self.cluster.conf, "pool", "ls",
+                f"--set=mon_host=127.0.0.1:{relay.getsockname()[1]}") as tool:
+            with relay.accept()[0] as client, socket.create_connection(
+                    monitor_address(self.cluster)) as monitor, suppress(ConnectionError):
+                while True:
+                    source = select.select([client, monitor], [], [], PATIENCE)[0][0]
+                    if not (data := source.recv(65536)):
+                        break
+                    heard += data
+                    (monitor if source is client else client).sendall(data)
+            self.assertIn(b"a-telltale-name", tool.communicate(timeout=PATIENCE)[0])
+        self.assertNotIn(b"a-telltale-name", heard)
 
 
 if __name__ == "__main__":
