@@ -6,12 +6,15 @@
 #include "osd/ops/request.h"
 #include "osd/recovery/recovery.h"
 
+/* After this a client's connection is closed, so that a map that never comes pins no memory. */
+#define LONGEST_HOLD_NS SECONDS(30)
+
 /* A sender's epochs only rise, so holding by epoch keeps its order. */
 struct held_message {
 	epoch_t epoch;
 	struct client *client; /* or else a peer: */
 	incarnation_t from;
-	uint64_t cost;
+	uint64_t cost, since_ns;
 	struct message message;
 	TAILQ_ENTRY(held_message) link;
 };
@@ -26,6 +29,7 @@ static struct held_message *hold(struct osd *osd, epoch_t epoch, struct message 
 	struct held_message *held = NEW(struct held_message);
 
 	held->epoch = epoch;
+	held->since_ns = io_now(osd->service.io);
 	held->message = *message;
 	held->message.body = must(codec_clone(message_codec(message->type), message->body));
 	message->data = (struct chain){ 0 };
@@ -49,8 +53,7 @@ static void on_client_message(struct connection *connection, struct message *mes
 	if (message->type != MSG_OSD_OP) {
 		log_warn("a client sent %s, so its connection is closed",
 			 message_name(message->type));
-		connection_close(connection);
-		client_note_closed(client);
+		client_close(client);
 	} else if (has_map(osd, op->epoch)) {
 		requests_receive(client, op, &message->data);
 	} else {
@@ -160,6 +163,9 @@ void dispatch_held(struct osd *osd)
 	struct held_message *held, *next;
 
 	TAILQ_FOREACH_SAFE(held, &osd->held, link, next) {
+		if (held->client && io_now(osd->service.io) - held->since_ns > LONGEST_HOLD_NS)
+			client_close(held->client);
+
 		/* What was sent to an incarnation is not for the next one. */
 		bool wanted = held->client ? held->client->connection != NULL
 					   : osd->service.self.up_from != 0;

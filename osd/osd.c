@@ -223,11 +223,7 @@ static void watch_disk(struct osd *osd, uint64_t ran_ns)
 
 static void sweep(struct osd *osd, uint64_t now_ns)
 {
-	PG_FOREACH(pg, &osd->service)
-	{
-		dups_expire(&pg->peering.copy.dups, now_ns, &osd->service.actions);
-		pg_flush(pg, NULL);
-	}
+	requests_expire_answers(&osd->service, now_ns);
 	osd->watchdog.slowest_ns[1] = osd->watchdog.slowest_ns[0];
 	osd->watchdog.slowest_ns[0] = 0;
 }

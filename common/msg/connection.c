@@ -163,6 +163,9 @@ static void socket_ready(struct io_socket *socket, unsigned events)
 	}
 	if (events & IO_HANGUP)
 		connection->in.hung_up = true;
+	/* Nothing would read on to the end of it. */
+	if (events & IO_HANGUP && connection->in.paused)
+		connection_fail_errno(connection, -ECONNRESET, "receive");
 	if (events & (IO_READABLE | IO_HANGUP)) {
 		connection->in.readable = true;
 		if (!connection->in.resume.armed)

@@ -102,7 +102,7 @@ void connection_send(struct connection *connection, enum message_type type, cons
 		     const struct chain *data);
 /* Bytes that the socket has not yet taken. */
 size_t connection_backlog(const struct connection *connection);
-/* While paused, no message is delivered and the socket is not read. */
+/* While paused, no message is delivered and the socket is not read. A hang-up closes it. */
 void connection_pause(struct connection *connection, bool paused);
 /* Frees it and drops what is unsent. Safe inside any handler, and none is called afterwards. */
 void connection_close(struct connection *connection);

@@ -135,11 +135,11 @@ CODEC_STRUCT(pg_log_reply, PG_LOG_REPLY_FIELDS);
 	F(T, dup_list, dups)
 CODEC_STRUCT(pg_activate, PG_ACTIVATE_FIELDS);
 
-/* `forked`: the copy has no entry in common with the log, and has declared itself incomplete. */
+/* `gave_up`: the log cannot bring the copy up to date, so it has declared itself incomplete. */
 #define PG_ACTIVATED_FIELDS(F, T) \
 	F(T, pg_header, header)   \
 	F(T, uint64, round)       \
-	F(T, flag, forked)        \
+	F(T, flag, gave_up)       \
 	F(T, missing_list, missing)
 CODEC_STRUCT(pg_activated, PG_ACTIVATED_FIELDS);
 
@@ -205,11 +205,12 @@ CODEC_STRUCT(pg_push, PG_PUSH_FIELDS);
 	F(T, int32, result)
 CODEC_STRUCT(pg_pushed, PG_PUSHED_FIELDS);
 
-/* Every key below the cursor is in place. Store that; then list what follows, unless complete. */
+/* Every key below the cursor is in place or unfound. Store that, and list what follows. */
 #define PG_BACKFILL_FIELDS(F, T) \
 	F(T, pg_header, header)  \
 	F(T, bytes, cursor)      \
-	F(T, flag, complete)
+	F(T, flag, complete)     \
+	F(T, missing_list, unfound)
 CODEC_STRUCT(pg_backfill, PG_BACKFILL_FIELDS);
 
 #define PG_BACKFILLED_FIELDS(F, T)        \

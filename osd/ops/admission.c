@@ -131,3 +131,21 @@ int admission_check_room(struct pg *pg, uint64_t growth)
 	admission_block(pg);
 	return -EAGAIN;
 }
+
+bool admission_may_pin(const struct pg_service *service)
+{
+	return service->pinned_bytes < service->options->osd_memory_target / 8;
+}
+
+static void unblock(struct io_task *task)
+{
+	requests_wake_blocked(container_of(task, struct pg_service, unblock));
+}
+
+void admission_unpin(struct pg_service *service, uint64_t bytes)
+{
+	service->unblock.run = unblock;
+	if (bytes && !admission_may_pin(service))
+		io_defer(service->io, &service->unblock);
+	service->pinned_bytes -= bytes;
+}

@@ -11,6 +11,10 @@ bool admission_check(struct pg *pg, bool writes, uint64_t confirm_sequence);
 /* Returns 0, -EAGAIN while writes in flight leave it open, or -ENOSPC. */
 int admission_check_room(struct pg *pg, uint64_t growth);
 
+/* Reads wait while those under way hold their share of the memory. */
+bool admission_may_pin(const struct pg_service *service);
+void admission_unpin(struct pg_service *service, uint64_t bytes);
+
 /* The acting members whose grants have lapsed, in an array for free(). The PG is laggy if any has.
  */
 osd_id_list_t admission_lapsed_grants(const struct pg *pg, uint64_t now_ns);

@@ -1,5 +1,7 @@
 #include "osd/ops/client.h"
 
+#include "common/base/object_key.h"
+
 /* Both are above the library's window, so they only bind a client that ignores it. */
 enum {
 	MAX_CLIENT_REQUESTS = 4096,
@@ -32,6 +34,7 @@ static void settle(struct client *client)
 {
 	if (client->connection && client->paused != is_over_budget(client)) {
 		client->paused = !client->paused;
+		client->paused_ns = io_now(client->service->io);
 		connection_pause(client->connection, client->paused);
 	} else if (!client->connection && !client->requests) {
 		LIST_REMOVE(client, link);
@@ -43,6 +46,18 @@ void client_note_closed(struct client *client)
 {
 	client->connection = NULL;
 	settle(client);
+}
+
+void client_close(struct client *client)
+{
+	if (client->connection)
+		connection_close(client->connection);
+	client_note_closed(client);
+}
+
+bool client_keeps_up(const struct client *client)
+{
+	return connection_backlog(client->connection) < MAX_CLIENT_BYTES;
 }
 
 void clients_destroy(struct pg_service *service)
@@ -62,6 +77,8 @@ uint64_t client_cost(const osd_op_t *op, uint32_t data_length)
 
 	FOR_EACH(step, op->steps) {
 		cost += (uint64_t)STEP_OVERHEAD + step->key.length + step->value.length;
+		if (step->code == STEP_WRITE_SAME)
+			cost += MIN(step->length, MAX_OBJECT_BYTES);
 		FOR_EACH(pair, step->pairs)
 			cost += sizeof(*pair) + pair->key.length + pair->value.length;
 	}
@@ -88,9 +105,15 @@ void clients_resume(struct pg_service *service)
 {
 	struct client *client, *next;
 
-	LIST_FOREACH_SAFE(client, &service->clients, link, next)
-		if (client->paused)
+	LIST_FOREACH_SAFE(client, &service->clients, link, next) {
+		if (!client->paused || !client->connection)
+			continue;
+		/* A resend that lay unread for long could outlive its answer. */
+		if (io_now(service->io) - client->paused_ns > RESULT_RETENTION_NS / 4)
+			client_close(client);
+		else
 			settle(client);
+	}
 }
 
 void client_reply(struct client *client, const osd_op_t *op, osd_op_reply_t reply,

@@ -11,11 +11,14 @@ struct client {
 	uint32_t requests;
 	uint64_t bytes;
 	bool paused;
+	uint64_t paused_ns;
 	LIST_ENTRY(client) link;
 };
 
 struct client *client_adopt(struct pg_service *service, struct connection *connection);
 void client_note_closed(struct client *client);
+/* The client dials again, and resends. */
+void client_close(struct client *client);
 void clients_destroy(struct pg_service *service);
 
 /* What a request costs in memory. */
@@ -30,5 +33,7 @@ void client_refund(struct client *client, uint64_t cost);
 /* Looks again at clients that were paused for replies they had not taken. */
 void clients_resume(struct pg_service *service);
 
+/* Whether it has taken enough of its replies to be given more data. */
+bool client_keeps_up(const struct client *client);
 void client_reply(struct client *client, const osd_op_t *op, osd_op_reply_t reply,
 		  const struct chain *data);

@@ -25,6 +25,9 @@ struct pg_service {
 	TAILQ_HEAD(, pg) blocked;    /* PGs whose requests wait for a grant, the store or time */
 	TAILQ_HEAD(, pg) recovering; /* PGs that may have background work to start */
 	uint64_t request_bytes, unstable_bytes;
+	uint64_t pinned_bytes; /* data that requests have read, or are reading, and not yet sent */
+	struct io_task unblock;
+	bool crowded_with_answers;
 	uint32_t recovery_tasks;
 	uint64_t transfers_started;
 
@@ -36,7 +39,7 @@ struct pg_service {
 
 struct pg_recovery {
 	bool queued, urgent;
-	bool out_of_room; /* a member is full, so look again later */
+	bool out_of_room; /* an object was passed over for a full member, so look again later */
 	bool removing;
 	struct builder cursor; /* no missing object below it is left to start */
 	uint64_t sources_changed;

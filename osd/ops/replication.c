@@ -54,6 +54,9 @@ void replication_receive_committed(struct pg *pg, osd_id_t from, eversion_t vers
 	if (!member || version.counter <= member->committed.counter)
 		return;
 	member->committed = version;
+	if (member->backfill.phase == BACKFILL_COPYING &&
+	    version.counter == member->backfill.compared_counter)
+		pg_wake_recovery(pg, false);
 	requests_note_stable(pg);
 }
 

@@ -45,6 +45,7 @@ static void end(struct request *request)
 		return;
 	if (request->object)
 		object_put(request->object);
+	admission_unpin(request->work.pg->service, request->execution.planned_bytes);
 	client_refund(request->client, request->cost);
 	pg_work_end(&request->work);
 }
@@ -153,6 +154,7 @@ static void start_steps(struct request *request)
 	for (uint32_t i = 0; i < request->op->steps.count; i++)
 		if (steps_plan(&request->execution, i))
 			request_query(request, i);
+	request->work.pg->service->pinned_bytes += request->execution.planned_bytes;
 }
 
 static void execute_read(struct request *request)
@@ -177,7 +179,8 @@ static bool execute_write(struct request *request)
 	uint64_t growth = steps_growth(request->op);
 	const dup_t *answer;
 
-	switch (dups_check(&pg->peering.copy.dups, id, request->op->oldest_tid, &answer)) {
+	switch (dups_check(&pg->peering.copy.dups, id, request->op->oldest_tid,
+			   pg->service->crowded_with_answers, &answer)) {
 	case DUP_ANSWERED:
 		answer_write(request, answer);
 		return true;
@@ -208,17 +211,29 @@ static bool execute_write(struct request *request)
 	return true;
 }
 
+static bool lacks_copies(const struct request *request)
+{
+	struct peering *p = &request->work.pg->peering;
+
+	if (missing_find(&p->copy.missing, request->object->key))
+		return true;
+	/* Even the answer to a resend waits, since it says that every copy has the write. */
+	return request->kind == REQUEST_WRITE && peering_is_degraded(p, request->object->key);
+}
+
 static bool object_admits(struct request *request)
 {
 	struct object *object = request->object;
 	struct pg *pg = request->work.pg;
 	bool writes = request->kind == REQUEST_WRITE;
 
-	/* Even the answer to a resend waits, since it says that every copy has the write. */
-	if (writes ? peering_is_degraded(&pg->peering, object->key)
-		   : missing_find(&pg->peering.copy.missing, object->key) != NULL) {
+	if (lacks_copies(request)) {
 		if (!object->claim)
 			pg_wake_recovery(pg, true);
+		return false;
+	}
+	if (!writes && !(client_keeps_up(request->client) && admission_may_pin(pg->service))) {
+		admission_block(pg);
 		return false;
 	}
 	return object->stored->loaded && !(writes && object->claim);
@@ -317,6 +332,31 @@ void requests_note_stable(struct pg *pg)
 		pg_wake_recovery(pg, true);
 	if (pg->blocked)
 		requests_wake(pg);
+}
+
+static void expire_answers(struct pg *pg, uint64_t now_ns)
+{
+	struct dups *dups = &pg->peering.copy.dups;
+	struct request *request;
+
+	TAILQ_FOREACH(request, &pg->waiting, pg_link)
+		dups_refresh(dups, (request_id_t){ request->client->instance, request->op->tid },
+			     now_ns);
+	dups_expire(dups, now_ns, &pg->service->actions);
+	pg_flush(pg, NULL);
+}
+
+void requests_expire_answers(struct pg_service *service, uint64_t now_ns)
+{
+	uint64_t answers = 0;
+
+	PG_FOREACH(pg, service)
+	{
+		expire_answers(pg, now_ns);
+		answers += pg->peering.copy.dups.count;
+	}
+	service->crowded_with_answers =
+		answers * DUP_BYTES >= MAX(service->options->osd_memory_target / 8, MIB(8));
 }
 
 void requests_drop_all(struct pg *pg)

@@ -41,6 +41,8 @@ void requests_wake_blocked(struct pg_service *service);
 void requests_run_object(struct object *object);
 /* The stable version has risen. */
 void requests_note_stable(struct pg *pg);
+/* Call it every few seconds. */
+void requests_expire_answers(struct pg_service *service, uint64_t now_ns);
 /* Peering has restarted. Clients resend. */
 void requests_drop_all(struct pg *pg);
 

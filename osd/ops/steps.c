@@ -32,6 +32,10 @@ static void plan_extent(struct step *s, uint64_t length)
 	s->state->query.kind = STORE_READ;
 	s->state->query.offset = (uint32_t)MIN(s->op->offset, size);
 	s->state->query.length = (uint32_t)MIN(length, size - s->state->query.offset);
+	if (s->execution->planned_bytes + s->state->query.length > MAX_OBJECT_BYTES)
+		s->state->query.result = -EMSGSIZE;
+	else
+		s->execution->planned_bytes += s->state->query.length;
 }
 
 static void plan_read(struct step *s)
@@ -95,8 +99,6 @@ static int read_data(struct step *s)
 {
 	struct chain *output = &s->execution->output, *data = &s->state->query.data;
 
-	if (output->length + data->length > MAX_OBJECT_BYTES)
-		return -EMSGSIZE;
 	s->result.data_length = data->length;
 	need(chain_append_range(output, data, 0, data->length));
 	return 0;
@@ -471,7 +473,7 @@ static uint64_t listed_bytes(const op_step_t *step)
 	uint64_t bytes = (uint64_t)step->key.length + step->value.length;
 
 	FOR_EACH(pair, step->pairs)
-		bytes += pair_bytes(pair);
+		bytes += sizeof(*pair) + pair_bytes(pair);
 	return bytes;
 }
 
@@ -526,7 +528,7 @@ bool steps_plan(struct execution *execution, uint32_t index)
 	if (!rows[s.op->code].plan || !execution->before.exists)
 		return false;
 	rows[s.op->code].plan(&s);
-	return true;
+	return !s.state->query.result;
 }
 
 static int run_step(struct step *s)

@@ -42,6 +42,17 @@ bool backfill_note_write(struct backfill *backfill, bytes_t object)
 	return false;
 }
 
+void backfill_start_listing(struct backfill *backfill, const struct missing_set *own_missing,
+			    uint64_t log_counter)
+{
+	backfill->phase = BACKFILL_LISTING;
+	backfill->compared_counter = log_counter;
+	for (struct missing_item *item =
+		     missing_seek(own_missing, builder_bytes(&backfill->compared_to));
+	     item; item = missing_next(item))
+		add_pending(backfill, item->missing.object);
+}
+
 /* The window ends with the first page that ends. */
 static void bound_window(struct backfill *backfill, struct backfill_page ours,
 			 struct backfill_page theirs)

@@ -21,6 +21,11 @@ struct backfill {
 	struct builder compared_to;
 	bool compared_all;
 	struct missing_set pending;
+	/*
+	 * The window shows the writes up to here. The target must have logged them before it stores
+	 * its cursor, or it could not undo one that turns out divergent.
+	 */
+	uint64_t compared_counter;
 };
 
 struct backfill_page {
@@ -35,6 +40,10 @@ void backfill_free(struct backfill *backfill);
 bool backfill_covers(const struct backfill *backfill, bytes_t object);
 /* Must see every write. Returns whether the target gets its change. */
 bool backfill_note_write(struct backfill *backfill, bytes_t object);
+
+/* The primary starts to list. Its store is wrong about what it is missing itself. */
+void backfill_start_listing(struct backfill *backfill, const struct missing_set *own_missing,
+			    uint64_t log_counter);
 
 /* Opens the next window, from pages that both start at `compared_to`. */
 void backfill_compare(struct backfill *backfill, struct backfill_page ours,

@@ -266,8 +266,8 @@ void copy_note_chunk(struct pg_copy *copy, bytes_t object, bool finished, struct
 	}
 }
 
-void copy_note_damage(struct pg_copy *copy, bytes_t object, eversion_t version,
-		      struct pg_actions *out)
+void copy_note_missing(struct pg_copy *copy, bytes_t object, eversion_t version,
+		       struct pg_actions *out)
 {
 	store_missing(
 		object,

@@ -75,8 +75,8 @@ void copy_restart(struct pg_copy *copy, eversion_t tail, struct pg_actions *out)
 
 /* A chunk of an object goes into the same transaction. */
 void copy_note_chunk(struct pg_copy *copy, bytes_t object, bool finished, struct pg_actions *out);
-/* The stored object cannot be read, so it is missing. */
-void copy_note_damage(struct pg_copy *copy, bytes_t object, eversion_t version,
-		      struct pg_actions *out);
+/* The stored object cannot be read, or backfill had no source for it. */
+void copy_note_missing(struct pg_copy *copy, bytes_t object, eversion_t version,
+		       struct pg_actions *out);
 void copy_note_backfill(struct pg_copy *copy, bytes_t cursor, bool complete,
 			struct pg_actions *out);

@@ -104,7 +104,7 @@ static void keep(struct dups *dups, struct dup_client *client, struct kept_dup k
 }
 
 enum dup_verdict dups_check(const struct dups *dups, request_id_t request, uint64_t oldest_tid,
-			    const dup_t **answer)
+			    bool crowded, const dup_t **answer)
 {
 	const struct dup_client *client = find_client(dups, request.client);
 	const struct kept_dup *kept = find(client, request.tid);
@@ -119,7 +119,7 @@ enum dup_verdict dups_check(const struct dups *dups, request_id_t request, uint6
 	/* A known client's oldest request always passes: finishing it is what frees the others. */
 	bool frees_room = client && (request.tid <= oldest_tid || place_of(client, oldest_tid));
 
-	return dups->count < MAX_DUPS_PER_PG || frees_room ? DUP_NEW : DUP_NO_ROOM;
+	return (!crowded && dups->count < MAX_DUPS_PER_PG) || frees_room ? DUP_NEW : DUP_NO_ROOM;
 }
 
 dup_t dup_of_entry(const log_entry_t *entry)
@@ -176,6 +176,14 @@ dup_list_t dups_beyond_log(const struct dups *dups)
 			if (kept->is_record)
 				APPEND(list, kept->dup);
 	return list;
+}
+
+void dups_refresh(struct dups *dups, request_id_t request, uint64_t now_ns)
+{
+	struct kept_dup *kept = find(find_client(dups, request.client), request.tid);
+
+	if (kept)
+		kept->since_ns = now_ns;
 }
 
 void dups_expire(struct dups *dups, uint64_t now_ns, struct pg_actions *out)

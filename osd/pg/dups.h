@@ -10,7 +10,8 @@
 
 enum {
 	RECORD_DUP = 'd',
-	MAX_DUPS_PER_PG = 65536
+	MAX_DUPS_PER_PG = 1 << 19, /* so that one message holds them */
+	DUP_BYTES = 128		   /* of memory, at the most */
 };
 
 struct dups {
@@ -25,8 +26,9 @@ enum dup_verdict {
 	DUP_NO_ROOM,  /* new, and must wait: forgetting an answer could run a write twice */
 };
 
+/* `crowded` says that the PGs of this OSD together are at their limit. */
 enum dup_verdict dups_check(const struct dups *dups, request_id_t request, uint64_t oldest_tid,
-			    const dup_t **answer);
+			    bool crowded, const dup_t **answer);
 
 dup_t dup_of_entry(const log_entry_t *entry);
 
@@ -41,5 +43,7 @@ void dups_adopt(struct dups *dups, const dup_t *dup, uint64_t now_ns, struct pg_
 /* Those whose entries are gone, in an array for free(). */
 dup_list_t dups_beyond_log(const struct dups *dups);
 
+/* A resend is here and still waiting, so its answer, if there is one, starts to age anew. */
+void dups_refresh(struct dups *dups, request_id_t request, uint64_t now_ns);
 /* Drops what is too old at `now_ns`; UINT64_MAX drops all. `out` may be NULL. */
 void dups_expire(struct dups *dups, uint64_t now_ns, struct pg_actions *out);

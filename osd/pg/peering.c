@@ -144,6 +144,16 @@ static void take_history(struct peering *p, const pg_history_t *history,
 	copy_store_info(&p->copy, step->out);
 }
 
+/* A missing set grows over the intervals in which recovery does not finish. */
+static bool fits_message(const struct missing_set *missing)
+{
+	uint64_t bytes = 0;
+
+	MISSING_FOREACH(item, missing)
+	bytes += sizeof(*item) + item->missing.object.length;
+	return bytes <= MIB(64);
+}
+
 static void take_activation(struct peering *p, incarnation_t from, const pg_activate_t *activate,
 			    const struct peering_step *step)
 {
@@ -157,8 +167,9 @@ static void take_activation(struct peering *p, incarnation_t from, const pg_acti
 		FOR_EACH(dup, activate->dups)
 			dups_adopt(&copy->dups, dup, step->now_ns, step->out);
 	}
-	answer.forked = !copy_merge_log(copy, &activate->log, step->now_ns, step->out);
-	if (answer.forked)
+	answer.gave_up = !copy_merge_log(copy, &activate->log, step->now_ns, step->out) ||
+			 (!peering_leads(p) && !fits_message(&copy->missing));
+	if (answer.gave_up)
 		copy_restart(copy, (eversion_t){ 0 }, step->out);
 	else
 		copy->last_epoch_started =

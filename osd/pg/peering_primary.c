@@ -189,10 +189,32 @@ static void decide(struct peering *p, const struct peering_step *step)
 	}
 }
 
+/* A participant that returns may make up min_size. Adding it begins an interval, which finds out.
+ */
+static void invite_latecomer(struct peering *p, const osdmap_t *map)
+{
+	osd_id_list_t participants = intervals_participants(&p->intervals);
+	struct osd_set wanted = p->intervals.mapping.acting;
+
+	FOR_EACH(osd, participants) {
+		const struct probe *probe = probe_of(&p->probes, *osd);
+
+		if (osdmap_is_up(map, *osd) && !(probe && osdmap_is_current(map, probe->who))) {
+			wanted.items[wanted.count++] = *osd;
+			ask_for_acting(p, wanted);
+			break;
+		}
+	}
+	free(participants.items);
+}
+
 void primary_follow_map(struct peering *p, const struct peering_step *step)
 {
-	if (p->state >= PEERING_ACTIVATING)
+	if (p->state >= PEERING_ACTIVATING) {
+		if (!can_serve(p))
+			invite_latecomer(p, step->map);
 		return;
+	}
 	if (!probes_are_current(p, step->map))
 		primary_start_round(p, step);
 	else if (p->state == PEERING_WAIT_UP_THRU)
@@ -246,7 +268,7 @@ void primary_take_activated(struct peering *p, incarnation_t from, const pg_acti
 
 	if (p->state != PEERING_ACTIVATING || activated->round != p->round || !member)
 		return;
-	if (activated->forked) {
+	if (activated->gave_up) {
 		primary_start_round(p, step);
 		return;
 	}
@@ -298,15 +320,17 @@ static struct osd_set acting_when_recovered(const struct pg_mapping *mapping)
 void peering_note_recovered(struct peering *p, const struct peering_step *step)
 {
 	const struct pg_mapping *mapping = &p->intervals.mapping;
+	bool degraded = false;
 
-	if (!peering_is_done(p) || p->clean)
+	if (!peering_is_done(p) || p->clean || p->wants_pg_temp)
 		return;
-	FOR_EACH(member, p->members)
-		if (peering_missing_of(p, member)->count ||
-		    member->backfill.phase != BACKFILL_NOT_NEEDED)
+	FOR_EACH(member, p->members) {
+		if (member->backfill.phase != BACKFILL_NOT_NEEDED)
 			return;
-	if (ask_for_acting(p, acting_when_recovered(mapping)) || p->state != PEERING_ACTIVE ||
-	    mapping->acting.count < mapping->size)
+		degraded |= peering_missing_of(p, member)->count > 0;
+	}
+	if (ask_for_acting(p, acting_when_recovered(mapping)) || degraded ||
+	    p->state != PEERING_ACTIVE || mapping->acting.count < mapping->size)
 		return;
 	p->clean = true;
 	p->copy.history.last_epoch_clean = step->map->epoch;

@@ -74,17 +74,48 @@ static void read_page(struct pg *pg, bytes_t cursor, osd_id_t target, const pg_b
 		on_page(&reader->query);
 }
 
+/* Whether all that is left of the window is unfound. */
+static bool is_window_done(const struct pg *pg, const struct pg_member *target)
+{
+	const struct backfill *backfill = &target->backfill;
+	const struct missing_set *own = &pg->peering.copy.missing;
+
+	if ((backfill->phase != BACKFILL_IDLE && backfill->phase != BACKFILL_COPYING) ||
+	    backfill->pending.count > own->unfound_count ||
+	    target->committed.counter < backfill->compared_counter)
+		return false;
+	MISSING_FOREACH(item, &backfill->pending)
+	{
+		const struct missing_item *ours = missing_find(own, item->missing.object);
+
+		if (!ours || !ours->unfound)
+			return false;
+	}
+	return true;
+}
+
 void backfill_task_advance(struct pg *pg, struct pg_member *target)
 {
 	struct backfill *backfill = &target->backfill;
-	pg_backfill_t next = { recovery_header(pg), builder_bytes(&backfill->compared_to),
-			       backfill->compared_all };
+	pg_backfill_t next = { .header = recovery_header(pg),
+			       .cursor = builder_bytes(&backfill->compared_to),
+			       .complete = backfill->compared_all };
 
-	if ((backfill->phase != BACKFILL_IDLE && backfill->phase != BACKFILL_COPYING) ||
-	    backfill->pending.count)
+	if (!is_window_done(pg, target))
 		return;
+	MISSING_FOREACH(item, &backfill->pending)
+	{
+		missing_t unfound =
+			missing_find(&pg->peering.copy.missing, item->missing.object)->missing;
+
+		unfound.have = (eversion_t){ 0 };
+		missing_need(&target->missing, unfound);
+		APPEND(next.unfound, unfound);
+	}
+	missing_clear(&backfill->pending);
 	backfill->phase = next.complete ? BACKFILL_FINISHING : BACKFILL_SCANNING;
 	peers_send(pg->service->peers, target->who, LANE_RECOVERY, MSG_PG_BACKFILL, &next, NULL);
+	free(next.unfound.items);
 }
 
 void backfill_task_receive(struct pg *pg, const pg_backfill_t *backfill)
@@ -93,6 +124,8 @@ void backfill_task_receive(struct pg *pg, const pg_backfill_t *backfill)
 
 	if (pg->peering.copy.complete || backfill->cursor.length > MAX_KEY_BYTES + 1)
 		return;
+	FOR_EACH(unfound, backfill->unfound)
+		copy_note_missing(&pg->peering.copy, unfound->object, unfound->need, actions);
 	copy_note_backfill(&pg->peering.copy, backfill->cursor, backfill->complete, actions);
 	if (backfill->complete)
 		actions_send(actions, pg_primary(pg), MSG_PG_BACKFILLED,
@@ -107,7 +140,8 @@ void backfill_task_receive_page(struct pg *pg, incarnation_t from, const pg_back
 	struct pg_member *target = peering_member(&pg->peering, from.osd);
 
 	if (target && target->backfill.phase == BACKFILL_SCANNING) {
-		target->backfill.phase = BACKFILL_LISTING;
+		backfill_start_listing(&target->backfill, &pg->peering.copy.missing,
+				       pg->peering.copy.log.head.counter);
 		read_page(pg, builder_bytes(&target->backfill.compared_to), from.osd, page);
 	} else if (target && target->backfill.phase == BACKFILL_FINISHING) {
 		target->backfill.phase = BACKFILL_NOT_NEEDED;

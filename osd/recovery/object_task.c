@@ -77,22 +77,35 @@ static bool lacks(const struct pg_member *member, bytes_t key)
 		missing_find(&member->backfill.pending, key));
 }
 
+/*
+ * Even a delete needs every member to have the object first, or undoing it could find no copy left.
+ * So for that a full member takes the object into its reserve.
+ */
+static bool is_awaited_to_shrink(const struct object *object)
+{
+	const struct request *first = TAILQ_FIRST(&object->queue);
+
+	return first && first->kind == REQUEST_WRITE && !steps_growth(first->op);
+}
+
 static void start_push(struct object_task *task)
 {
 	struct pg *pg = task->work.pg;
 	const struct store_object *stored = task->object->stored;
 
-	task->pulling = false;
+	task->pulling = task->object->lacks_room = false;
 	task->version = stored->exists ? stored->version : (eversion_t){ 0 };
 	task->peers.count = 0;
 	FOR_EACH(member, pg->peering.members) {
 		if (!lacks(member, stored->key))
 			continue;
 		APPEND(task->peers, member->who);
-		if (stored->exists && pg_service_room(pg->service, member->who.osd) < stored->size)
-			pg->recovery.out_of_room = true;
+		if (stored->exists &&
+		    pg_service_room(pg->service, member->who.osd) < stored->size &&
+		    !is_awaited_to_shrink(task->object))
+			pg->recovery.out_of_room = task->object->lacks_room = true;
 	}
-	if (task->peers.count && !pg->recovery.out_of_room)
+	if (task->peers.count && !task->object->lacks_room)
 		start_transfer(task);
 	else
 		end_task(task);
@@ -227,8 +240,8 @@ static void note_failure(struct object_task *task, int error)
 	}
 	log_error("pg " PG_FORMAT ": an object cannot be read here (%s), so another copy is sought",
 		  PG_ARG(pg->peering.id), strerrordesc_np(-error));
-	copy_note_damage(&pg->peering.copy, task->object->key, task->version,
-			 &pg->service->actions);
+	copy_note_missing(&pg->peering.copy, task->object->key, task->version,
+			  &pg->service->actions);
 	pg_flush(pg, NULL);
 	start_copying(&task->claim);
 }

@@ -20,7 +20,7 @@ static void start_urgent(struct pg *pg)
 	object_tasks_poll(pg);
 	for (struct object *object = object_first(pg), *next; object; object = next) {
 		object->refs++;
-		if (!TAILQ_EMPTY(&object->queue) && !object->claim && !pg->recovery.out_of_room &&
+		if (!TAILQ_EMPTY(&object->queue) && !object->claim && !object->lacks_room &&
 		    peering_is_degraded(&pg->peering, object->key) && !is_unfound(pg, object->key))
 			object_task_start(pg, object->key);
 		next = object_next(object);
@@ -74,12 +74,12 @@ static bool advance(struct pg *pg)
 
 	if (pg->peering.state == PEERING_DELETING && !pg->recovery.removing)
 		removal_task_start(pg);
-	if (!peering_is_done(&pg->peering) || pg->peering.clean || pg->recovery.out_of_room)
+	if (!peering_is_done(&pg->peering) || pg->peering.clean)
 		return false;
 	if (start_next_object(pg))
 		return true;
-	/* Backfill compares with the primary's store, which must be right first. */
-	if (!pg->peering.copy.missing.count)
+	/* The primary comes first. */
+	if (pg->peering.copy.missing.count == pg->peering.copy.missing.unfound_count)
 		FOR_EACH(member, pg->peering.members)
 			backfill_task_advance(pg, member);
 	if (LIST_EMPTY(&pg->recovery.tasks)) {
@@ -118,7 +118,7 @@ void recovery_drop_all(struct pg *pg)
 {
 	object_tasks_drop(pg);
 	pg->recovery.cursor.length = 0;
-	pg->recovery.removing = pg->recovery.out_of_room = false;
+	pg->recovery.removing = false;
 	pg_wake_recovery(pg, false);
 }
 
@@ -161,6 +161,8 @@ void recovery_retry(struct pg *pg)
 	if (!pg->recovery.out_of_room)
 		return;
 	pg->recovery.out_of_room = false;
+	for (struct object *object = object_first(pg); object; object = object_next(object))
+		object->lacks_room = false;
 	start_over(pg);
 }
 

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import shutil
+import subprocess
+from itertools import takewhile
 from typing import Any
 
-from harness import (POOL, TOOL, ClusterTest, background, main, next_line, numbered_objects, until)
+from harness import (POOL, TOOL, ClusterTest, argv, background, main, next_line, numbered_objects,
+                     until)
 
 SHORT_LOG: dict[str, Any] = {"osd_min_pg_log_entries": 5, "osd_max_pg_log_entries": 10}
 
@@ -52,6 +55,26 @@ class Copies(ClusterTest):
         shutil.rmtree(self.cluster.dir / "osd.1")
         self.cluster.start("osd.1")
         self.assert_complete_alone("osd.1")
+
+    def test_a_full_osd_that_returns_takes_deletes_and_then_recovers(self) -> None:
+        self.cluster.up("--mons", 1, "--osd-size", "64M")
+        self.cluster.create_pool(pgs=1)
+
+        def fits(name: str, data: bytes) -> bool:
+            put = argv(TOOL, "-c", self.cluster.conf, "put", POOL, name, "-")
+            return subprocess.run(put, input=data, capture_output=True).returncode == 0
+
+        names = list(takewhile(lambda name: fits(name, b"x" * 2**20), map(str, range(64))))
+        self.assertGreater(len(names), 20)
+        self.cluster.stop("osd.2")
+        self.cluster.tool("rm", POOL, *names[:10])
+        self.files = {name: name.encode() * 300_000 for name in names[10:]}
+        for name, data in self.files.items():
+            until(lambda: fits(name, data), "room")
+        self.cluster.start("osd.2")
+        self.cluster.tool("rm", POOL, names[-1])
+        del self.files[names[-1]]
+        self.assert_complete_alone("osd.2")
 
     def test_data_moves_to_added_osds_and_off_those_that_are_out(self) -> None:
         self.fill(osds=2, size=2, **SHORT_LOG)

@@ -107,6 +107,20 @@ START_TEST(a_paused_connection_holds_its_messages_and_pushes_back)
 }
 END_TEST
 
+START_TEST(a_paused_connection_ends_when_the_other_end_does)
+{
+	pair_connect(_i);
+	server.on_received = pause_connection;
+	node_send(&client, 10, 1000);
+	node_send(&client, 10, 1000);
+	RUN_UNTIL(sim, server.received == 1, SECONDS(1));
+	connection_close(client.connection);
+	client.connection = NULL;
+	RUN_UNTIL(sim, !server.connection, SECONDS(1));
+	pair_stop();
+}
+END_TEST
+
 static void close_connection(struct node *node, UNUSED struct message *message)
 {
 	connection_close(node->connection);
@@ -177,6 +191,7 @@ UNIT_MAIN_ROUNDS(MODES, messages_of_every_size_come_back_in_order,
 		 either_end_can_insist_on_encryption,
 		 frames_right_behind_the_handshake_are_not_lost,
 		 large_data_goes_where_the_owner_says,
+		 a_paused_connection_ends_when_the_other_end_does,
 		 a_paused_connection_holds_its_messages_and_pushes_back,
 		 no_handler_follows_a_close_inside_one,
 		 an_oversized_message_fails_the_connection_later,

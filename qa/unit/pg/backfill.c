@@ -36,7 +36,7 @@ START_TEST(a_window_holds_what_differs_and_what_was_written_while_it_was_listed)
 	backfill_start(&backfill, bytes_of_string("b"));
 	ck_assert(goes_in_full("a"));
 	ck_assert(!goes_in_full("b"));
-	backfill.phase = BACKFILL_LISTING;
+	backfill_start_listing(&backfill, &(struct missing_set){ 0 }, 1);
 	ck_assert(!goes_in_full("f"));
 	ck_assert(!goes_in_full("z"));
 	backfill_compare(&backfill, page_of("b1c2d1f1h1j1", ours, true),

@@ -22,7 +22,7 @@ static enum dup_verdict verdict(uint64_t client, uint64_t tid, uint64_t oldest_t
 {
 	const dup_t *answer = NULL;
 	enum dup_verdict found =
-		dups_check(&copy.dups, (request_id_t){ client, tid }, oldest_tid, &answer);
+		dups_check(&copy.dups, (request_id_t){ client, tid }, oldest_tid, false, &answer);
 
 	if (found == DUP_ANSWERED)
 		ck_assert_int_eq(answer->result, -(int)tid);

@@ -221,6 +221,21 @@ START_TEST(without_a_complete_copy_of_the_newest_log_the_pg_is_incomplete)
 }
 END_TEST
 
+START_TEST(a_peered_pg_takes_back_a_former_member_that_returns)
+{
+	story_begin("012", 3, 2);
+	story_write("012", "a");
+	story_map("0");
+	story_settle();
+	assert_state(0, "peered");
+	story_map("0-1");
+	story_settle();
+	assert_state(0, "active");
+	assert_state(1, "replica");
+	story_end();
+}
+END_TEST
+
 START_TEST(a_stray_is_kept_until_the_pg_is_clean)
 {
 	story_begin("01", 2, 1);
@@ -335,6 +350,7 @@ UNIT_MAIN(a_primary_does_not_activate_before_the_map_has_its_up_thru,
 	  a_copy_beyond_the_log_is_backfilled_while_another_leads,
 	  without_a_complete_copy_of_the_newest_log_the_pg_is_incomplete,
 	  a_stray_is_kept_until_the_pg_is_clean,
+	  a_peered_pg_takes_back_a_former_member_that_returns,
 	  a_new_primary_waits_out_the_old_ones_lease_unless_it_is_dead,
 	  losing_a_replica_costs_no_wait, the_bound_reaches_osds_that_never_granted_to_the_holder,
 	  an_osd_that_the_map_shows_down_gets_no_grant,

@@ -67,7 +67,7 @@ static void publish(void)
 void story_map(const char *up)
 {
 	placed.count = 0;
-	for (const char *digit = up; *digit && placed.count < pool.size; digit++)
+	for (const char *digit = up; *digit && *digit != '-' && placed.count < pool.size; digit++)
 		placed.items[placed.count++] = *digit - '0';
 	for (osd_info_t *info = infos; info < infos + STORY_OSDS; info++) {
 		bool is_up = strchr(up, '0' + info->osd);

@@ -24,7 +24,7 @@ void story_end(void);
 
 /* The next map, for the test to edit. */
 osd_info_t *story_info(osd_id_t osd);
-/* Publishes a map in which just these are up, and the PG is placed on the first `size` of them. */
+/* Publishes a map in which just these are up. The PG is on the first `size`, up to any dash. */
 void story_map(const char *up);
 /* Delivers messages, and grants up_thru and pg_temp, until nothing more happens. */
 void story_settle(void);
