@@ -24,12 +24,12 @@ static size_t aligned(size_t size)
 	return roundup(size, sizeof(uint64_t));
 }
 
-/* Every size that reaches the zone is a multiple of 8, so every address from it is too. */
+/* The unpacker shares the zone, and can leave it at any address. */
 void *arena_alloc(struct arena *arena, size_t size)
 {
-	void *memory = msgpack_zone_malloc_no_align(&arena->zone, aligned(size));
+	uint8_t *memory = msgpack_zone_malloc_no_align(&arena->zone, size + sizeof(uint64_t));
 
-	return memory ? memset(memory, 0, size) : NULL;
+	return memory ? memset(memory + -(uintptr_t)memory % sizeof(uint64_t), 0, size) : NULL;
 }
 
 void arena_clear(struct arena *arena)

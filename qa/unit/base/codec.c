@@ -118,6 +118,21 @@ START_TEST(counts_and_numbers_that_do_not_fit_are_refused)
 }
 END_TEST
 
+START_TEST(a_list_that_outgrows_the_arenas_first_page_is_aligned)
+{
+	static uint64_t numbers[400];
+	struct builder out = { 0 };
+	struct arena *arena = arena_new();
+	uint64_list_t list = { numbers, ARRAY_SIZE(numbers) };
+
+	ck_assert_int_eq(codec_encode(&uint64_list_codec, &list, &out), 0);
+	ck_assert_int_eq(codec_decode(&uint64_list_codec, builder_bytes(&out), arena, &list), 0);
+	ck_assert_uint_eq((uintptr_t)list.items % sizeof(uint64_t), 0);
+	arena_free(arena);
+	builder_free(&out);
+}
+END_TEST
+
 START_TEST(json_shows_no_secret)
 {
 	json_t *json = codec_to_json(&whole_codec, &sample);
@@ -131,4 +146,4 @@ END_TEST
 
 UNIT_MAIN(a_clone_of_a_decoded_value_outlives_the_encoding, older_and_newer_writers_are_understood,
 	  a_cut_or_padded_encoding_is_refused, counts_and_numbers_that_do_not_fit_are_refused,
-	  json_shows_no_secret)
+	  a_list_that_outgrows_the_arenas_first_page_is_aligned, json_shows_no_secret)
