@@ -16,7 +16,9 @@
 
 enum {
 	BURSTS_PER_RUN = 110,
-	TLS_PERCENT = 1
+	TLS_PERCENT = 1,
+	CROWDED_PERCENT = 2,
+	CROWDED_OBJECTS = 800 /* several pages of a backfill or a removal */
 };
 
 enum moment {
@@ -74,7 +76,7 @@ static void draw_options(struct sim *sim, struct options *options)
 	options->osd_journal_size = KIB(PICK(sim, 128, 256, 1024));
 	options->osd_memory_target = MIB(PICK(sim, 1, 1, 64));
 	if (sim_chance(sim, 30))
-		strcpy(options->ms_mode, "crc");
+		INVARIANT(options_set(options, "ms_mode", "crc", NULL) == 0);
 }
 
 static void draw_plan(struct sim *sim, struct cluster_plan *plan)
@@ -93,6 +95,11 @@ static void draw_plan(struct sim *sim, struct cluster_plan *plan)
 		sim_chance(sim, 60) ? plan->size - plan->size / 2 : sim_between(sim, 1, plan->size);
 	plan->confirm_reads = sim_chance(sim, 15);
 	plan->objects = PICK(sim, 3, 6, 12, 24);
+	if (sim_chance(sim, CROWDED_PERCENT)) {
+		plan->pgs = 1;
+		plan->objects = CROWDED_OBJECTS;
+		plan->cell_bytes = 10;
+	}
 	draw_options(sim, &plan->options);
 }
 

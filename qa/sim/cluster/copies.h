@@ -7,8 +7,8 @@
 /* A check, under way, that a copy's objects have the versions which its log gives them. */
 struct audit;
 
-/* `*audit` stays set until it has passed. */
-void audit_begin(struct audit **audit, struct node *osd, uint32_t seed,
+/* `*owner` stays set until it has passed. */
+void audit_begin(struct audit **owner, struct node *osd, uint32_t seed,
 		 const struct ledger *ledger);
 /* Once the store is closed. */
 void audit_abandon(struct audit **audit);

@@ -15,15 +15,15 @@ void sim_object_init(struct sim_object *object, struct sim *sim, unsigned index,
 {
 	static const uint32_t cell_sizes[] = { 2, 7, 30, 100, 512, 1000, 1500, 4096, 4096, 7000 };
 	static const uint32_t value_sizes[] = { 2, 9, 9, 40, 40, 700 };
+	struct object_name name = { .pool = 1, .snap = SNAP_HEAD };
 	uint8_t room[MAX_KEY_BYTES];
 	bytes_t key;
 
 	snprintf(object->name, sizeof(object->name), "o%u", index);
-	INVARIANT(object_key_build(&(struct object_name){ .pool = 1,
-							  .name = bytes_of_string(object->name),
-							  .snap = SNAP_HEAD },
-				   room, &key) == 0);
-	object->key = bytes_copy(object->key_room, key);
+	name.name = bytes_of_string(object->name);
+	INVARIANT(object_key_build(&name, room, &key) == 0 &&
+		  key.length <= sizeof(object->key_room));
+	object->key = bytes_of(memcpy(object->key_room, room, key.length), key.length);
 	object->pg_seed = pg_seed_of_hash(object_key_hash(key), pg_count);
 	object->shape.salt = index;
 	object->shape.cell_bytes = sim_chance(sim, 2) ? LARGE_CELL_BYTES : PICK(sim, cell_sizes);

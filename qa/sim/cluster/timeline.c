@@ -74,6 +74,7 @@ void note(const char *who, const char *format, ...)
 	if (run.detail == TIMELINE_OFF && !run.coverage)
 		return;
 	va_start(arguments, format);
+	/* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): va_start is just above */
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 	if (run.coverage)
@@ -88,6 +89,7 @@ void fail(const char *rule, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
+	/* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): va_start is just above */
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 	print_failure(rule, text);

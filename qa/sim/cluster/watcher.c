@@ -8,7 +8,7 @@
 
 enum {
 	AUDIT_PERCENT = 20, /* of the changes of a copy's state */
-	LOG_SLACK = 160	    /* a step of trimming, and all that the clients can have in flight */
+	LOG_SLACK = 160	    /* a step of trimming, and what busy clients can have in flight */
 };
 
 /* Time enough for what a primary shares on becoming clean to be durable everywhere. */
@@ -256,6 +256,7 @@ static void check_copy(struct node *node, const struct pg *pg)
 	const struct peering *peering = &pg->peering;
 	const struct pg_copy *copy = &peering->copy;
 	struct last_seen *seen = &record_of(node, pg)->copies[node->id].seen;
+	uint64_t slack = LOG_SLACK + node->cluster->plan.objects;
 
 	check_vouched(node, pg);
 	check_history(node, pg);
@@ -269,7 +270,7 @@ static void check_copy(struct node *node, const struct pg *pg)
 	if (peering->state != seen->state || peering->clean != seen->clean)
 		check_new_state(node, pg);
 	/* A copy that catches up holds its own log and the authority's until its next write. */
-	if (pg_log_length(&copy->log) > 2 * node->options.osd_max_pg_log_entries + LOG_SLACK ||
+	if (pg_log_length(&copy->log) > 2 * node->options.osd_max_pg_log_entries + slack ||
 	    copy->dups.count > MAX_DUPS_PER_PG)
 		FAIL_COPY("I12", node, pg, "keeps %" PRIu64 " entries and %u answers",
 			  pg_log_length(&copy->log), copy->dups.count);

@@ -10,10 +10,10 @@
 struct watcher *watcher_create(struct cluster *cluster);
 void watcher_destroy(struct watcher *watcher);
 
-void watcher_osd_started(struct node *osd);
+void watcher_osd_started(struct node *node);
 /* Its process is destroyed. */
-void watcher_osd_ended(struct node *osd);
-void watcher_check_osd(struct node *osd);
+void watcher_osd_ended(struct node *node);
+void watcher_check_osd(struct node *node);
 void watcher_check_map(struct cluster *cluster);
 void watcher_check_trimming(struct cluster *cluster, epoch_t oldest_kept);
 /* A clock has stood still, so from now on leases prove nothing. */
