@@ -26,8 +26,16 @@ struct destination {
 	const struct timespec *mtime; /* NULL for now */
 };
 
+/* For functions whose parameters have these names. */
+#define SYNC ((struct destination){ .io = io, .object = object })
+#define ASYNC                  \
+	((struct destination){ \
+		.io = io, .object = object, .async = true, .completion = completion })
+
 /*
  * Synchronously, it borrows the operation and returns its result. Otherwise it copies what it
  * needs, and any fault of the operation comes through the completion.
  */
 int call_operation(struct destination to, const struct operation *operation);
+int call_method(struct destination to, const char *class, const char *method, const char *input,
+		size_t length, struct step_output output);

@@ -459,3 +459,65 @@ void rados_read_op_omap_get_vals_by_keys(rados_read_op_t op, const char *const *
 {
 	rados_read_op_omap_get_vals_by_keys2(op, keys, count, NULL, iterator, result);
 }
+
+/* Checksums, hints and methods */
+
+void rados_read_op_checksum(rados_read_op_t op, rados_checksum_type_t type, const char *seed,
+			    size_t seed_length, uint64_t offset, size_t length, size_t chunk_size,
+			    char *digests, size_t room, int *result)
+{
+	struct checksum_arguments *arguments = allocate(op, sizeof(*arguments));
+
+	if (room && !digests)
+		refuse(op, -EINVAL);
+	if (arguments)
+		add_with_output(op,
+				checksum_step(arguments, type, seed, seed_length, offset, length,
+					      chunk_size),
+				OUTPUT(.buffer = digests, .room = room, .result = result));
+}
+
+void rados_write_op_set_alloc_hint2(rados_write_op_t op, uint64_t object_size UNUSED,
+				    uint64_t write_size UNUSED, uint32_t flags UNUSED)
+{
+	add(op, STEP(CREATE, .flags = STEP_MAY_FAIL));
+}
+
+void rados_write_op_set_alloc_hint(rados_write_op_t op, uint64_t object_size, uint64_t write_size)
+{
+	rados_write_op_set_alloc_hint2(op, object_size, write_size, 0);
+}
+
+static void add_method(struct compound *op, const char *class, const char *method,
+		       const char *input, size_t length, struct step_output output)
+{
+	pair_list_t call = keep_pairs(op, &method, NULL, &input, &length, 1);
+
+	if (output.room && !output.buffer)
+		refuse(op, -EINVAL);
+	if (call.count)
+		add_with_output(op, method_step(keep_text(op, class), call.items), output);
+}
+
+void rados_write_op_exec(rados_write_op_t op, const char *class, const char *method,
+			 const char *input, size_t length, int *result)
+{
+	add_method(op, class, method, input, length, OUTPUT(.result = result));
+}
+
+void rados_read_op_exec(rados_read_op_t op, const char *class, const char *method,
+			const char *input, size_t length, char **output, size_t *output_length,
+			int *result)
+{
+	add_method(op, class, method, input, length,
+		   OUTPUT(.new_buffer = output, .length = output_length, .result = result));
+}
+
+void rados_read_op_exec_user_buf(rados_read_op_t op, const char *class, const char *method,
+				 const char *input, size_t length, char *output, size_t room,
+				 size_t *output_length, int *result)
+{
+	add_method(
+		op, class, method, input, length,
+		OUTPUT(.buffer = output, .room = room, .length = output_length, .result = result));
+}

@@ -1,11 +1,6 @@
 /* The plain calls, each an operation of one step that borrows the caller's memory. */
 #include "client/api/call.h"
 
-#define SYNC ((struct destination){ .io = io, .object = object })
-#define ASYNC                  \
-	((struct destination){ \
-		.io = io, .object = object, .async = true, .completion = completion })
-
 static int call_step(struct destination to, op_step_t step, struct step_output output)
 {
 	struct operation operation = { .steps = { &step, 1 }, .outputs = &output };
@@ -193,4 +188,60 @@ int rados_aio_getxattrs(rados_ioctx_t io, const char *object, rados_completion_t
 			rados_xattrs_iter_t *iterator)
 {
 	return call_step(ASYNC, STEP(GET_XATTRS), OUTPUT(.new_iterator = iterator));
+}
+
+/* Checksums, hints and methods */
+
+int rados_checksum(rados_ioctx_t io, const char *object, rados_checksum_type_t type,
+		   const char *seed, size_t seed_length, size_t length, uint64_t offset,
+		   size_t chunk_size, char *digests, size_t room)
+{
+	struct checksum_arguments arguments;
+	int result = call_step(
+		SYNC,
+		checksum_step(&arguments, type, seed, seed_length, offset, length, chunk_size),
+		OUTPUT(.buffer = digests, .room = room));
+
+	return MIN(result, 0);
+}
+
+int rados_set_alloc_hint2(rados_ioctx_t io, const char *object, uint64_t object_size UNUSED,
+			  uint64_t write_size UNUSED, uint32_t flags UNUSED)
+{
+	return call_step(SYNC, STEP(CREATE), OUTPUT(0));
+}
+
+int rados_set_alloc_hint(rados_ioctx_t io, const char *object, uint64_t object_size,
+			 uint64_t write_size)
+{
+	return rados_set_alloc_hint2(io, object, object_size, write_size, 0);
+}
+
+int call_method(struct destination to, const char *class, const char *method, const char *input,
+		size_t length, struct step_output output)
+{
+	pair_t call = { bytes_of_string(method), bytes_of(input, length) };
+	op_step_t step = method_step(bytes_of_string(class), &call);
+	struct operation operation = { .steps = { &step, 1 }, .outputs = &output };
+
+	if (output.room && !output.buffer)
+		operation.error = -EINVAL;
+	if (!operation_take(&operation, input, length))
+		call.value = (bytes_t){ 0 };
+	return call_operation(to, &operation);
+}
+
+int rados_exec(rados_ioctx_t io, const char *object, const char *class, const char *method,
+	       const char *input, size_t length, char *output, size_t room)
+{
+	return call_method(SYNC, class, method, input, length,
+			   OUTPUT(.buffer = output, .room = room));
+}
+
+int rados_aio_exec(rados_ioctx_t io, const char *object, rados_completion_t completion,
+		   const char *class, const char *method, const char *input, size_t length,
+		   char *output, size_t room)
+{
+	return call_method(ASYNC, class, method, input, length,
+			   OUTPUT(.buffer = output, .room = room));
 }

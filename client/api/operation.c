@@ -2,6 +2,7 @@
 
 #include "client/rados/librados.h"
 #include "common/base/object_key.h"
+#include "common/msg/methods.h"
 
 /* Limits */
 
@@ -55,6 +56,28 @@ op_step_t read_step(uint64_t offset, size_t length)
 	return (op_step_t){ .code = STEP_READ,
 			    .offset = offset,
 			    .length = MIN(MAX(length, 1), MAX_OBJECT_BYTES) };
+}
+
+op_step_t checksum_step(struct checksum_arguments *arguments, unsigned type, const char *seed,
+			size_t seed_length, uint64_t offset, size_t length, size_t chunk_size)
+{
+	bytes_t used = bytes_of(seed, seed ? MIN(seed_length, sizeof(arguments->seed)) : 0);
+
+	arguments->type_and_chunk_size[0] = htole64(type);
+	arguments->type_and_chunk_size[1] = htole64(chunk_size);
+	return STEP(CHECKSUM, .offset = offset, .length = length,
+		    .key = bytes_copy(&arguments->seed, used),
+		    .value = bytes_of(arguments->type_and_chunk_size,
+				      sizeof(arguments->type_and_chunk_size)));
+}
+
+op_step_t method_step(bytes_t class, pair_t *call)
+{
+	bool writes = method_writes(method_find(class, call->key));
+
+	return (op_step_t){ .code = writes ? STEP_CALL_WRITING : STEP_CALL,
+			    .key = class,
+			    .pairs = { call, 1 } };
 }
 
 /* Iterators */
@@ -161,9 +184,17 @@ static int deliver_value(const struct step_output *output, pair_list_t pairs)
 {
 	if (pairs.count != 1)
 		return -EBADMSG;
-	if (pairs.items->value.length > output->room)
+
+	bytes_t value = pairs.items->value;
+	char *to = output->buffer;
+
+	if (!output->new_buffer && value.length > output->room)
 		return -ERANGE;
-	return (int)bytes_copy(output->buffer, pairs.items->value).length;
+	if (output->new_buffer && value.length && !(to = malloc(value.length)))
+		return -ENOMEM;
+	SET(output->new_buffer, to);
+	SET(output->length, value.length);
+	return (int)bytes_copy(to, value).length;
 }
 
 static int deliver_new_iterator(void **to, pair_list_t pairs)
@@ -185,7 +216,7 @@ static int deliver_step(enum step_code code, const struct step_output *output,
 		return result->result;
 	if (code == STEP_READ)
 		return deliver_data(output, data, offset, result->data_length);
-	if (code == STEP_GET_XATTR)
+	if (code == STEP_GET_XATTR || code == STEP_CHECKSUM || code == STEP_CALL)
 		return deliver_value(output, result->pairs);
 	if (output->new_iterator)
 		return deliver_new_iterator(output->new_iterator, result->pairs);
@@ -198,11 +229,12 @@ static int deliver_step(enum step_code code, const struct step_output *output,
 /* As in librados, a step that never ran reports success, but for a stat. */
 static int result_without_output(enum step_code code, uint32_t index, const osd_op_reply_t *reply)
 {
-	bool compares = code == STEP_COMPARE_EXTENT || code == STEP_COMPARE_OMAP;
+	bool reports = code == STEP_COMPARE_EXTENT || code == STEP_COMPARE_OMAP ||
+		       code == STEP_CALL || code == STEP_CALL_WRITING;
 
 	if (code == STEP_STAT)
 		return -EIO;
-	return compares && reply->result < 0 && index == reply->failed_step ? reply->result : 0;
+	return reports && reply->result < 0 && index == reply->failed_step ? reply->result : 0;
 }
 
 static bool is_consistent(const struct operation *operation, const osd_op_reply_t *reply,
@@ -234,6 +266,7 @@ int operation_deliver(const struct operation *operation, const osd_op_reply_t *r
 
 		SET(output->length, 0);
 		SET(output->more, 0);
+		SET(output->new_buffer, NULL);
 		if (i < reply->steps.count) {
 			result = deliver_step(code, output, &reply->steps.items[i], data, offset);
 			offset += reply->steps.items[i].data_length;

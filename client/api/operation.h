@@ -15,8 +15,9 @@ int pair_iterator_fill(struct pair_iterator *iterator, pair_list_t pairs);
 /* Any of these may be NULL. */
 struct step_output {
 	int *result;
-	char *buffer; /* for a read or an xattr's value */
+	char *buffer; /* for a read, or a step that gives one value */
 	size_t room;
+	char **new_buffer; /* in its place: is made on success, for free() */
 	size_t *length;
 	uint64_t *size;
 	time_t *mtime;
@@ -50,6 +51,16 @@ int operation_check(const struct operation *operation);
 
 /* A read of nothing asks for a byte, since to the OSD 0 means all, and any data is -ERANGE. */
 op_step_t read_step(uint64_t offset, size_t length);
+
+/* What a checksum step points to. */
+struct checksum_arguments {
+	uint64_t type_and_chunk_size[2], seed;
+};
+
+op_step_t checksum_step(struct checksum_arguments *arguments, unsigned type, const char *seed,
+			size_t seed_length, uint64_t offset, size_t length, size_t chunk_size);
+/* `call` is the method's name and its input. */
+op_step_t method_step(bytes_t class, pair_t *call);
 
 /* Writes the outputs, and returns the call's result. */
 int operation_deliver(const struct operation *operation, const osd_op_reply_t *reply,

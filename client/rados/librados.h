@@ -189,7 +189,15 @@ enum {
 	LIBRADOS_OPERATION_NOFLAG = 0,
 	LIBRADOS_OPERATION_BALANCE_READS = 1,
 	LIBRADOS_OPERATION_LOCALIZE_READS = 2,
-	LIBRADOS_OPERATION_ORDER_READS_WRITES = 4
+	LIBRADOS_OPERATION_ORDER_READS_WRITES = 4,
+	LIBRADOS_OPERATION_IGNORE_CACHE = 8,
+	LIBRADOS_OPERATION_SKIPRWLOCKS = 16,
+	LIBRADOS_OPERATION_IGNORE_OVERLAY = 32,
+	LIBRADOS_OPERATION_FULL_TRY = 64, /* a write to a full OSD always fails at once */
+	LIBRADOS_OPERATION_FULL_FORCE = 128,
+	LIBRADOS_OPERATION_IGNORE_REDIRECT = 256,
+	LIBRADOS_OPERATION_ORDERSNAP = 512,
+	LIBRADOS_OPERATION_RETURNVEC = 1024 /* no method that writes has any output */
 };
 
 /* An xattr guard tests GIVEN op STORED. An omap guard tests STORED op GIVEN, with EQ, GT or LT. */
@@ -290,6 +298,90 @@ void rados_read_op_omap_get_vals_by_keys(rados_read_op_t op, const char *const *
 void rados_read_op_omap_get_vals_by_keys2(rados_read_op_t op, const char *const *keys, size_t count,
 					  const size_t *key_lengths, rados_omap_iter_t *iterator,
 					  int *result);
+
+/* ---- Checksums and hints ---- */
+
+typedef enum {
+	LIBRADOS_CHECKSUM_TYPE_XXHASH32 = 0,
+	LIBRADOS_CHECKSUM_TYPE_XXHASH64 = 1,
+	LIBRADOS_CHECKSUM_TYPE_CRC32C = 2 /* inverted at neither end */
+} rados_checksum_type_t;
+
+/*
+ * Gives a 32-bit count and a digest for each chunk, all little-endian like the seed. A chunk size
+ * of 0 is the whole extent, and an extent of 0 bytes at 0 is the whole object.
+ */
+int rados_checksum(rados_ioctx_t io, const char *object, rados_checksum_type_t type,
+		   const char *seed, size_t seed_length, size_t length, uint64_t offset,
+		   size_t chunk_size, char *digests, size_t room);
+void rados_read_op_checksum(rados_read_op_t op, rados_checksum_type_t type, const char *seed,
+			    size_t seed_length, uint64_t offset, size_t length, size_t chunk_size,
+			    char *digests, size_t room, int *result);
+
+enum {
+	LIBRADOS_ALLOC_HINT_FLAG_SEQUENTIAL_WRITE = 1,
+	LIBRADOS_ALLOC_HINT_FLAG_RANDOM_WRITE = 2,
+	LIBRADOS_ALLOC_HINT_FLAG_SEQUENTIAL_READ = 4,
+	LIBRADOS_ALLOC_HINT_FLAG_RANDOM_READ = 8,
+	LIBRADOS_ALLOC_HINT_FLAG_APPEND_ONLY = 16,
+	LIBRADOS_ALLOC_HINT_FLAG_IMMUTABLE = 32,
+	LIBRADOS_ALLOC_HINT_FLAG_SHORTLIVED = 64,
+	LIBRADOS_ALLOC_HINT_FLAG_LONGLIVED = 128,
+	LIBRADOS_ALLOC_HINT_FLAG_COMPRESSIBLE = 256,
+	LIBRADOS_ALLOC_HINT_FLAG_INCOMPRESSIBLE = 512
+};
+
+/* A hint creates the object, and has no other effect. */
+int rados_set_alloc_hint(rados_ioctx_t io, const char *object, uint64_t object_size,
+			 uint64_t write_size);
+int rados_set_alloc_hint2(rados_ioctx_t io, const char *object, uint64_t object_size,
+			  uint64_t write_size, uint32_t flags);
+void rados_write_op_set_alloc_hint(rados_write_op_t op, uint64_t object_size, uint64_t write_size);
+void rados_write_op_set_alloc_hint2(rados_write_op_t op, uint64_t object_size, uint64_t write_size,
+				    uint32_t flags);
+
+/* ---- Methods and advisory locks; see doc/coordination.md ---- */
+
+/* Returns the output's length. -EPERM for an unknown class, -EOPNOTSUPP for an unknown method. */
+int rados_exec(rados_ioctx_t io, const char *object, const char *class_name, const char *method,
+	       const char *input, size_t length, char *output, size_t room);
+int rados_aio_exec(rados_ioctx_t io, const char *object, rados_completion_t completion,
+		   const char *class_name, const char *method, const char *input, size_t length,
+		   char *output, size_t room);
+void rados_write_op_exec(rados_write_op_t op, const char *class_name, const char *method,
+			 const char *input, size_t length, int *result);
+/* `output` goes to rados_buffer_free. */
+void rados_read_op_exec(rados_read_op_t op, const char *class_name, const char *method,
+			const char *input, size_t length, char **output, size_t *output_length,
+			int *result);
+void rados_read_op_exec_user_buf(rados_read_op_t op, const char *class_name, const char *method,
+				 const char *input, size_t length, char *output, size_t room,
+				 size_t *output_length, int *result);
+
+#define LIBRADOS_LOCK_FLAG_MAY_RENEW 1
+#define LIBRADOS_LOCK_FLAG_MUST_RENEW 2
+#define LIBRADOS_LOCK_FLAG_RENEW LIBRADOS_LOCK_FLAG_MAY_RENEW
+
+/* -EBUSY if it is held otherwise, -EEXIST if by this handle and cookie. No duration is for ever. */
+int rados_lock_exclusive(rados_ioctx_t io, const char *object, const char *name, const char *cookie,
+			 const char *description, struct timeval *duration, uint8_t flags);
+int rados_lock_shared(rados_ioctx_t io, const char *object, const char *name, const char *cookie,
+		      const char *tag, const char *description, struct timeval *duration,
+		      uint8_t flags);
+/* -ENOENT unless it is held so. `client` is as rados_list_lockers gives it. */
+int rados_unlock(rados_ioctx_t io, const char *object, const char *name, const char *cookie);
+int rados_aio_unlock(rados_ioctx_t io, const char *object, const char *name, const char *cookie,
+		     rados_completion_t completion);
+int rados_break_lock(rados_ioctx_t io, const char *object, const char *name, const char *client,
+		     const char *cookie);
+/*
+ * Returns the number of holders, whose strings follow each other with their NULs. Each length is
+ * the room going in, and the need coming out, also with -ERANGE.
+ */
+ssize_t rados_list_lockers(rados_ioctx_t io, const char *object, const char *name, int *exclusive,
+			   char *tag, size_t *tag_length, char *clients, size_t *clients_length,
+			   char *cookies, size_t *cookies_length, char *addresses,
+			   size_t *addresses_length);
 
 /* ---- Asynchronous calls ---- */
 

@@ -40,6 +40,10 @@
 	X(OMAP_REMOVE_KEYS, true)  /* keys of pairs */                                             \
 	X(OMAP_REMOVE_RANGE, true) /* from key up to, but without, value */                        \
 	X(OMAP_CLEAR, true)                                                                        \
+	X(CHECKSUM,                                                                                \
+	  false)       /* offset, length, the seed in key, type and chunk in value -> one pair */  \
+	X(CALL, false) /* the class in key, one pair of method and input -> one pair */            \
+	X(CALL_WRITING, true) /* likewise, and gives nothing */                                    \
 	/* These are the only step of a request that names a PG and no object. */                  \
 	X(PG_LIST, false) /* from the cursor in key, at most length, the namespace in value or */  \
 			  /* STEP_ALL_NAMESPACES -> object keys in pairs, cursor, more */          \

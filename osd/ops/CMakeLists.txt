@@ -1,1 +1,1 @@
-tenure_folder(ops USES pg store)
+tenure_folder(ops USES pg store PkgConfig::xxhash)

@@ -25,7 +25,7 @@ void listing_start(struct request *request)
 	request->kept = must(codec_clone(&missing_list_codec, &missing));
 	free(missing.items);
 
-	uint8_t *bounds = must(builder_extend(&state->bounds, (size_t)start.length + end.length));
+	uint8_t *bounds = must(builder_extend(&state->built, (size_t)start.length + end.length));
 
 	state->query = (struct store_query){
 		.kind = STORE_LIST,

@@ -50,6 +50,15 @@ static void end(struct request *request)
 	pg_work_end(&request->work);
 }
 
+static void run_steps(struct request *request)
+{
+	struct execution *execution = &request->execution;
+
+	execution->client = request->client->instance;
+	execution->wall_clock_ns = io_wall_clock(request->work.pg->service->io);
+	steps_run(execution, request->kind == REQUEST_WRITE);
+}
+
 static void reply_when_ready(struct request *request)
 {
 	struct execution *execution = &request->execution;
@@ -59,7 +68,7 @@ static void reply_when_ready(struct request *request)
 	if (request->kind == REQUEST_LIST)
 		listing_answer(request);
 	else if (!request->answered)
-		steps_run(execution, false);
+		run_steps(request);
 	client_reply(request->client, request->op, execution->reply, &execution->output);
 	end(request);
 }
@@ -131,7 +140,7 @@ static void on_query_answered(struct store_query *query)
 		reply_when_ready(request);
 	} else {
 		object->refs++;
-		steps_run(&request->execution, true);
+		run_steps(request);
 		log_write(request);
 		requests_run_object(object);
 		object_put(object);
@@ -205,7 +214,7 @@ static bool execute_write(struct request *request)
 		start_steps(request);
 		if (request->queries)
 			return false;
-		steps_run(&request->execution, true);
+		run_steps(request);
 	}
 	log_write(request);
 	return true;

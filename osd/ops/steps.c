@@ -1,20 +1,10 @@
-#include "osd/ops/steps.h"
-
 #include "common/base/object_key.h"
+#include "osd/ops/step.h"
 
 enum {
-	MAX_REPLY_LIST_BYTES = 100 << 20,
 	OMAP_PAGE_BYTES = 32 << 20, /* shared by the steps of a request */
 	MISMATCH_AT_ZERO =
 		-4095, /* librados reports where an extent differs as this less the index */
-};
-
-struct step {
-	struct execution *execution;
-	const op_step_t *op;
-	struct step_state *state;
-	uint32_t data_offset;
-	step_result_t result;
 };
 
 static void need(int err)
@@ -51,7 +41,7 @@ static void plan_compare_extent(struct step *s)
 static void plan_omap_page(struct step *s)
 {
 	struct store_query *query = &s->state->query;
-	struct builder *bounds = &s->state->bounds;
+	struct builder *bounds = &s->state->built;
 	bytes_t prefix = s->op->value, stem = prefix;
 
 	/* The keys after `key`, from the prefix up to the first bytes that no longer have it. */
@@ -121,15 +111,22 @@ static int give_pairs(struct step *s, pair_list_t pairs)
 	return 0;
 }
 
+int step_give_built(struct step *s)
+{
+	need(s->state->built.failed);
+	s->state->pair = (pair_t){ .value = builder_bytes(&s->state->built) };
+	return give_pairs(s, (pair_list_t){ &s->state->pair, 1 });
+}
+
 static int compare_pair_keys(const void *a, const void *b)
 {
 	return bytes_compare(((const pair_t *)a)->key, ((const pair_t *)b)->key);
 }
 
-static pair_t *find_xattr(const struct step *s)
+static pair_t *find_xattr(const struct step *s, bytes_t name)
 {
 	pair_list_t xattrs = s->execution->before.xattrs;
-	pair_t wanted = { .key = s->op->key };
+	pair_t wanted = { .key = name };
 
 	return xattrs.count ? bsearch(&wanted, xattrs.items, xattrs.count, sizeof(wanted),
 				      compare_pair_keys)
@@ -138,7 +135,7 @@ static pair_t *find_xattr(const struct step *s)
 
 static int get_xattr(struct step *s)
 {
-	pair_t *xattr = find_xattr(s);
+	pair_t *xattr = find_xattr(s, s->op->key);
 
 	return xattr ? give_pairs(s, (pair_list_t){ xattr, 1 }) : -ENODATA;
 }
@@ -212,7 +209,7 @@ static int check_order(enum comparison comparison, int order)
  */
 static int compare_xattr(struct step *s)
 {
-	const pair_t *xattr = find_xattr(s);
+	const pair_t *xattr = find_xattr(s, s->op->key);
 	int err = check_order(s->op->comparison,
 			      bytes_compare(s->op->value, xattr ? xattr->value : (bytes_t){ 0 }));
 
@@ -231,9 +228,9 @@ static int compare_omap(struct step *s)
 		bytes_compare(found.count ? found.items[0].value : (bytes_t){ 0 }, s->op->value));
 }
 
-/* Writing. A step checks all it must before its first mutation, since it may be allowed to fail. */
+/* Writing */
 
-static int mutate(struct step *s, mutation_t mutation)
+int step_mutate(struct step *s, mutation_t mutation)
 {
 	struct execution *e = s->execution;
 
@@ -250,7 +247,7 @@ static int mutate(struct step *s, mutation_t mutation)
 
 static int mutate_pairs(struct step *s, enum mutation_kind kind, pair_list_t pairs)
 {
-	return mutate(s, (mutation_t){ .kind = kind, .pairs = pairs });
+	return step_mutate(s, (mutation_t){ .kind = kind, .pairs = pairs });
 }
 
 static bool is_too_far(uint64_t offset, uint64_t length)
@@ -274,14 +271,14 @@ static int write_at(struct step *s, uint64_t offset)
 		return err;
 	need(chain_append_range(&s->execution->output, s->execution->input, s->data_offset,
 				length));
-	return mutate(s, (mutation_t){ MUTATION_WRITE, (uint32_t)offset, length, { 0 } });
+	return step_mutate(s, (mutation_t){ MUTATION_WRITE, (uint32_t)offset, length, { 0 } });
 }
 
 static int create(struct step *s)
 {
 	if (s->execution->exists && (s->op->flags & STEP_EXCLUSIVE))
 		return -EEXIST;
-	return mutate(s, (mutation_t){ .kind = MUTATION_CREATE });
+	return step_mutate(s, (mutation_t){ .kind = MUTATION_CREATE });
 }
 
 static int write_data(struct step *s)
@@ -294,7 +291,7 @@ static int write_full(struct step *s)
 	int err = check_write(s, 0, s->op->data_length);
 
 	if (!err && s->execution->size)
-		mutate(s, (mutation_t){ .kind = MUTATION_TRUNCATE });
+		step_mutate(s, (mutation_t){ .kind = MUTATION_TRUNCATE });
 	return err ? err : write_at(s, 0);
 }
 
@@ -324,7 +321,7 @@ static int write_same(struct step *s)
 			&s->execution->output,
 			(struct slice){ buf, buf->data, (uint32_t)MIN(run, length - at) }));
 	buf_unref(buf);
-	return mutate(
+	return step_mutate(
 		s,
 		(mutation_t){ MUTATION_WRITE, (uint32_t)s->op->offset, (uint32_t)length, { 0 } });
 }
@@ -340,8 +337,8 @@ static int truncate_object(struct step *s)
 		return -EFBIG;
 	if (!s->execution->exists)
 		return 0;
-	return mutate(s,
-		      (mutation_t){ .kind = MUTATION_TRUNCATE, .offset = (uint32_t)s->op->offset });
+	return step_mutate(
+		s, (mutation_t){ .kind = MUTATION_TRUNCATE, .offset = (uint32_t)s->op->offset });
 }
 
 /* Zeros that reach the end shorten the object. */
@@ -355,12 +352,13 @@ static int zero(struct step *s)
 		return 0;
 	if (offset + length >= s->execution->size)
 		return truncate_object(s);
-	return mutate(s, (mutation_t){ MUTATION_ZERO, (uint32_t)offset, (uint32_t)length, { 0 } });
+	return step_mutate(
+		s, (mutation_t){ MUTATION_ZERO, (uint32_t)offset, (uint32_t)length, { 0 } });
 }
 
 static int remove_object(struct step *s)
 {
-	return mutate(s, (mutation_t){ .kind = MUTATION_REMOVE });
+	return step_mutate(s, (mutation_t){ .kind = MUTATION_REMOVE });
 }
 
 static uint64_t pair_bytes(const pair_t *pair)
@@ -368,8 +366,7 @@ static uint64_t pair_bytes(const pair_t *pair)
 	return pair ? (uint64_t)pair->key.length + pair->value.length : 0;
 }
 
-/* The step's xattr as the earlier steps leave it, or NULL. */
-static const pair_t *current_xattr(const struct step *s)
+const pair_t *step_xattr(const struct step *s, bytes_t name)
 {
 	for (uint32_t i = s->execution->mutations.count; i-- > 0;) {
 		const mutation_t *earlier = &s->execution->mutations.items[i];
@@ -378,29 +375,37 @@ static const pair_t *current_xattr(const struct step *s)
 		if (earlier->kind == MUTATION_REMOVE)
 			return NULL;
 		if ((sets || earlier->kind == MUTATION_REMOVE_XATTRS) &&
-		    bytes_equal(earlier->pairs.items->key, s->op->key))
+		    bytes_equal(earlier->pairs.items->key, name))
 			return sets ? earlier->pairs.items : NULL;
 	}
-	return find_xattr(s);
+	return find_xattr(s, name);
 }
 
-static int set_xattr(struct step *s)
+int step_set_xattr(struct step *s, bytes_t name, bytes_t value)
 {
-	pair_list_t pair = own_pair(s);
-	uint64_t total =
-		s->execution->xattr_bytes - pair_bytes(current_xattr(s)) + pair_bytes(pair.items);
+	pair_t *pair = &s->state->pair;
 
-	if (s->op->key.length > MAX_XATTR_NAME_BYTES)
+	*pair = (pair_t){ name, value };
+
+	uint64_t total =
+		s->execution->xattr_bytes - pair_bytes(step_xattr(s, name)) + pair_bytes(pair);
+
+	if (name.length > MAX_XATTR_NAME_BYTES)
 		return -ENAMETOOLONG;
 	if (total > MAX_XATTR_TOTAL_BYTES)
 		return -EFBIG;
 	s->execution->xattr_bytes = total;
-	return mutate_pairs(s, MUTATION_SET_XATTRS, pair);
+	return mutate_pairs(s, MUTATION_SET_XATTRS, (pair_list_t){ pair, 1 });
+}
+
+static int set_xattr(struct step *s)
+{
+	return step_set_xattr(s, s->op->key, s->op->value);
 }
 
 static int remove_xattr(struct step *s)
 {
-	const pair_t *xattr = current_xattr(s);
+	const pair_t *xattr = step_xattr(s, s->op->key);
 
 	s->execution->xattr_bytes -= pair_bytes(xattr);
 	return xattr ? mutate_pairs(s, MUTATION_REMOVE_XATTRS, own_pair(s)) : create(s);
@@ -427,12 +432,13 @@ static int remove_omap_range(struct step *s)
 
 static int clear_omap(struct step *s)
 {
-	return mutate(s, (mutation_t){ .kind = MUTATION_CLEAR_OMAP });
+	return step_mutate(s, (mutation_t){ .kind = MUTATION_CLEAR_OMAP });
 }
 
 enum step_trait {
 	NEEDS_OBJECT = 1, /* fails with -ENOENT without it */
 	RETURNS = 2,	  /* gives more than a code, which a logged write cannot */
+	CALLS = 4,	  /* a method, whose output a write drops */
 };
 
 static const struct step_row {
@@ -466,6 +472,9 @@ static const struct step_row {
 	[STEP_OMAP_REMOVE_KEYS] = { change_omap, NULL, NEEDS_OBJECT },
 	[STEP_OMAP_REMOVE_RANGE] = { remove_omap_range, NULL, NEEDS_OBJECT },
 	[STEP_OMAP_CLEAR] = { clear_omap, NULL, NEEDS_OBJECT },
+	[STEP_CHECKSUM] = { checksum_run, plan_read, NEEDS_OBJECT | RETURNS },
+	[STEP_CALL] = { method_run, NULL, NEEDS_OBJECT | CALLS },
+	[STEP_CALL_WRITING] = { method_run, NULL, CALLS },
 };
 
 static uint64_t listed_bytes(const op_step_t *step)
@@ -491,6 +500,8 @@ int steps_classify(const osd_op_t *op, uint32_t data_length)
 	FOR_EACH(step, op->steps) {
 		if (step->code >= STEP_CODES || !rows[step->code].run)
 			return -EINVAL;
+		if ((rows[step->code].traits & CALLS) && method_check(step))
+			return method_check(step);
 		declared += step->data_length;
 		listed += listed_bytes(step);
 		writes |= step_writes(step->code);
@@ -510,7 +521,8 @@ uint64_t steps_growth(const osd_op_t *op)
 	FOR_EACH(step, op->steps) {
 		if (step->code == STEP_WRITE_SAME)
 			growth += BLOCK_BYTES + MIN(step->length, MAX_OBJECT_BYTES);
-		else if (step->code == STEP_SET_XATTR || step->code == STEP_OMAP_SET)
+		else if (step->code == STEP_SET_XATTR || step->code == STEP_OMAP_SET ||
+			 step->code == STEP_CALL_WRITING)
 			growth += BLOCK_BYTES + listed_bytes(step);
 		else if (step->code == STEP_CREATE ||
 			 (step_writes(step->code) && step->data_length))
@@ -586,7 +598,7 @@ void execution_free(struct execution *execution)
 {
 	for (uint32_t i = 0; i < execution->op->steps.count; i++) {
 		store_query_clear(&execution->states[i].query);
-		builder_free(&execution->states[i].bounds);
+		builder_free(&execution->states[i].built);
 	}
 	free(execution->reply.steps.items);
 	free(execution->mutations.items);

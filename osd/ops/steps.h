@@ -8,17 +8,22 @@
 #include "common/msg/client_messages.h"
 #include "osd/store/store.h"
 
+enum {
+	MAX_REPLY_LIST_BYTES = 100 << 20
+};
+
 struct step_state {
 	struct store_query query;
 	void *owner;
 	pair_t pair;
-	struct builder bounds;
+	struct builder built; /* what its query, result or mutation points to */
 };
 
 struct execution {
 	const osd_op_t *op;
 	const struct chain *input;
 	struct store_object before;
+	uint64_t client, wall_clock_ns;
 	struct step_state *states; /* one for each step, zeroed */
 
 	bool exists; /* after the steps so far */
