@@ -30,6 +30,7 @@ struct client {
 	struct io_task pump;
 	struct io_timer watch;
 	uint64_t quiet_until_ns; /* about slow requests */
+	char *service;
 };
 
 static void wake_pump(struct client *client)
@@ -355,6 +356,27 @@ static void rejected(void *owner, int error, const char *reason)
 		client->config.rejected(client->config.owner, error, reason);
 }
 
+static void announce_service(void *owner)
+{
+	struct client *client = owner;
+
+	if (client->service)
+		mon_client_send(client->monitor, MSG_MON_SERVICE,
+				&(mon_service_t){ bytes_of_string(client->service) });
+}
+
+const char *client_service(const struct client *client)
+{
+	return client->service;
+}
+
+void client_set_service(struct client *client, char *json)
+{
+	free(client->service);
+	client->service = json;
+	announce_service(client);
+}
+
 static int start_monitor(struct client *client, struct error *error)
 {
 	struct mon_client_config config = { .io = client->config.io,
@@ -363,6 +385,7 @@ static int start_monitor(struct client *client, struct error *error)
 					    .key = client->config.key,
 					    .fsid = client->config.fsid,
 					    .owner = client,
+					    .connected = announce_service,
 					    .map = handle_map,
 					    .caught_up = caught_up,
 					    .rejected = rejected };
@@ -409,6 +432,7 @@ void client_destroy(struct client *client)
 		messenger_destroy(client->messenger);
 	io_cancel(client->config.io, &client->pump);
 	io_timer_stop(client->config.io, &client->watch);
+	free(client->service);
 	free(client);
 }
 

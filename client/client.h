@@ -38,6 +38,9 @@ void client_destroy(struct client *client);
 /* For the map, the instance and monitor commands. */
 struct mon_client *client_monitor(const struct client *client);
 void client_set_op_timeout(struct client *client, uint64_t timeout_ns);
+/* What it tells each leading monitor about itself, or NULL. The JSON is taken, for free(). */
+const char *client_service(const struct client *client);
+void client_set_service(struct client *client, char *json);
 
 /*
  * Returns 0, and `done` follows; or -ENOMEM. Requests for one object take effect in the order

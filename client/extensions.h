@@ -5,6 +5,10 @@
 #include "common/base/error.h"
 #include "common/map/placement.h"
 
+/* Like their namesakes, but deaf to CEPH_ARGS, and refusing any option that is not ours. */
+int tenure_create(rados_t *cluster, const char *id);
+int tenure_conf_read_file(rados_t cluster, const char *path);
+
 /*
  * Why the handle's latest failure with a known cause came about, or "": configuration, connecting,
  * or a timeout. Set the option `log_to_stderr` to false to keep the library from printing it too.

@@ -2,51 +2,18 @@
 
 #include <stdio.h>
 
-#include "common/base/log.h"
 #include "common/msg/auth.h"
+#include "mon/handler.h"
 
 enum {
 	DEFAULT_POOL_SIZE = 3,
 	DEFAULT_POOL_PGS = 32,
-	MAX_ARGUMENTS = 4
+	MAX_ARGUMENTS = 6
 };
 
 const char *const failure_domain_names[] = {
 	[DOMAIN_HOST] = "host", [DOMAIN_RACK] = "rack", [DOMAIN_OSD] = "osd"
 };
-
-/* A command on its way through a handler, whose arguments have the types that the table gives. */
-struct call {
-	struct command *command;
-	const struct cluster_view *view;
-	const osdmap_t *map;
-	struct draft *draft;
-};
-
-#define REPLY(call, result, ...) error_set(&(call)->command->status, result, __VA_ARGS__)
-
-/* A user's text, fit to go into a message. */
-struct shown {
-	char text[2 * MAX_LABEL_BYTES];
-};
-
-static struct shown show(const char *text)
-{
-	struct shown shown;
-
-	escape_text(shown.text, sizeof(shown.text), text, strlen(text));
-	return shown;
-}
-
-static json_t *argument(const struct call *call, const char *name)
-{
-	return json_object_get(call->command->arguments, name);
-}
-
-static const char *text_argument(const struct call *call, const char *name)
-{
-	return json_string_value(argument(call, name));
-}
 
 static json_int_t integer_argument(const struct call *call, const char *name, json_int_t otherwise)
 {
@@ -61,13 +28,7 @@ static json_int_t parse_count(const char *text)
 	return digits && digits < 10 && !text[digits] ? strtol(text, NULL, 10) : -1;
 }
 
-static int answer_with(struct call *call, json_t *output)
-{
-	call->command->output = must(output);
-	return 0;
-}
-
-static int find_pool(struct call *call, const pool_info_t **pool)
+int find_pool(struct call *call, const pool_info_t **pool)
 {
 	const char *name = text_argument(call, "pool");
 
@@ -140,6 +101,11 @@ static int run_pool_create(struct call *call)
 		return REPLY(call, -EEXIST, "pool '%s' already exists", name);
 	if (pg_count < 1 || pg_count > MAX_POOL_PGS)
 		return REPLY(call, -EINVAL, "pg_num must be from 1 to %d", MAX_POOL_PGS);
+	if (integer_argument(call, "pgp_num", pg_count) != pg_count)
+		return REPLY(call, -EINVAL, "pgp_num must be the same as pg_num");
+	if (argument(call, "pool_type") &&
+	    strcmp(text_argument(call, "pool_type"), "replicated") != 0)
+		return REPLY(call, -EINVAL, "pool_type must be replicated");
 	int err = set_size(call, &pool, integer_argument(call, "size", DEFAULT_POOL_SIZE));
 
 	if (!err && domain)
@@ -154,12 +120,13 @@ static int run_pool_create(struct call *call)
 
 static int run_pool_ls(struct call *call)
 {
+	bool wants_detail = argument(call, "detail") && !json_is_false(argument(call, "detail"));
 	json_t *pools = must(json_array());
 
 	for (uint32_t i = 0; i < call->map->pools.count; i++) {
 		const pool_info_t *pool = &call->map->pools.items[i];
 
-		json_array_append_new(pools, json_is_true(argument(call, "detail"))
+		json_array_append_new(pools, wants_detail
 						     ? report_pool(pool)
 						     : json_sprintf("%.*s", BYTES_ARG(pool->name)));
 	}
@@ -358,18 +325,60 @@ static int run_osd_lost(struct call *call)
 		     info->up ? "any earlier store" : "the store", info->osd);
 }
 
+/* The commands for one OSD are answered from its latest report. */
+static int find_usage(struct call *call, const osd_info_t **info, const struct osd_usage **usage)
+{
+	int err = find_osd(call, argument(call, "osd"), info);
+
+	if (err)
+		return err;
+	*usage = &call->view->pgs->osds.items[(*info)->osd];
+	if ((*info)->up && (*usage)->reporting)
+		return 0;
+	REPLY(call, 0, "osd.%d is down, or has yet to report", (*info)->osd);
+	return -ENXIO;
+}
+
+static int run_osd_version(struct call *call)
+{
+	const struct osd_usage *usage;
+	const osd_info_t *info;
+	int err = find_usage(call, &info, &usage);
+
+	return err ? err : answer_with(call, json_pack("{ss}", "version", usage->version));
+}
+
+static int run_osd_status(struct call *call)
+{
+	const struct osd_usage *usage;
+	const osd_info_t *info;
+	int err = find_usage(call, &info, &usage);
+
+	return err ? err : answer_with(call, report_one_osd(call->view, info));
+}
+
 static int run_help(struct call *call);
+static int run_descriptions(struct call *call);
 
 enum argument_type {
 	TYPE_STRING,
 	TYPE_INTEGER,
 	TYPE_BOOLEAN,
+	TYPE_WORD, /* a boolean, or its own name for true */
 	TYPE_OSD,
 	TYPE_OSDS
 };
 
-static const char *const type_names[] = { "a string", "an integer", "true or false",
-					  "the id of an OSD", "a list of OSDs' ids" };
+static const struct {
+	const char *name, *in_ceph;
+} types[] = {
+	[TYPE_STRING] = { "a string", "CephString" },
+	[TYPE_INTEGER] = { "an integer", "CephInt" },
+	[TYPE_BOOLEAN] = { "true or false", "CephBool" },
+	[TYPE_WORD] = { "true, false or its own name", "CephChoices" },
+	[TYPE_OSD] = { "the id of an OSD", "CephString" },
+	[TYPE_OSDS] = { "a list of OSDs' ids", "CephString" },
+};
 
 struct argument_kind {
 	const char *name;
@@ -384,6 +393,7 @@ struct command_kind {
 	json_t *(*report)(const struct cluster_view *view);
 	int (*read)(struct call *call);
 	int (*change)(struct call *call);
+	bool for_osd; /* it is sent to the OSD in the argument `osd` */
 };
 
 /* clang-format off */
@@ -392,15 +402,23 @@ struct command_kind {
 
 static const struct command_kind kinds[] = {
 	{ "help", "List the commands.", .read = run_help },
+	{ "get_command_descriptions", "List the commands for Ceph's tool.", .read = run_descriptions },
+	{ "version", "Show the leading monitor's version.", .report = report_version },
+	{ "fsid", "Show the cluster's identity.", .report = report_fsid },
+	{ "df", "Show the space of the cluster and of each pool.", .report = report_space },
+	{ "osd ls", "List the OSDs.", .report = report_osd_ids },
+	{ "osd tree", "Show the OSDs by rack and host.", .report = report_tree },
+	{ "service dump", "Show the programs that have registered.", .report = report_services },
 	{ "status", "Sum up the cluster.", .report = report_status },
-	{ "health", "List what is wrong.", .report = report_health },
+	{ "health", "List what is wrong.", { TAKES("detail", WORD) }, .report = report_health },
 	{ "osd dump", "Show the newest map.", .report = report_osds },
 	{ "pg dump", "Show every PG.", .report = report_pgs },
 	{ "osd pool create", "Create a pool.",
-	  { NEEDS("pool", STRING), TAKES("pg_num", INTEGER), TAKES("size", INTEGER),
-	    TAKES("failure_domain", STRING) }, .change = run_pool_create },
+	  { NEEDS("pool", STRING), TAKES("pg_num", INTEGER), TAKES("pgp_num", INTEGER),
+	    TAKES("pool_type", STRING), TAKES("size", INTEGER), TAKES("failure_domain", STRING) },
+	  .change = run_pool_create },
 	{ "osd pool ls", "List the pools.",
-	  { TAKES("detail", BOOLEAN) }, .read = run_pool_ls },
+	  { TAKES("detail", WORD) }, .read = run_pool_ls },
 	{ "osd pool get", "Show a setting of a pool, or `all`.",
 	  { NEEDS("pool", STRING), NEEDS("var", STRING) }, .read = run_pool_get },
 	{ "osd pool set", "Set size, min_size or confirm_reads. A new size resets min_size.",
@@ -409,6 +427,29 @@ static const struct command_kind kinds[] = {
 	{ "osd pool rm", "Remove a pool with all of its objects.",
 	  { NEEDS("pool", STRING), TAKES("pool2", STRING),
 	    TAKES("yes_i_really_really_mean_it", BOOLEAN) }, .change = run_pool_rm },
+	{ "osd pool delete", "The same as `osd pool rm`.",
+	  { NEEDS("pool", STRING), TAKES("pool2", STRING),
+	    TAKES("yes_i_really_really_mean_it", BOOLEAN) }, .change = run_pool_rm },
+	{ "osd pool application enable", "Tag a pool with an application that uses it.",
+	  { NEEDS("pool", STRING), NEEDS("app", STRING), TAKES("yes_i_really_mean_it", BOOLEAN) },
+	  .change = run_application_enable },
+	{ "osd pool application disable", "Remove an application's tag with its keys.",
+	  { NEEDS("pool", STRING), NEEDS("app", STRING), TAKES("yes_i_really_mean_it", BOOLEAN) },
+	  .change = run_application_disable },
+	{ "osd pool application get", "Show a pool's applications, or one, or one of its keys.",
+	  { NEEDS("pool", STRING), TAKES("app", STRING), TAKES("key", STRING) },
+	  .read = run_application_get },
+	{ "osd pool application set", "Set a key of an application.",
+	  { NEEDS("pool", STRING), NEEDS("app", STRING), NEEDS("key", STRING),
+	    NEEDS("value", STRING) }, .change = run_application_set },
+	{ "osd pool application rm", "Remove a key of an application.",
+	  { NEEDS("pool", STRING), NEEDS("app", STRING), NEEDS("key", STRING) },
+	  .change = run_application_rm },
+	{ "help", "List an OSD's commands.", .read = run_help, .for_osd = true },
+	{ "get_command_descriptions", "List an OSD's commands for Ceph's tool.",
+	  .read = run_descriptions, .for_osd = true },
+	{ "version", "Show an OSD's version.", .read = run_osd_version, .for_osd = true },
+	{ "status", "Sum up an OSD.", .read = run_osd_status, .for_osd = true },
 	{ "osd down", "Mark OSDs down. One that runs boots again.",
 	  { NEEDS("ids", OSDS), TAKES("definitely_dead", BOOLEAN) }, .change = run_osd_down },
 	{ "osd out", "Place the data of OSDs elsewhere.",
@@ -429,12 +470,14 @@ static int run_help(struct call *call)
 	json_t *commands = must(json_array());
 
 	for (const struct command_kind *kind = kinds; kind < kinds + ARRAY_SIZE(kinds); kind++) {
+		if (kind->for_osd != call->command->kind->for_osd)
+			continue;
 		json_t *arguments = must(json_array());
 
 		FOR_EACH_ARGUMENT(each, kind)
 		{
 			json_array_append_new(arguments, json_pack("{sssssb}", "name", each->name,
-								   "type", type_names[each->type],
+								   "type", types[each->type].name,
 								   "optional", each->optional));
 		}
 		json_array_append_new(commands,
@@ -444,7 +487,48 @@ static int run_help(struct call *call)
 	return answer_with(call, commands);
 }
 
-static bool has_type(const json_t *value, enum argument_type type)
+/* The words of the prefix, then the arguments. Ceph's tool parses a command line by this. */
+static json_t *signature_of(const struct command_kind *kind)
+{
+	json_t *signature = must(json_array());
+
+	for (const char *word = kind->prefix; *word; word += strspn(word, " ")) {
+		size_t length = strcspn(word, " ");
+
+		json_array_append_new(signature, json_stringn(word, length));
+		word += length;
+	}
+	FOR_EACH_ARGUMENT(each, kind)
+	{
+		json_array_append_new(signature,
+				      json_pack("{ss ss ss ss* ss*}", "name", each->name, "type",
+						types[each->type].in_ceph, "req",
+						each->optional ? "false" : "true", "n",
+						each->type == TYPE_OSDS ? "N" : NULL, "strings",
+						each->type == TYPE_WORD ? each->name : NULL));
+	}
+	return signature;
+}
+
+static int run_descriptions(struct call *call)
+{
+	json_t *descriptions = must(json_object());
+
+	for (const struct command_kind *kind = kinds; kind < kinds + ARRAY_SIZE(kinds); kind++) {
+		char name[16];
+
+		if (kind->for_osd != call->command->kind->for_osd)
+			continue;
+		snprintf(name, sizeof(name), "cmd%03d", (int)(kind - kinds));
+		json_object_set_new(descriptions, name,
+				    json_pack("{so ss ss ss si}", "sig", signature_of(kind), "help",
+					      kind->help, "module", kind->for_osd ? "osd" : "mon",
+					      "perm", kind->change ? "rw" : "r", "flags", 0));
+	}
+	return answer_with(call, descriptions);
+}
+
+static bool has_type(const json_t *value, enum argument_type type, const char *name)
 {
 	switch (type) {
 	case TYPE_STRING:
@@ -453,18 +537,21 @@ static bool has_type(const json_t *value, enum argument_type type)
 		return json_is_integer(value);
 	case TYPE_BOOLEAN:
 		return json_is_boolean(value);
+	case TYPE_WORD:
+		return json_is_string(value) ? strcmp(json_string_value(value), name) == 0
+					     : json_is_boolean(value);
 	case TYPE_OSD:
 		return json_is_string(value) || json_is_integer(value);
 	case TYPE_OSDS:
 		for (size_t i = 0; i < json_array_size(value); i++)
-			if (!has_type(json_array_get(value, i), TYPE_OSD))
+			if (!has_type(json_array_get(value, i), TYPE_OSD, name))
 				return false;
 		return json_array_size(value) > 0;
 	}
 	return false;
 }
 
-/* Programs written for Ceph ask for a format. The answer is JSON whatever they say. */
+/* The answer is JSON whatever the format: the library renders it. Ceph's tool adds a target. */
 static bool takes(const struct command_kind *kind, const char *name)
 {
 	FOR_EACH_ARGUMENT(each, kind)
@@ -472,7 +559,8 @@ static bool takes(const struct command_kind *kind, const char *name)
 		if (strcmp(each->name, name) == 0)
 			return true;
 	}
-	return strcmp(name, "prefix") == 0 || strcmp(name, "format") == 0;
+	return strcmp(name, "prefix") == 0 || strcmp(name, "format") == 0 ||
+	       strcmp(name, "target") == 0 || (kind->for_osd && strcmp(name, "osd") == 0);
 }
 
 static int check_arguments(const struct command_kind *kind, json_t *arguments, struct error *error)
@@ -487,9 +575,9 @@ static int check_arguments(const struct command_kind *kind, json_t *arguments, s
 	FOR_EACH_ARGUMENT(each, kind)
 	{
 		value = json_object_get(arguments, each->name);
-		if (value ? !has_type(value, each->type) : !each->optional)
+		if (value ? !has_type(value, each->type, each->name) : !each->optional)
 			return error_set(error, -EINVAL, "%s needs '%s' to be %s", kind->prefix,
-					 each->name, type_names[each->type]);
+					 each->name, types[each->type].name);
 	}
 	return 0;
 }
@@ -512,7 +600,8 @@ static int parse(struct command *command, bytes_t json)
 	if (!prefix)
 		return error_set(error, -EINVAL, "a command is a JSON object with a \"prefix\"");
 	for (const struct command_kind *kind = kinds; kind < kinds + ARRAY_SIZE(kinds); kind++) {
-		if (strcmp(kind->prefix, prefix) != 0)
+		if (strcmp(kind->prefix, prefix) != 0 ||
+		    kind->for_osd != json_is_integer(json_object_get(command->arguments, "osd")))
 			continue;
 		int err = check_arguments(kind, command->arguments, error);
 
@@ -555,4 +644,5 @@ void command_free(struct command *command)
 {
 	json_decref(command->arguments);
 	json_decref(command->output);
+	free(command->kept);
 }

@@ -20,6 +20,7 @@ struct cluster_view {
 	const struct pg_table *pgs;
 	struct detector *detector;
 	uint64_t now_ns;
+	json_t *services; /* what the clients have registered */
 };
 
 struct command {
@@ -28,6 +29,7 @@ struct command {
 	int result;
 	struct error status; /* for people, on success too */
 	json_t *output;
+	void *kept; /* memory that its draft borrows, for free() */
 };
 
 /* A command that is refused here has its result and status already, and running it does nothing. */
@@ -43,6 +45,14 @@ json_t *report_health(const struct cluster_view *view);
 json_t *report_osds(const struct cluster_view *view);
 json_t *report_pgs(const struct cluster_view *view);
 json_t *report_pool(const pool_info_t *pool);
+json_t *report_applications(const pool_info_t *pool);
+json_t *report_version(const struct cluster_view *view);
+json_t *report_fsid(const struct cluster_view *view);
+json_t *report_space(const struct cluster_view *view);
+json_t *report_osd_ids(const struct cluster_view *view);
+json_t *report_one_osd(const struct cluster_view *view, const osd_info_t *info);
+json_t *report_tree(const struct cluster_view *view);
+json_t *report_services(const struct cluster_view *view);
 
 /* Indexed by `enum failure_domain`. */
 extern const char *const failure_domain_names[DOMAIN_OSD + 1];

@@ -78,5 +78,7 @@ void sessions_accept(void *owner, struct connection *connection);
 void sessions_serve(struct monitor *monitor);
 void sessions_follow_map(struct monitor *monitor);
 void sessions_tick(struct monitor *monitor);
+/* A list of what the sessions have registered, for json_decref. */
+json_t *sessions_services(const struct monitor *monitor);
 /* Closes those that a leader welcomed, or else all. */
 void sessions_close(struct monitor *monitor, bool all);

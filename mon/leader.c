@@ -320,8 +320,13 @@ mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t requ
 					struct command *command)
 {
 	struct monitor *monitor = leader->monitor;
-	struct cluster_view view = { monitor->options, &monitor->quorum.raft, &monitor->state,
-				     &leader->pgs,     &leader->detector,     now_of(leader) };
+	struct cluster_view view = { monitor->options,
+				     &monitor->quorum.raft,
+				     &monitor->state,
+				     &leader->pgs,
+				     &leader->detector,
+				     now_of(leader),
+				     NULL };
 	mon_command_reply_t *reply = NULL;
 	struct draft draft;
 
@@ -332,8 +337,12 @@ mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t requ
 			return given ? reply_with(leader, 0, given) : NULL;
 	}
 	draft_begin(&draft, map_of(leader));
+	view.services = sessions_services(monitor);
 	command_run(command, &view, &draft);
-	char *output = command->output ? must(json_dumps(command->output, JSON_COMPACT)) : NULL;
+	json_decref(view.services);
+	char *output = command->output
+			       ? must(json_dumps(command->output, JSON_COMPACT | JSON_ENCODE_ANY))
+			       : NULL;
 	answer_t answer = { request, bytes_of_string(command->status.text),
 			    bytes_of_string(output) };
 

@@ -79,6 +79,13 @@ static void take_stat(struct pg_record *record, const pg_stat_t *stat, epoch_t e
 		record->blocked_by.items[i] = stat->blocked_by.items[i];
 }
 
+/* `to` is zeroed. */
+static void keep_label(char *to, size_t room, bytes_t label)
+{
+	bytes_copy(to, label.length < room && label_is_valid(label) ? label
+								    : bytes_of_string("unknown"));
+}
+
 void pg_table_report(struct pg_table *table, const osdmap_t *map, osd_id_t osd,
 		     const osd_report_t *report)
 {
@@ -86,14 +93,13 @@ void pg_table_report(struct pg_table *table, const osdmap_t *map, osd_id_t osd,
 	    report->epoch > map->epoch)
 		return;
 	struct osd_usage *usage = &table->osds.items[osd];
-	bool named = report->io_backend.length < sizeof(usage->io_backend) &&
-		     label_is_valid(report->io_backend);
 
 	*usage = (struct osd_usage){ .reporting = true,
 				     .total_bytes = report->total_bytes,
 				     .used_bytes = report->used_bytes,
 				     .slowest_disk_ns = report->slowest_disk_ns };
-	bytes_copy(usage->io_backend, named ? report->io_backend : bytes_of_string("unknown"));
+	keep_label(usage->io_backend, sizeof(usage->io_backend), report->io_backend);
+	keep_label(usage->version, sizeof(usage->version), report->version);
 	for (uint32_t i = 0; i < report->pgs.count; i++) {
 		const pg_stat_t *stat = &report->pgs.items[i];
 		struct pg_record *record = find(table, stat->pg);

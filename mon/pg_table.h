@@ -15,7 +15,7 @@ struct pg_record {
 
 struct osd_usage {
 	bool reporting; /* since its session opened */
-	char io_backend[16];
+	char io_backend[16], version[32];
 	uint64_t total_bytes, used_bytes, slowest_disk_ns;
 };
 

@@ -1,5 +1,4 @@
-/* The JSON of `status`, `osd dump` and `pg dump`. Field names are Ceph's where they mean the same.
- */
+/* The JSON of the commands that report. Field names are Ceph's where they mean the same. */
 #include "mon/command.h"
 
 static json_t *osd_list(const osd_id_t *osds, uint32_t count)
@@ -72,6 +71,7 @@ json_t *report_pool(const pool_info_t *pool)
 	add_number(out, "pg_num", pool->pg_count);
 	add(out, "failure_domain", json_string(failure_domain_names[pool->failure_domain]));
 	add(out, "confirm_reads", json_boolean(pool->confirm_reads));
+	add(out, "application_metadata", report_applications(pool));
 	return out;
 }
 
@@ -200,26 +200,40 @@ static void count_states(json_t *list, const struct pg_table *table)
 	free(states.items);
 }
 
+static struct osd_usage total_usage(const struct pg_table *table)
+{
+	struct osd_usage sum = { 0 };
+
+	FOR_EACH(usage, table->osds) {
+		sum.used_bytes += usage->reporting ? usage->used_bytes : 0;
+		sum.total_bytes += usage->reporting ? usage->total_bytes : 0;
+	}
+	return sum;
+}
+
+static uint64_t free_bytes(const struct osd_usage *usage)
+{
+	return usage->total_bytes - MIN(usage->used_bytes, usage->total_bytes);
+}
+
 static void sum_pgs(json_t *out, const struct pg_table *table, const osdmap_t *map)
 {
-	uint64_t clean = 0, objects = 0, bytes = 0, used = 0, total = 0;
+	struct osd_usage space = total_usage(table);
+	uint64_t clean = 0, objects = 0, bytes = 0;
 
 	FOR_EACH(record, table->pgs) {
 		clean += pg_table_is_clean(table, record, map->epoch);
 		objects += record->stat.objects;
 		bytes += record->stat.bytes;
 	}
-	FOR_EACH(usage, table->osds) {
-		used += usage->reporting ? usage->used_bytes : 0;
-		total += usage->reporting ? usage->total_bytes : 0;
-	}
 	add_number(out, "num_pools", map->pools.count);
 	add_number(out, "num_pgs", table->pgs.count);
 	add_number(out, "num_clean_pgs", clean);
 	add_number(out, "num_objects", objects);
 	add_number(out, "data_bytes", bytes);
-	add_number(out, "bytes_used", used);
-	add_number(out, "bytes_total", total);
+	add_number(out, "bytes_used", space.used_bytes);
+	add_number(out, "bytes_avail", free_bytes(&space));
+	add_number(out, "bytes_total", space.total_bytes);
 	count_states(add_child(out, "pgs_by_state", json_array()), table);
 }
 
@@ -241,5 +255,180 @@ json_t *report_status(const struct cluster_view *view)
 	sum_osds(add_child(out, "osdmap", json_object()), view->state->map);
 	sum_pgs(add_child(out, "pgmap", json_object()), view->pgs, view->state->map);
 	count_backends(add_child(out, "io_backends", json_object()), view->pgs);
+	return out;
+}
+
+json_t *report_version(const struct cluster_view *view UNUSED)
+{
+	return json_pack("{ss}", "version", TENURE_VERSION);
+}
+
+json_t *report_fsid(const struct cluster_view *view)
+{
+	json_t *out = must(json_object());
+
+	add_fsid(out, view->state->map);
+	return out;
+}
+
+/* The pool's PGs are the next `pg_count` records. */
+static void sum_pool(json_t *out, const pool_info_t *pool, const struct pg_record *records)
+{
+	uint64_t objects = 0, bytes = 0, used = 0, degraded = 0, unfound = 0;
+
+	for (const struct pg_record *record = records; record < records + pool->pg_count;
+	     record++) {
+		uint32_t copies = MIN(record->mapping.acting.count, pool->size);
+
+		objects += record->stat.objects;
+		bytes += record->stat.bytes;
+		used += record->stat.bytes * copies;
+		degraded += record->stat.missing + record->stat.objects * (pool->size - copies);
+		unfound += record->stat.unfound;
+	}
+	add_number(out, "stored", bytes);
+	add_number(out, "objects", objects);
+	add_number(out, "kb_used", howmany(used, 1024));
+	add_number(out, "bytes_used", used);
+	add_number(out, "copies", objects * pool->size);
+	add_number(out, "degraded", degraded);
+	add_number(out, "unfound", unfound);
+}
+
+json_t *report_space(const struct cluster_view *view)
+{
+	const struct pg_record *records = view->pgs->pgs.items;
+	struct osd_usage space = total_usage(view->pgs);
+	json_t *out = must(json_object());
+	json_t *total = add_child(out, "stats", json_object());
+	json_t *pools = add_child(out, "pools", json_array());
+
+	add_number(total, "total_bytes", space.total_bytes);
+	add_number(total, "total_avail_bytes", free_bytes(&space));
+	add_number(total, "total_used_bytes", space.used_bytes);
+	FOR_EACH(pool, view->state->map->pools) {
+		json_t *item = append_object(pools);
+		json_t *stats = add_child(item, "stats", json_object());
+
+		add_label(item, "name", pool->name);
+		add_number(item, "id", pool->id);
+		sum_pool(stats, pool, records);
+		add_number(stats, "max_avail", free_bytes(&space) / pool->size);
+		records += pool->pg_count;
+	}
+	return out;
+}
+
+json_t *report_osd_ids(const struct cluster_view *view)
+{
+	json_t *ids = must(json_array());
+
+	FOR_EACH(info, view->state->map->osds)
+		if (info->exists)
+			json_array_append_new(ids, json_integer(info->osd));
+	return ids;
+}
+
+json_t *report_one_osd(const struct cluster_view *view, const osd_info_t *info)
+{
+	const struct osd_usage *usage = &view->pgs->osds.items[info->osd];
+	json_t *out = must(json_object());
+	uint32_t pgs = 0;
+
+	FOR_EACH(record, view->pgs->pgs)
+		pgs += osd_set_has(&record->mapping.acting, info->osd);
+	add_number(out, "whoami", info->osd);
+	describe_osd(out, info);
+	add_number(out, "num_pgs", pgs);
+	add_number(out, "bytes_total", usage->total_bytes);
+	add_number(out, "bytes_used", usage->used_bytes);
+	add(out, "io_backend", json_string(usage->io_backend));
+	return out;
+}
+
+static int compare_places(const void *a, const void *b)
+{
+	const osd_info_t *left = a, *right = b;
+	int order = bytes_compare(left->rack, right->rack);
+
+	if (!order)
+		order = bytes_compare(left->host, right->host);
+	return order ? order : left->osd - right->osd;
+}
+
+static json_t *add_node(json_t *nodes, json_t *parent, json_int_t id, const char *type)
+{
+	json_t *node = append_object(nodes);
+
+	add(node, "id", json_integer(id));
+	add(node, "type", json_string(type));
+	json_array_append_new(json_object_get(parent, "children"), json_integer(id));
+	return node;
+}
+
+/* Buckets have negative ids, which hold for this answer only. */
+static json_t *add_bucket(json_t *nodes, json_t *parent, const char *type, bytes_t name)
+{
+	json_t *node = add_node(nodes, parent, -1 - (json_int_t)json_array_size(nodes), type);
+
+	add_label(node, "name", name);
+	add(node, "children", json_array());
+	return node;
+}
+
+static void add_leaf(json_t *nodes, json_t *host, const osd_info_t *info)
+{
+	json_t *node = add_node(nodes, host, info->osd, "osd");
+
+	add(node, "name", json_sprintf("osd.%d", info->osd));
+	add(node, "crush_weight", json_real((double)info->weight / WEIGHT_ONE));
+	add(node, "status", json_string(info->up ? "up" : "down"));
+	add_number(node, "reweight", info->in);
+}
+
+/* Each node follows its parent. Hosts without a rack hang from the root. */
+json_t *report_tree(const struct cluster_view *view)
+{
+	json_t *out = must(json_object()), *nodes = add_child(out, "nodes", json_array());
+	json_t *root = add_bucket(nodes, NULL, "root", bytes_of_string("default"));
+	json_t *rack = root, *host = NULL;
+	osd_info_list_t osds = { 0 };
+
+	FOR_EACH(info, view->state->map->osds)
+		if (info->exists)
+			APPEND(osds, *info);
+	if (osds.count)
+		qsort(osds.items, osds.count, sizeof(*osds.items), compare_places);
+	FOR_EACH(info, osds) {
+		bool new_rack = !host || !bytes_equal(info->rack, info[-1].rack);
+
+		if (new_rack && info->rack.length)
+			rack = add_bucket(nodes, root, "rack", info->rack);
+		if (new_rack || !bytes_equal(info->host, info[-1].host))
+			host = add_bucket(nodes, rack, "host", info->host);
+		add_leaf(nodes, host, info);
+	}
+	free(osds.items);
+	add(out, "stray", json_array());
+	return out;
+}
+
+static json_t *child_named(json_t *object, const char *name)
+{
+	json_t *child = json_object_get(object, name);
+
+	return child ? child : add_child(object, name, json_object());
+}
+
+json_t *report_services(const struct cluster_view *view)
+{
+	json_t *out = must(json_object()), *services = child_named(out, "services"), *each;
+	const char *service, *daemon;
+	size_t i;
+
+	json_array_foreach(view->services, i, each)
+		if (json_unpack(each, "{ssss}", "service", &service, "daemon", &daemon) == 0)
+			json_object_set(child_named(child_named(services, service), "daemons"),
+					daemon, each);
 	return out;
 }

@@ -42,6 +42,7 @@ struct session {
 	uint32_t ticket_generation;
 	TAILQ_HEAD(, request) requests;
 	uint32_t request_count;
+	json_t *service;
 	TAILQ_ENTRY(session) link, busy_link;
 };
 
@@ -77,6 +78,7 @@ static void forget(struct session *session)
 		drop_request(session, request);
 	set_busy(session, false);
 	TAILQ_REMOVE(&monitor->sessions, session, link);
+	json_decref(session->service);
 	free(session);
 }
 
@@ -283,6 +285,27 @@ static void receive_command(struct session *session, const mon_command_t *comman
 	wake(session);
 }
 
+static void receive_service(struct session *session, const mon_service_t *message)
+{
+	json_decref(session->service);
+	session->service = message->json.length <= MAX_SERVICE_BYTES
+				   ? json_loadb((const char *)message->json.data,
+						message->json.length, 0, NULL)
+				   : NULL;
+	json_object_set_new(session->service, "gid", json_sprintf("%" PRIu64, session->instance));
+}
+
+json_t *sessions_services(const struct monitor *monitor)
+{
+	json_t *services = must(json_array());
+	const struct session *session;
+
+	TAILQ_FOREACH(session, &monitor->sessions, link)
+		if (session->service)
+			json_array_append(services, session->service);
+	return services;
+}
+
 static int receive(struct session *session, const struct message *message, struct error *error)
 {
 	if (message->type == MSG_MON_HELLO && session->stage != SESSION_OPEN) {
@@ -296,6 +319,8 @@ static int receive(struct session *session, const struct message *message, struc
 		return 0;
 	if (message->type == MSG_MON_COMMAND)
 		receive_command(session, message->body);
+	else if (message->type == MSG_MON_SERVICE)
+		receive_service(session, message->body);
 	else if (session->osd != NO_OSD)
 		return leader_receive(session->monitor->leader, session->osd, message, error);
 	else if (message->type != MSG_MON_PING)

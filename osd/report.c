@@ -45,6 +45,7 @@ static void report_pgs(struct io_timer *timer)
 	osd_report_t report = {
 		.up_from = service->self.up_from,
 		.epoch = service->map->epoch,
+		.version = bytes_of_string(TENURE_VERSION),
 		.io_backend = bytes_of_string(service->io->backend),
 		.total_bytes = store.total_bytes,
 		.used_bytes = store.used_bytes,

@@ -1,8 +1,9 @@
-/* Commands for the monitors and for PGs, and the calls that are made of them. */
+/* Commands for the monitors, for OSDs and for PGs. */
 #include <ctype.h>
-#include <jansson.h>
 
 #include "client/api/call.h"
+#include "client/api/command.h"
+#include "client/render.h"
 
 enum {
 	MAX_JSON_BYTES = 1 << 20
@@ -88,68 +89,6 @@ static int ask_monitors(struct cluster *cluster, bytes_t json, struct answer *an
 	return err ? err : command.result;
 }
 
-static int join(const char **parts, size_t count, struct builder *json)
-{
-	for (size_t i = 0; i < count; i++) {
-		if (!parts || !parts[i])
-			return -EINVAL;
-
-		size_t length = strnlen(parts[i], MAX_JSON_BYTES + 1);
-
-		if (json->length + length > MAX_JSON_BYTES)
-			return -E2BIG;
-		builder_append(json, parts[i], length);
-	}
-	return json->failed ? -ENOMEM : 0;
-}
-
-/* Gives the text to the caller, or frees it. */
-static int hand_out(struct builder *text, char **to, size_t *length)
-{
-	size_t used = text->length;
-
-	if (used)
-		builder_append(text, "", 1);
-
-	bool failed = text->failed;
-
-	if (failed || !used || !to)
-		builder_free(text);
-	if (to)
-		*to = failed || !used ? NULL : (char *)text->data;
-	if (length)
-		*length = failed ? 0 : used;
-	return failed ? -ENOMEM : 0;
-}
-
-static int hand_out_answer(int result, struct answer *answer, char **output, size_t *output_length,
-			   char **status, size_t *status_length)
-{
-	int err = hand_out(&answer->output, output, output_length);
-
-	hand_out(&answer->status, status, status_length);
-	return err ? err : result;
-}
-
-int rados_mon_command(rados_t cluster, const char **command, size_t count, const char *input UNUSED,
-		      size_t input_length UNUSED, char **output, size_t *output_length,
-		      char **status, size_t *status_length)
-{
-	struct builder json = { 0 };
-	struct answer answer = { 0 };
-	int err = join(command, count, &json);
-
-	if (!err)
-		err = ask_monitors(cluster, builder_bytes(&json), &answer);
-	builder_free(&json);
-	return hand_out_answer(err, &answer, output, output_length, status, status_length);
-}
-
-void rados_buffer_free(char *buffer)
-{
-	free(buffer);
-}
-
 /* Commands for a PG */
 
 struct pg_command {
@@ -202,74 +141,224 @@ static int ask_pg(struct cluster *cluster, const char *pg, bytes_t json, struct 
 	return err < 0 ? err : call_run(cluster->engine, &command.call);
 }
 
-int rados_pg_command(rados_t cluster, const char *pg, const char **command, size_t count,
-		     const char *input UNUSED, size_t input_length UNUSED, char **output,
-		     size_t *output_length, char **status, size_t *status_length)
+/* Any command */
+
+static int join(const char **parts, size_t count, struct builder *json)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (!parts || !parts[i])
+			return -EINVAL;
+
+		size_t length = strnlen(parts[i], MAX_JSON_BYTES + 1);
+
+		if (json->length + length > MAX_JSON_BYTES)
+			return -E2BIG;
+		builder_append(json, parts[i], length);
+	}
+	return json->failed ? -ENOMEM : 0;
+}
+
+/* Gives the text to the caller, or frees it. */
+static int hand_out(struct builder *text, char **to, size_t *length)
+{
+	size_t used = text->length;
+
+	if (used)
+		builder_append(text, "", 1);
+
+	bool failed = text->failed;
+
+	if (failed || !used || !to)
+		builder_free(text);
+	if (to)
+		*to = failed || !used ? NULL : (char *)text->data;
+	if (length)
+		*length = failed ? 0 : used;
+	return failed ? -ENOMEM : 0;
+}
+
+static int hand_out_answer(int result, struct answer *answer, char **output, size_t *output_length,
+			   char **status, size_t *status_length)
+{
+	int err = hand_out(&answer->output, output, output_length);
+
+	hand_out(&answer->status, status, status_length);
+	return err ? err : result;
+}
+
+/* Turns the JSON of an answer into the format that its command asks for. */
+static int render(const json_t *command, const char *format, struct builder *output)
+{
+	json_t *answer =
+		json_loadb((const char *)output->data, output->length, JSON_DECODE_ANY, NULL);
+	char *text = NULL;
+	size_t length = 0;
+	FILE *stream = answer ? open_memstream(&text, &length) : NULL;
+
+	if (!stream) {
+		json_decref(answer);
+		return answer ? -ENOMEM : -EBADMSG;
+	}
+	if (strcmp(format, "plain") == 0) {
+		render_answer(stream, command, answer);
+	} else {
+		render_json(stream, answer, true);
+		fputc('\n', stream);
+	}
+
+	bool failed = ferror(stream);
+
+	failed |= fclose(stream) != 0;
+	output->length = 0;
+	builder_append(output, text, length);
+	free(text);
+	json_decref(answer);
+	return failed ? -ENOMEM : 0;
+}
+
+/* The monitors, unless it has a PG or an OSD. */
+struct addressee {
+	const char *pg;
+	const int *osd;
+};
+
+static int refuse(struct answer *answer, int code, const char *reason)
+{
+	builder_append(&answer->status, reason, strlen(reason));
+	return code;
+}
+
+static int ask(struct cluster *cluster, struct addressee to, json_t *command, struct answer *answer)
+{
+	const char *format = member_text(command, "format");
+
+	if (!json_is_object(command))
+		return refuse(answer, -EINVAL, "a command is a JSON object with a \"prefix\"");
+	if (!*format)
+		format = to.pg || to.osd ? "json-pretty" : "plain";
+
+	bool as_it_comes = strcmp(format, "json") == 0;
+
+	if (!as_it_comes && strcmp(format, "json-pretty") != 0 && strcmp(format, "plain") != 0)
+		return refuse(answer, -EINVAL, "the format must be plain, json or json-pretty");
+	if (to.osd && json_object_set_new(command, "osd", json_integer(*to.osd)))
+		return -ENOMEM;
+
+	char *json = json_dumps(command, JSON_COMPACT);
+	int err = !json	  ? -ENOMEM
+		  : to.pg ? ask_pg(cluster, to.pg, bytes_of_string(json), answer)
+			  : ask_monitors(cluster, bytes_of_string(json), answer);
+
+	free(json);
+	return err || as_it_comes || !answer->output.length
+		       ? err
+		       : render(command, format, &answer->output);
+}
+
+static int run_command(rados_t cluster, struct addressee to, const char **parts, size_t count,
+		       char **output, size_t *output_length, char **status, size_t *status_length)
 {
 	struct builder json = { 0 };
 	struct answer answer = { 0 };
-	int err = join(command, count, &json);
+	int err = join(parts, count, &json);
 
-	if (!err)
-		err = ask_pg(cluster, pg, builder_bytes(&json), &answer);
+	if (!err) {
+		json_t *command = json_loadb((const char *)json.data, json.length,
+					     JSON_REJECT_DUPLICATES, NULL);
+
+		err = ask(cluster, to, command, &answer);
+		json_decref(command);
+	}
 	builder_free(&json);
 	return hand_out_answer(err, &answer, output, output_length, status, status_length);
 }
 
-/* Calls that are commands */
-
-/* Takes the request, which is NULL if it could not be made. `output` is optional. */
-static int run_json(rados_t cluster, json_t *request, json_t **output)
+int rados_mon_command(rados_t cluster, const char **command, size_t count, const char *input UNUSED,
+		      size_t input_length UNUSED, char **output, size_t *output_length,
+		      char **status, size_t *status_length)
 {
-	char *json = request ? json_dumps(request, JSON_COMPACT) : NULL, *text = NULL;
-	const char *command = json;
-	size_t length = 0;
-	int err = request ? -ENOMEM : -EINVAL;
+	return run_command(cluster, (struct addressee){ 0 }, command, count, output, output_length,
+			   status, status_length);
+}
 
-	if (json)
-		err = rados_mon_command(cluster, &command, 1, NULL, 0, &text, &length, NULL, NULL);
-	if (!err && output && !(*output = json_loadb(text, length, 0, NULL)))
+int rados_mon_command_target(rados_t cluster, const char *monitor, const char **command,
+			     size_t count, const char *input, size_t input_length, char **output,
+			     size_t *output_length, char **status, size_t *status_length)
+{
+	json_t *summary = NULL;
+	int err = run_json(cluster, json_pack("{ss}", "prefix", "status"), &summary);
+
+	if (!err)
+		err = MIN(monitor_rank(summary, monitor), 0);
+	json_decref(summary);
+	if (err)
+		return hand_out_answer(err, &(struct answer){ 0 }, output, output_length, status,
+				       status_length);
+	return rados_mon_command(cluster, command, count, input, input_length, output,
+				 output_length, status, status_length);
+}
+
+int rados_mgr_command(rados_t cluster, const char **command, size_t count, const char *input,
+		      size_t input_length, char **output, size_t *output_length, char **status,
+		      size_t *status_length)
+{
+	return rados_mon_command(cluster, command, count, input, input_length, output,
+				 output_length, status, status_length);
+}
+
+int rados_mgr_command_target(rados_t cluster, const char *manager UNUSED, const char **command,
+			     size_t count, const char *input, size_t input_length, char **output,
+			     size_t *output_length, char **status, size_t *status_length)
+{
+	return rados_mon_command(cluster, command, count, input, input_length, output,
+				 output_length, status, status_length);
+}
+
+int rados_osd_command(rados_t cluster, int osd, const char **command, size_t count,
+		      const char *input UNUSED, size_t input_length UNUSED, char **output,
+		      size_t *output_length, char **status, size_t *status_length)
+{
+	return run_command(cluster, (struct addressee){ .osd = &osd }, command, count, output,
+			   output_length, status, status_length);
+}
+
+void rados_buffer_free(char *buffer)
+{
+	free(buffer);
+}
+
+int rados_pg_command(rados_t cluster, const char *pg, const char **command, size_t count,
+		     const char *input UNUSED, size_t input_length UNUSED, char **output,
+		     size_t *output_length, char **status, size_t *status_length)
+{
+	return run_command(cluster, (struct addressee){ .pg = pg ? pg : "" }, command, count,
+			   output, output_length, status, status_length);
+}
+
+int run_json(rados_t cluster, json_t *request, json_t **output)
+{
+	struct answer answer = { 0 };
+	int err = !request							? -EINVAL
+		  : json_object_set_new(request, "format", json_string("json")) ? -ENOMEM
+										: 0;
+
+	if (!err)
+		err = ask(cluster, (struct addressee){ 0 }, request, &answer);
+	if (!err && output &&
+	    !(*output = json_loadb((const char *)answer.output.data, answer.output.length,
+				   JSON_DECODE_ANY, NULL)))
 		err = -EBADMSG;
 	json_decref(request);
-	free(json);
-	free(text);
+	builder_free(&answer.output);
+	builder_free(&answer.status);
 	return err;
 }
 
-/* Any answer follows the maps that were committed before the question. */
-int rados_wait_for_latest_osdmap(rados_t cluster)
+int monitor_rank(const json_t *status, const char *name)
 {
-	return run_json(cluster, json_pack("{ss}", "prefix", "osd pool ls"), NULL);
-}
+	int rank = name && name[0] && !name[1]
+			   ? name[0] - (isdigit((unsigned char)name[0]) ? '0' : 'a')
+			   : -1;
 
-int rados_pool_create(rados_t cluster, const char *name)
-{
-	return run_json(cluster, json_pack("{ssss}", "prefix", "osd pool create", "pool", name),
-			NULL);
-}
-
-int rados_pool_delete(rados_t cluster, const char *name)
-{
-	return run_json(cluster,
-			json_pack("{sssssssb}", "prefix", "osd pool rm", "pool", name, "pool2",
-				  name, "yes_i_really_really_mean_it", true),
-			NULL);
-}
-
-int rados_cluster_stat(rados_t cluster, struct rados_cluster_stat_t *stat)
-{
-	json_int_t total, used, objects;
-	json_t *status = NULL;
-	int err = run_json(cluster, json_pack("{ss}", "prefix", "status"), &status);
-
-	if (!err && json_unpack(status, "{s{sIsIsI}}", "pgmap", "bytes_total", &total, "bytes_used",
-				&used, "num_objects", &objects))
-		err = -EBADMSG;
-	if (!err)
-		*stat = (struct rados_cluster_stat_t){ .kb = total / 1024,
-						       .kb_used = used / 1024,
-						       .kb_avail = MAX(total - used, 0) / 1024,
-						       .num_objects = objects };
-	json_decref(status);
-	return err;
+	return rank >= 0 && rank < member_number(status, "monmap.num_mons") ? rank : -ENOENT;
 }

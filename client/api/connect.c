@@ -80,15 +80,14 @@ static int create_engine(struct cluster *cluster, const struct options *options,
 					.gave_up = in_trouble,
 					.slow = in_trouble };
 
-	if (!options->mon_host[0] || !options->keyring[0])
-		return error_set(error, -ENOENT, "%s is not set; was a configuration file read?",
-				 options->mon_host[0] ? "keyring" : "mon_host");
+	if (!options->mon_host[0])
+		return error_set(error, -ENOENT,
+				 "mon_host is not set; was a configuration file read?");
 	if (options->fsid[0] && guid_parse(options->fsid, &config.fsid))
 		return error_set(error, -EINVAL, "the fsid '%s' is not a UUID", options->fsid);
 
 	int count = addr_parse_list(options->mon_host, mons, MAX_MONS, error);
-	int err = count < 0 ? count
-			    : keyring_find(options->keyring, cluster->entity, &config.key, error);
+	int err = count < 0 ? count : cluster_find_key(cluster, options, &config.key, error);
 
 	if (err)
 		return err;

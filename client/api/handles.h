@@ -7,7 +7,7 @@
 #include "common/base/options.h"
 
 struct cluster {
-	char entity[ENTITY_NAME_SIZE];
+	char entity[ENTITY_NAME_SIZE], name[ENTITY_NAME_SIZE];
 	struct engine *_Atomic engine;	/* NULL until connected */
 	struct connect_job *connecting; /* under the io lock */
 
@@ -19,6 +19,10 @@ struct cluster {
 
 /* Keeps the reason for tenure_last_error and logs it. Returns `code`. */
 int cluster_report(struct cluster *cluster, int code, const char *reason);
+
+/* From the options `key`, `keyfile` or `keyring`, or else the usual keyrings. */
+int cluster_find_key(const struct cluster *cluster, const struct options *options,
+		     struct named_key *key, struct error *error);
 
 /* Takes the io lock and gives the map. On success, engine_leave must follow. */
 int enter_map(struct engine *engine, const osdmap_t **map);

@@ -3,9 +3,6 @@
 #include "client/cli/session.h"
 #include "client/extensions.h"
 
-static const char *const pool_columns[] = { "pool",   "pool_name",	"size",		 "min_size",
-					    "pg_num", "failure_domain", "confirm_reads", NULL };
-
 int pool_create(struct invocation *call)
 {
 	int pgs = 0, size = 0;
@@ -20,16 +17,10 @@ int pool_create(struct invocation *call)
 				       call->flags[FLAG_DOMAIN]));
 }
 
-static void print_pools(const json_t *pools)
-{
-	print_table(pools, pool_columns);
-}
-
 int pool_ls(struct invocation *call)
 {
 	return session_report(call, NULL,
-			      json_pack("{ss sb}", "prefix", "osd pool ls", "detail", true),
-			      print_pools);
+			      json_pack("{ss sb}", "prefix", "osd pool ls", "detail", true));
 }
 
 static const char *pool_setting(const struct invocation *call)
@@ -37,17 +28,11 @@ static const char *pool_setting(const struct invocation *call)
 	return strcmp(call->operands[1], "pgs") == 0 ? "pg_num" : call->operands[1];
 }
 
-static void print_members(const json_t *reply)
-{
-	print_tree(reply, 0);
-}
-
 int pool_get(struct invocation *call)
 {
 	return session_report(call, NULL,
 			      json_pack("{ss ss ss}", "prefix", "osd pool get", "pool",
-					call->operands[0], "var", pool_setting(call)),
-			      print_members);
+					call->operands[0], "var", pool_setting(call)));
 }
 
 int pool_set(struct invocation *call)
@@ -69,28 +54,14 @@ int pool_rm(struct invocation *call)
 				       "pool2", pool, "yes_i_really_really_mean_it", true));
 }
 
-static void print_osdmap(const json_t *map)
-{
-	static const char *const columns[] = { "osd",	  "up",		"in",	   "weight",
-					       "host",	  "rack",	"up_from", "up_thru",
-					       "down_at", "dead_epoch", "lost_at", "addr",
-					       NULL };
-
-	printf("epoch %" PRId64 "\nfsid %s\n\n", member_number(map, "epoch"),
-	       member_text(map, "fsid"));
-	print_pools(member(map, "pools"));
-	putchar('\n');
-	print_table(member(map, "osds"), columns);
-	if (json_array_size(member(map, "pg_temp"))) {
-		printf("\npg_temp ");
-		print_value(member(map, "pg_temp"));
-		putchar('\n');
-	}
-}
-
 int osd_dump(struct invocation *call)
 {
-	return session_report(call, NULL, json_pack("{ss}", "prefix", "osd dump"), print_osdmap);
+	return session_report(call, NULL, json_pack("{ss}", "prefix", "osd dump"));
+}
+
+int osd_tree(struct invocation *call)
+{
+	return session_report(call, NULL, json_pack("{ss}", "prefix", "osd tree"));
 }
 
 static json_t *osds_to_json(const struct osd_set *set)
@@ -115,7 +86,10 @@ int osd_map(struct invocation *call)
 	report = must(json_pack("{sI so so so}", "epoch", (json_int_t)where.epoch, "pgid",
 				json_sprintf(PG_FORMAT, PG_ARG(where.pg)), "up",
 				osds_to_json(&where.up), "acting", osds_to_json(&where.acting)));
-	(call->flags[FLAG_JSON] ? print_json : print_members)(report);
+	if (call->flags[FLAG_JSON])
+		print_json(report);
+	else
+		render_answer(stdout, NULL, report);
 	json_decref(report);
 	return 0;
 }
@@ -171,44 +145,19 @@ int osd_lost(struct invocation *call)
 				       "yes_i_really_mean_it", true));
 }
 
-static void print_pgs(const json_t *reply)
-{
-	static const char *const columns[] = { "pgid",	      "state",	    "up",      "acting",
-					       "objects",     "bytes",	    "missing", "unfound",
-					       "last_update", "blocked_by", NULL };
-
-	print_table(member(reply, "pg_stats"), columns);
-}
-
 int pg_dump(struct invocation *call)
 {
-	return session_report(call, NULL, json_pack("{ss}", "prefix", "pg dump"), print_pgs);
+	return session_report(call, NULL, json_pack("{ss}", "prefix", "pg dump"));
 }
 
 int pg_query(struct invocation *call)
 {
-	return session_report(call, call->operands[0], json_pack("{ss}", "prefix", "query"),
-			      print_members);
-}
-
-static void print_unfound(const json_t *reply)
-{
-	static const char *const columns[] = { "need", "have", "namespace", "name", NULL };
-
-	printf("%" PRId64 " unfound; OSDs that might have them: ",
-	       member_number(reply, "num_unfound"));
-	print_value(member(reply, "might_have_unfound"));
-	putchar('\n');
-	if (json_array_size(member(reply, "objects")))
-		print_table(member(reply, "objects"), columns);
-	if (json_is_true(member(reply, "more")))
-		printf("and more\n");
+	return session_report(call, call->operands[0], json_pack("{ss}", "prefix", "query"));
 }
 
 int pg_list_unfound(struct invocation *call)
 {
-	return session_report(call, call->operands[0], json_pack("{ss}", "prefix", "list_unfound"),
-			      print_unfound);
+	return session_report(call, call->operands[0], json_pack("{ss}", "prefix", "list_unfound"));
 }
 
 int pg_mark_unfound_lost(struct invocation *call)

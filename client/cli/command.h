@@ -61,8 +61,8 @@ command_fn cluster_up, cluster_start, cluster_down, cluster_fault;
 command_fn pool_create, pool_ls, pool_get, pool_set, pool_rm;
 command_fn object_put, object_get, object_ls, object_stat, object_rm;
 command_fn folder_import, folder_export;
-command_fn show_status, show_health, wait_clean;
-command_fn osd_dump, osd_map, osd_down, osd_out, osd_in, osd_lost;
+command_fn show_status, show_health, show_space, wait_clean;
+command_fn osd_dump, osd_tree, osd_map, osd_down, osd_out, osd_in, osd_lost;
 command_fn pg_dump, pg_query, pg_list_unfound, pg_mark_unfound_lost;
 
 /* These say what is wrong, and return EXIT_USAGE. A NULL text leaves the result as it is. */

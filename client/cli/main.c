@@ -58,10 +58,12 @@ static const struct command commands[] = {
 
 	{ "status", "", show_status, NEEDS_CLUSTER, TAKES(JSON), "Sum up the cluster" },
 	{ "health", "", show_health, NEEDS_CLUSTER, TAKES(JSON), "Show what is wrong, in detail" },
+	{ "df", "", show_space, NEEDS_CLUSTER, TAKES(JSON), "Show the space that pools take" },
 	{ "wait clean", "", wait_clean, NEEDS_CONF, TAKES(TIMEOUT),
 	  "Wait until every PG is clean as of the newest map" },
 
 	{ "osd dump", "", osd_dump, NEEDS_CLUSTER, TAKES(JSON), "Show the OSDMap" },
+	{ "osd tree", "", osd_tree, NEEDS_CLUSTER, TAKES(JSON), "Show the OSDs by rack and host" },
 	{ "osd map", "POOL OBJECT", osd_map, NEEDS_POOL, TAKES(JSON),
 	  "Show an object's PG and OSDs" },
 	{ "osd down", "N...", osd_down, NEEDS_CLUSTER, TAKES(DEAD),

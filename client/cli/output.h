@@ -1,10 +1,7 @@
-/* What the tool prints: errors, names, JSON, tables and the progress bar. */
+/* What the tool prints: errors, names, JSON and the progress bar. */
 #pragma once
 
-#include "common/base/util.h"
-
-#include <jansson.h>
-#include <stdio.h>
+#include "client/render.h"
 
 /* Call it before any thread starts. */
 void output_init(void);
@@ -20,20 +17,6 @@ void print_name(const char *name);
 /* A string, or {"hex": ...} for a name that is not UTF-8. */
 json_t *name_to_json(const char *name);
 void print_json(const json_t *json);
-/* Follows keys separated by dots. What is absent is NULL, 0 or "". */
-json_t *member(const json_t *json, const char *path);
-int64_t member_number(const json_t *json, const char *path);
-const char *member_text(const json_t *json, const char *path);
-
-/* For people: a value on one line; objects as aligned rows; an object as indented lines. */
-void print_value(const json_t *value);
-void print_table(const json_t *rows, const char *const keys[]);
-void print_tree(const json_t *object, int indent);
-
-struct size_text {
-	char text[16];
-};
-struct size_text format_size(uint64_t bytes);
 
 uint64_t clock_ns(void);
 void sleep_ns(uint64_t ns);

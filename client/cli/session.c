@@ -18,11 +18,11 @@ int session_configure(struct invocation *call)
 
 	if (!conf || !conf[0])
 		return fail_usage("name the cluster's configuration with -c FILE or $TENURE_CONF");
-	err = rados_create(&call->cluster, NULL);
+	err = tenure_create(&call->cluster, NULL);
 	if (err)
 		return fail("cannot make a client: %s", strerror(-err));
 	rados_conf_set(call->cluster, "log_to_stderr", "false");
-	err = rados_conf_read_file(call->cluster, conf);
+	err = tenure_conf_read_file(call->cluster, conf);
 	FOR_EACH(setting, call->settings)
 		if (!err)
 			err = rados_conf_set(call->cluster, setting->name, setting->value);
@@ -89,6 +89,7 @@ int session_ask(struct invocation *call, const char *pg, json_t *command, json_t
 	*reply = NULL;
 	if (!command) /* json_pack refuses nothing else */
 		return error_set(message, -EINVAL, "names and values must be UTF-8");
+	json_object_set_new(command, "format", must(json_string("json")));
 	text = must(json_dumps(command, JSON_COMPACT));
 	json_decref(command);
 	err = pg ? rados_pg_command(call->cluster, pg, &text, 1, NULL, 0, &output, &output_length,
@@ -124,17 +125,21 @@ int session_order(struct invocation *call, const char *pg, json_t *command)
 	return 0;
 }
 
-int session_report(struct invocation *call, const char *pg, json_t *command,
-		   void (*print)(const json_t *reply))
+int session_report(struct invocation *call, const char *pg, json_t *command)
 {
 	struct error message;
 	json_t *reply;
+	int status = 0;
 
-	if (session_ask(call, pg, command, &reply, &message))
-		return fail("%s", message.text);
-	if (!reply)
-		return fail("the cluster's answer is not JSON");
-	(call->flags[FLAG_JSON] ? print_json : print)(reply);
+	if (session_ask(call, pg, json_incref(command), &reply, &message))
+		status = fail("%s", message.text);
+	else if (!reply)
+		status = fail("the cluster's answer is not JSON");
+	else if (call->flags[FLAG_JSON])
+		print_json(reply);
+	else
+		render_answer(stdout, command, reply);
 	json_decref(reply);
-	return 0;
+	json_decref(command);
+	return status;
 }

@@ -24,6 +24,5 @@ int session_ask(struct invocation *call, const char *pg, json_t *command, json_t
 		struct error *message);
 /* For a command that changes something. */
 int session_order(struct invocation *call, const char *pg, json_t *command);
-/* For a command that reports: prints the reply as JSON if that was asked for, or with `print`. */
-int session_report(struct invocation *call, const char *pg, json_t *command,
-		   void (*print)(const json_t *reply));
+/* For a command that reports: prints the reply, as JSON if that was asked for. */
+int session_report(struct invocation *call, const char *pg, json_t *command);

@@ -2,76 +2,19 @@
 #include "client/cli/output.h"
 #include "client/cli/session.h"
 
-static void print_checks(const json_t *health, int indent, bool with_detail)
-{
-	json_t *check, *detail;
-	const char *name;
-	size_t index;
-
-	printf("%s\n", member_text(health, "status"));
-	json_object_foreach(member(health, "checks"), name, check) {
-		printf("%*s%s: ", indent, "", name);
-		print_value(member(check, "summary.message"));
-		putchar('\n');
-		json_array_foreach(with_detail ? member(check, "detail") : NULL, index, detail) {
-			printf("%*s", indent + 4, "");
-			print_value(member(detail, "message"));
-			putchar('\n');
-		}
-	}
-}
-
-static void print_health(const json_t *health)
-{
-	print_checks(health, 0, true);
-}
-
 int show_health(struct invocation *call)
 {
-	return session_report(call, NULL, json_pack("{ss}", "prefix", "health"), print_health);
-}
-
-static void print_daemons(const json_t *status)
-{
-	const char *backend;
-	json_t *count;
-
-	printf("monitors  %" PRId64 ", quorum ", member_number(status, "monmap.num_mons"));
-	print_value(member(status, "monmap.quorum"));
-	printf(", leader ");
-	print_value(member(status, "monmap.leader"));
-	printf("\nOSDs      %" PRId64 ": %" PRId64 " up, %" PRId64 " in, at epoch %" PRId64,
-	       member_number(status, "osdmap.num_osds"),
-	       member_number(status, "osdmap.num_up_osds"),
-	       member_number(status, "osdmap.num_in_osds"), member_number(status, "osdmap.epoch"));
-	json_object_foreach(member(status, "io_backends"), backend, count)
-		printf("; %lld on %s", json_integer_value(count), backend);
-	putchar('\n');
-}
-
-static void print_status(const json_t *status)
-{
-	const json_t *pgs = member(status, "pgmap");
-	json_t *state;
-	size_t index;
-
-	printf("cluster   %s\nhealth    ", member_text(status, "fsid"));
-	print_checks(member(status, "health"), 10, false);
-	print_daemons(status);
-	printf("pools     %" PRId64 "\n", member_number(pgs, "num_pools"));
-	printf("objects   %" PRId64 ", %s\n", member_number(pgs, "num_objects"),
-	       format_size(member_number(pgs, "data_bytes")).text);
-	printf("space     %s used of %s\n", format_size(member_number(pgs, "bytes_used")).text,
-	       format_size(member_number(pgs, "bytes_total")).text);
-	printf("PGs       %" PRId64 "\n", member_number(pgs, "num_pgs"));
-	json_array_foreach(member(pgs, "pgs_by_state"), index, state)
-		printf("          %" PRId64 " %s\n", member_number(state, "count"),
-		       member_text(state, "state_name"));
+	return session_report(call, NULL, json_pack("{ss sb}", "prefix", "health", "detail", true));
 }
 
 int show_status(struct invocation *call)
 {
-	return session_report(call, NULL, json_pack("{ss}", "prefix", "status"), print_status);
+	return session_report(call, NULL, json_pack("{ss}", "prefix", "status"));
+}
+
+int show_space(struct invocation *call)
+{
+	return session_report(call, NULL, json_pack("{ss}", "prefix", "df"));
 }
 
 static int64_t unclean_pgs(const json_t *status)

@@ -30,23 +30,30 @@ extern "C" {
 	LIBRADOS_VERSION(LIBRADOS_VER_MAJOR, LIBRADOS_VER_MINOR, LIBRADOS_VER_EXTRA)
 void rados_version(int *major, int *minor, int *extra);
 
-typedef void *rados_t;		   /* a client of one cluster */
-typedef void *rados_ioctx_t;	   /* a pool, with a namespace and a locator */
-typedef void *rados_completion_t;  /* the outcome of one asynchronous call */
-typedef void *rados_write_op_t;	   /* steps that change one object, all or nothing */
-typedef void *rados_read_op_t;	   /* steps that read one state of one object */
-typedef void *rados_xattrs_iter_t; /* extended attributes that were read */
-typedef void *rados_omap_iter_t;   /* omap entries that were read */
-typedef void *rados_list_ctx_t;	   /* a position in the list of a pool's objects */
+typedef void *rados_t;			/* a client of one cluster */
+typedef void *rados_ioctx_t;		/* a pool, with a namespace and a locator */
+typedef void *rados_completion_t;	/* the outcome of one asynchronous call */
+typedef void *rados_write_op_t;		/* steps that change one object, all or nothing */
+typedef void *rados_read_op_t;		/* steps that read one state of one object */
+typedef void *rados_xattrs_iter_t;	/* extended attributes that were read */
+typedef void *rados_omap_iter_t;	/* omap entries that were read */
+typedef void *rados_list_ctx_t;		/* a position in the list of a pool's objects */
+typedef void *rados_object_list_cursor; /* a place between two objects of a pool */
+typedef void *rados_config_t;		/* a handle's name and options */
 
 /* ---- Handles and their configuration ---- */
 
 /* Acts as client.ID, or client.admin if `id` is NULL. */
 int rados_create(rados_t *cluster, const char *id);
-/* `name` is all of "client.ID". The cluster's name and the flags are ignored. */
+/* `name` is all of "client.ID". The cluster's name is $cluster in files. No flag has an effect. */
 int rados_create2(rados_t *cluster, const char *cluster_name, const char *name, uint64_t flags);
+/* A new handle with a copy of the name and options of another, which must still exist. */
+int rados_create_with_context(rados_t *cluster, rados_config_t config);
+rados_config_t rados_cct(rados_t cluster);
+rados_config_t rados_ioctx_cct(rados_ioctx_t io);
 
-/* Without a path: $TENURE_CONF if it is set, otherwise /etc/tenure/tenure.conf. */
+/* Without a path: $TENURE_CONF, $CEPH_CONF or the usual places. What is Ceph's alone is passed
+ * over. */
 int rados_conf_read_file(rados_t cluster, const char *path);
 /* -ENOENT for an unknown option, -EINVAL for a bad value, -ENAMETOOLONG for too little room. */
 int rados_conf_set(rados_t cluster, const char *option, const char *value);
@@ -55,6 +62,8 @@ int rados_conf_get(rados_t cluster, const char *option, char *value, size_t room
 int rados_conf_parse_argv(rados_t cluster, int argc, const char **argv);
 int rados_conf_parse_argv_remainder(rados_t cluster, int argc, const char **argv,
 				    const char **rest);
+/* The same for the words of an environment variable; for NULL, CEPH_ARGS. */
+int rados_conf_parse_env(rados_t cluster, const char *variable);
 
 /* Gives up after client_mount_timeout with -ETIMEDOUT, and at once with -EACCES for a wrong key. */
 int rados_connect(rados_t cluster);
@@ -75,8 +84,9 @@ int rados_cluster_stat(rados_t cluster, struct rados_cluster_stat_t *stat);
 
 /*
  * The strings of `command` are joined into one JSON object with a "prefix". No command takes input.
- * `output` (JSON) and `status` (for people) each end in a NUL that their length leaves out, are
- * NULL if empty, and go to rados_buffer_free. `pg` is written like "1.2f".
+ * Its "format" is "plain", "json" or "json-pretty"; by default plain from monitors, otherwise JSON.
+ * `output` and `status` each end in a NUL that their length leaves out, are NULL if empty, and go
+ * to rados_buffer_free. `pg` is written like "1.2f". The leading monitor stands in for managers.
  */
 int rados_mon_command(rados_t cluster, const char **command, size_t count, const char *input,
 		      size_t input_length, char **output, size_t *output_length, char **status,
@@ -84,11 +94,37 @@ int rados_mon_command(rados_t cluster, const char **command, size_t count, const
 int rados_pg_command(rados_t cluster, const char *pg, const char **command, size_t count,
 		     const char *input, size_t input_length, char **output, size_t *output_length,
 		     char **status, size_t *status_length);
+int rados_mon_command_target(rados_t cluster, const char *monitor, const char **command,
+			     size_t count, const char *input, size_t input_length, char **output,
+			     size_t *output_length, char **status, size_t *status_length);
+int rados_mgr_command(rados_t cluster, const char **command, size_t count, const char *input,
+		      size_t input_length, char **output, size_t *output_length, char **status,
+		      size_t *status_length);
+int rados_mgr_command_target(rados_t cluster, const char *manager, const char **command,
+			     size_t count, const char *input, size_t input_length, char **output,
+			     size_t *output_length, char **status, size_t *status_length);
+int rados_osd_command(rados_t cluster, int osd, const char **command, size_t count,
+		      const char *input, size_t input_length, char **output, size_t *output_length,
+		      char **status, size_t *status_length);
+/* Needs no connect. Gives JSON, or -EHOSTDOWN if the monitor is outside the quorum. */
+int rados_ping_monitor(rados_t cluster, const char *monitor, char **output, size_t *output_length);
 void rados_buffer_free(char *buffer);
+
+/*
+ * Lists the program in `service dump` for as long as the handle is connected. Metadata and status
+ * are KEY\0VALUE\0 pairs up to an empty key, in UTF-8, and at most 64 KiB together.
+ */
+int rados_service_register(rados_t cluster, const char *service, const char *daemon,
+			   const char *metadata);
+int rados_service_update_status(rados_t cluster, const char *status);
 
 /* ---- Pools ---- */
 
 int rados_pool_create(rados_t cluster, const char *name);
+/* The only rule is 0, and the only auid UINT64_MAX. */
+int rados_pool_create_with_crush_rule(rados_t cluster, const char *name, uint8_t rule);
+int rados_pool_create_with_auid(rados_t cluster, const char *name, uint64_t auid);
+int rados_pool_create_with_all(rados_t cluster, const char *name, uint64_t auid, uint8_t rule);
 int rados_pool_delete(rados_t cluster, const char *name);
 /* Writes the names that fit, each with its NUL, then one more NUL. Returns the room for all. */
 int rados_pool_list(rados_t cluster, char *names, size_t room);
@@ -106,6 +142,29 @@ int64_t rados_ioctx_get_id(rados_ioctx_t io);
 /* Both return the length, or -ERANGE. */
 int rados_ioctx_get_pool_name(rados_ioctx_t io, char *name, unsigned room);
 int rados_ioctx_get_namespace(rados_ioctx_t io, char *name, unsigned room);
+
+/* As of the OSDs' latest reports. `num_bytes` counts every copy, and `num_user_bytes` one. */
+struct rados_pool_stat_t {
+	uint64_t num_bytes, num_kb, num_objects, num_object_clones, num_object_copies;
+	uint64_t num_objects_missing_on_primary, num_objects_unfound, num_objects_degraded;
+	uint64_t num_rd, num_rd_kb, num_wr, num_wr_kb, num_user_bytes;
+	uint64_t compressed_bytes_orig, compressed_bytes, compressed_bytes_alloc;
+};
+int rados_ioctx_pool_stat(rados_ioctx_t io, struct rados_pool_stat_t *stat);
+
+/*
+ * Tags that say which applications use a pool. A second one needs `force`. Texts come one after
+ * another, each with its NUL, and `*room` becomes their length, also with -ERANGE.
+ */
+int rados_application_enable(rados_ioctx_t io, const char *application, int force);
+int rados_application_list(rados_ioctx_t io, char *names, size_t *room);
+int rados_application_metadata_get(rados_ioctx_t io, const char *application, const char *key,
+				   char *value, size_t *room);
+int rados_application_metadata_set(rados_ioctx_t io, const char *application, const char *key,
+				   const char *value);
+int rados_application_metadata_remove(rados_ioctx_t io, const char *application, const char *key);
+int rados_application_metadata_list(rados_ioctx_t io, const char *application, char *keys,
+				    size_t *keys_room, char *values, size_t *values_room);
 
 /* Namespace and locator are part of an object's identity. NULL or "" is the default for each. */
 #define LIBRADOS_ALL_NSPACES "\001" /* for listing */
@@ -168,7 +227,43 @@ int rados_nobjects_list_next2(rados_list_ctx_t list, const char **object, const 
 /* The hash of the latest object. A seek goes on from the first object with that hash or more. */
 uint32_t rados_nobjects_list_get_pg_hash_position(rados_list_ctx_t list);
 uint32_t rados_nobjects_list_seek(rados_list_ctx_t list, uint32_t position);
+/* The place before the latest object, for rados_object_list_cursor_free. */
+int rados_nobjects_list_get_cursor(rados_list_ctx_t list, rados_object_list_cursor *cursor);
+uint32_t rados_nobjects_list_seek_cursor(rados_list_ctx_t list, rados_object_list_cursor cursor);
 void rados_nobjects_list_close(rados_list_ctx_t list);
+
+/* New cursors, or NULL without memory. */
+rados_object_list_cursor rados_object_list_begin(rados_ioctx_t io);
+rados_object_list_cursor rados_object_list_end(rados_ioctx_t io);
+void rados_object_list_cursor_free(rados_ioctx_t io, rados_object_list_cursor cursor);
+int rados_object_list_is_end(rados_ioctx_t io, rados_object_list_cursor cursor);
+/* Returns -1, 0 or 1. */
+int rados_object_list_cursor_cmp(rados_ioctx_t io, rados_object_list_cursor left,
+				 rados_object_list_cursor right);
+/* Moves two existing cursors to the bounds of part `index` of `count`, for parallel listing. */
+void rados_object_list_slice(rados_ioctx_t io, rados_object_list_cursor start,
+			     rados_object_list_cursor finish, size_t index, size_t count,
+			     rados_object_list_cursor *part_start,
+			     rados_object_list_cursor *part_finish);
+
+typedef struct {
+	size_t oid_length;
+	char *oid;
+	size_t nspace_length;
+	char *nspace;
+	size_t locator_length;
+	char *locator;
+} rados_object_list_item;
+
+/*
+ * Returns the number of items from `start` up to, but without, `finish`, and moves the existing
+ * cursor `*next` past them. A filter is -EOPNOTSUPP.
+ */
+int rados_object_list(rados_ioctx_t io, rados_object_list_cursor start,
+		      rados_object_list_cursor finish, size_t most, const char *filter,
+		      size_t filter_length, rados_object_list_item *items,
+		      rados_object_list_cursor *next);
+void rados_object_list_free(size_t count, rados_object_list_item *items);
 
 /* ---- Compound operations. A step copies its input, and a refused one fails the whole. ---- */
 
@@ -382,6 +477,48 @@ ssize_t rados_list_lockers(rados_ioctx_t io, const char *object, const char *nam
 			   char *tag, size_t *tag_length, char *clients, size_t *clients_length,
 			   char *cookies, size_t *cookies_length, char *addresses,
 			   size_t *addresses_length);
+
+/* ---- What Ceph has and Tenure has not ---- */
+
+/* A pool is its own base, needs no alignment, and has no PG that is known to be inconsistent. */
+int rados_pool_get_base_tier(rados_t cluster, int64_t pool, int64_t *base);
+int rados_inconsistent_pg_list(rados_t cluster, int64_t pool, char *pgs, size_t room);
+int rados_ioctx_pool_requires_alignment2(rados_ioctx_t io, int *needed);
+int rados_ioctx_pool_required_alignment2(rados_ioctx_t io, uint64_t *alignment);
+int rados_ioctx_pool_requires_alignment(rados_ioctx_t io);
+uint64_t rados_ioctx_pool_required_alignment(rados_ioctx_t io);
+/* These have no effect: a write to a full OSD always fails, and never waits. */
+void rados_set_pool_full_try(rados_ioctx_t io);
+void rados_unset_pool_full_try(rados_ioctx_t io);
+void rados_set_osdmap_full_try(rados_ioctx_t io);
+void rados_unset_osdmap_full_try(rados_ioctx_t io);
+
+typedef void (*rados_log_callback_t)(void *argument, const char *line, const char *who,
+				     uint64_t seconds, uint64_t nanoseconds, uint64_t sequence,
+				     const char *level, const char *message);
+typedef void (*rados_log_callback2_t)(void *argument, const char *line, const char *channel,
+				      const char *who, const char *name, uint64_t seconds,
+				      uint64_t nanoseconds, uint64_t sequence, const char *level,
+				      const char *message);
+/* Those that return an int give -EOPNOTSUPP. */
+int rados_get_min_compatible_osd(rados_t cluster, int8_t *release);
+int rados_get_min_compatible_client(rados_t cluster, int8_t *release, int8_t *required);
+int rados_ioctx_pool_set_auid(rados_ioctx_t io, uint64_t auid);
+int rados_ioctx_pool_get_auid(rados_ioctx_t io, uint64_t *auid);
+int rados_cache_pin(rados_ioctx_t io, const char *object);
+int rados_cache_unpin(rados_ioctx_t io, const char *object);
+int rados_tmap_get(rados_ioctx_t io, const char *object, char *buffer, size_t length);
+int rados_tmap_put(rados_ioctx_t io, const char *object, const char *data, size_t length);
+int rados_tmap_update(rados_ioctx_t io, const char *object, const char *data, size_t length);
+int rados_monitor_log(rados_t cluster, const char *level, rados_log_callback_t callback,
+		      void *argument);
+int rados_monitor_log2(rados_t cluster, const char *level, rados_log_callback2_t callback,
+		       void *argument);
+int rados_objects_list_open(rados_ioctx_t io, rados_list_ctx_t *list);
+int rados_objects_list_next(rados_list_ctx_t list, const char **object, const char **locator);
+uint32_t rados_objects_list_get_pg_hash_position(rados_list_ctx_t list);
+uint32_t rados_objects_list_seek(rados_list_ctx_t list, uint32_t position);
+void rados_objects_list_close(rados_list_ctx_t list);
 
 /* ---- Asynchronous calls ---- */
 

@@ -140,23 +140,47 @@ int addr_parse(const char *text, uint16_t default_port, addr_t *addr, struct err
 	return parse_one(bytes_of_string(text), default_port, addr, error);
 }
 
+#define SEPARATORS ",; \t"
+
+/*
+ * Takes one address off a list. Ceph writes v2:HOST:PORT/NONCE, and all of a monitor's addresses
+ * in brackets, of which the first counts.
+ */
+static bytes_t take_address(const char **list)
+{
+	const char *text = *list;
+	bool grouped = text[0] == '[' && text[1] == 'v';
+
+	text += grouped;
+
+	bool tagged = strncmp(text, "v1:", 3) == 0 || strncmp(text, "v2:", 3) == 0;
+
+	text += tagged ? 3 : 0;
+
+	const char *host_end = *text == '[' ? text + strcspn(text, "]") : text;
+	const char *end = host_end + (*text == '[' && *host_end);
+
+	end += strcspn(end, grouped ? "/]" SEPARATORS : "/" SEPARATORS);
+	*list = *end == '/' ? end + 1 + strspn(end + 1, "0123456789") : end;
+	if (!grouped && *end == '/' && !tagged && strncmp(end, "/0", 2) != 0)
+		return bytes_of(text, *list - text); /* a network or a URL, which is refused */
+	for (int depth = grouped; depth && **list; ++*list)
+		depth += (**list == '[') - (**list == ']');
+	return bytes_of(text, end - text);
+}
+
 int addr_parse_list(const char *text, addr_t *addrs, int most, struct error *error)
 {
-	static const char separators[] = ",; \t";
 	int count = 0;
 
-	while (*(text += strspn(text, separators))) {
-		size_t length = strcspn(text, separators);
-
+	while (*(text += strspn(text, SEPARATORS))) {
 		if (count == most)
 			return error_set(error, -E2BIG, "there are more than %d addresses", most);
 
-		int err =
-			parse_one(bytes_of(text, length), DEFAULT_MON_PORT, &addrs[count++], error);
+		int err = parse_one(take_address(&text), DEFAULT_MON_PORT, &addrs[count++], error);
 
 		if (err)
 			return err;
-		text += length;
 	}
 	return count;
 }

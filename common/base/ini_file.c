@@ -67,25 +67,37 @@ static int enter_section(struct parser *parser, const char *header)
 	return 0;
 }
 
-/* Hands inih a line without its indentation, which it would take for a continuation. */
-static char *next_line(char *line, int size, void *stream)
+/* Takes the next line, without its indentation and its end. */
+static bytes_t take_line(struct parser *parser)
 {
-	struct parser *parser = stream;
-
-	if (parser->err || !*parser->next)
-		return NULL;
-
 	const char *start = skip_blanks(parser->next), *end = start + strcspn(start, "\r\n");
-	size_t length = is_comment_or_nothing(start) ? 0 : without_last_blanks(start, end - start);
 
 	parser->line++;
 	parser->next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
-	if (length + 3 > (size_t)size) {
-		parser->err = error_set(&parser->cause, -EINVAL, "the line is longer than %d bytes",
-					size - 3);
+	return bytes_of(start,
+			is_comment_or_nothing(start) ? 0 : without_last_blanks(start, end - start));
+}
+
+/* Hands inih a line, joined with the next while it ends in a backslash. */
+static char *next_line(char *line, int size, void *stream)
+{
+	struct parser *parser = stream;
+	size_t length = 0;
+
+	if (parser->err || !*parser->next)
 		return NULL;
+	for (bool goes_on = true; goes_on;) {
+		bytes_t part = take_line(parser);
+
+		if (length + part.length + 3 > (size_t)size) {
+			parser->err = error_set(&parser->cause, -EINVAL,
+						"the line is longer than %d bytes", size - 3);
+			return NULL;
+		}
+		goes_on = part.length && part.data[part.length - 1] == '\\';
+		length += bytes_copy(line + length, part).length - goes_on;
 	}
-	snprintf(line, size, "%.*s\n", (int)length, start);
+	memcpy(line + length, "\n", sizeof("\n"));
 	if (*line == '[')
 		parser->err = enter_section(parser, line);
 	return parser->err ? NULL : line;

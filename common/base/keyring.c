@@ -8,7 +8,8 @@
 #include "common/base/ini_file.h"
 
 enum {
-	KEY_TEXT_LENGTH = (sizeof(secret_t) + 2) / 3 * 4
+	KEY_TEXT_LENGTH = (sizeof(secret_t) + 2) / 3 * 4,
+	CEPH_KEY_TEXT_LENGTH = 40
 };
 
 /* A name that reads back as the same section, and is safe to print. */
@@ -45,22 +46,44 @@ static bool decode_secret(const char *text, secret_t *secret)
 	return strcmp(text, again) == 0;
 }
 
-/* No message repeats the line, for it may hold a key. */
+int key_parse(const char *entity, const char *text, struct named_key *key, struct error *error)
+{
+	snprintf(key->entity, sizeof(key->entity), "%s", entity);
+	if (decode_secret(text, &key->secret))
+		return 0;
+	return error_set(error, -EINVAL, "the key of %s is not %zu bytes in base64%s", entity,
+			 sizeof(key->secret),
+			 strncmp(text, "AQ", 2) == 0 && strlen(text) == CEPH_KEY_TEXT_LENGTH
+				 ? "; it looks like a key of a Ceph cluster"
+				 : "");
+}
+
+struct search {
+	const char *only; /* or NULL for every entity */
+	struct builder keys;
+};
+
+/*
+ * No message repeats the line, for it may hold a key. Ceph's `caps` mean nothing to a key's owner,
+ * but a monitor refuses them, since it would not enforce them.
+ */
 static int add_key(void *context, const char *entity, const char *name, const char *value,
 		   struct error *error)
 {
-	struct builder *keys = context;
+	struct search *search = context;
+	struct builder *keys = &search->keys;
 	struct named_key key = { 0 };
 	int err = check_entity(entity, error);
 
 	if (err)
 		return err;
+	if (search->only && (strcmp(search->only, entity) != 0 ||
+			     strncasecmp(name, "caps", 4) == 0 || strcasecmp(name, "auid") == 0))
+		return 0;
 	if (strcasecmp(name, "key") != 0)
 		return error_set(error, -EINVAL, "expected key = BASE64");
-	if (!decode_secret(value, &key.secret))
-		return error_set(error, -EINVAL, "the key of %s is not %zu bytes in base64", entity,
-				 sizeof(key.secret));
-	snprintf(key.entity, sizeof(key.entity), "%s", entity);
+	if ((err = key_parse(entity, value, &key, error)))
+		return err;
 	builder_append(keys, &key, sizeof(key));
 	return keys->failed ? error_set(error, -ENOMEM, "out of memory") : 0;
 }
@@ -70,10 +93,12 @@ static int compare_entities(const void *a, const void *b)
 	return strcmp(((const struct named_key *)a)->entity, ((const struct named_key *)b)->entity);
 }
 
-int keyring_read(const char *path, struct named_key **keys, struct error *error)
+static int read_keys(const char *path, const char *only, struct named_key **keys,
+		     struct error *error)
 {
-	struct builder found = { 0 };
-	int err = ini_file_read(path, add_key, &found, error);
+	struct search search = { .only = only };
+	int err = ini_file_read(path, add_key, &search, error);
+	struct builder found = search.keys;
 	struct named_key *items = (struct named_key *)found.data;
 	int count = (int)(found.length / sizeof(*items));
 
@@ -89,23 +114,23 @@ int keyring_read(const char *path, struct named_key **keys, struct error *error)
 	return err ? err : count;
 }
 
+int keyring_read(const char *path, struct named_key **keys, struct error *error)
+{
+	return read_keys(path, NULL, keys, error);
+}
+
 int keyring_find(const char *path, const char *entity, struct named_key *key, struct error *error)
 {
-	struct named_key *keys;
-	int count = keyring_read(path, &keys, error);
-	bool found = false;
+	struct named_key *found;
+	int count = read_keys(path, entity, &found, error);
 
-	for (int i = 0; keys && i < count; i++) {
-		if (strcmp(keys[i].entity, entity) == 0) {
-			*key = keys[i];
-			found = true;
-		}
-		explicit_bzero(&keys[i], sizeof(*keys));
-	}
-	free(keys);
-	if (count < 0)
-		return count;
-	return found ? 0 : error_set(error, -ENOENT, "%s has no key for %s", path, entity);
+	if (!found)
+		return count ? count
+			     : error_set(error, -ENOENT, "%s has no key for %s", path, entity);
+	*key = *found;
+	explicit_bzero(found, sizeof(*found));
+	free(found);
+	return 0;
 }
 
 int keyring_write(const char *path, const struct named_key *keys, int count, struct error *error)

@@ -18,5 +18,7 @@ struct named_key {
 int keyring_read(const char *path, struct named_key **keys, struct error *error);
 /* Returns -ENOENT if the file or the key is missing. */
 int keyring_find(const char *path, const char *entity, struct named_key *key, struct error *error);
+/* From base64. */
+int key_parse(const char *entity, const char *text, struct named_key *key, struct error *error);
 /* Creates a file that only its owner can read, durably. Fails if it exists. */
 int keyring_write(const char *path, const struct named_key *keys, int count, struct error *error);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "common/base/bytes.h"
 #include "common/base/ini_file.h"
@@ -215,33 +216,82 @@ static size_t edit_distance(const char *from, const char to[NAME_SIZE])
 	return row[length];
 }
 
-static int unknown_option(const char *name, struct error *error)
+/* The name of ours that is fewer than `limit` edits away, and nearest; or NULL. */
+static const char *nearest_name(const char normal[NAME_SIZE], size_t limit)
 {
-	char normal[NAME_SIZE] = "";
 	const char *nearest = NULL;
-
-	normalise_name(name, normal);
-
-	size_t best = 2 + strlen(normal) / 5;
 
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
 		size_t distance = edit_distance(table[i].name, normal);
 
-		if (distance < best) {
-			best = distance;
+		if (distance < limit) {
+			limit = distance;
 			nearest = table[i].name;
 		}
 	}
+	return nearest;
+}
+
+static int unknown_option(const char *name, struct error *error)
+{
+	char normal[NAME_SIZE] = "";
+
+	normalise_name(name, normal);
+
+	const char *nearest = nearest_name(normal, 2 + strlen(normal) / 5);
+
 	if (!nearest)
 		return error_set(error, -ENOENT, "unknown option '%.80s'", name);
 	return error_set(error, -ENOENT, "unknown option '%.80s'; did you mean %s?", name, nearest);
 }
 
-int options_set(struct options *options, const char *name, const char *value, struct error *error)
+static bool has_first_word(const char *words, const char *normal)
+{
+	char word[NAME_SIZE];
+
+	snprintf(word, sizeof(word), "%.*s", (int)strcspn(normal, "_"), normal);
+	return find_choice(words, word) != NULL;
+}
+
+bool option_is_foreign(const char *name)
+{
+	static const char families[] =
+		"admin|auth|bluestore|cephx|client|clog|cluster|crash|crush|debug|err|fuse|log|mds|"
+		"mgr|"
+		"mon|ms|objecter|osd|perf|public|rados|rbd|rgw|run|throttler";
+	char normal[NAME_SIZE] = "";
+
+	normalise_name(name, normal);
+	return strchr(normal, '_') && has_first_word(families, normal) && !nearest_name(normal, 3);
+}
+
+bool option_is_flag(const char *name)
 {
 	const struct option *option = find_option(name);
 
-	return option ? set_option(options, option, value, error) : unknown_option(name, error);
+	return option && option->kind == OPTION_flag;
+}
+
+int options_set_from(struct options *options, enum option_source source, const char *name,
+		     const char *value, struct error *error)
+{
+	const struct option *option = find_option(name);
+
+	if (!option)
+		return unknown_option(name, error);
+	if (source < options->sources[option - table])
+		return 0;
+
+	int err = set_option(options, option, value, error);
+
+	if (!err)
+		options->sources[option - table] = source;
+	return err;
+}
+
+int options_set(struct options *options, const char *name, const char *value, struct error *error)
+{
+	return options_set_from(options, SOURCE_PROGRAM, name, value, error);
 }
 
 static void format_seconds(uint64_t ns, char *text, size_t size)
@@ -280,7 +330,9 @@ int options_get(const struct options *options, const char *name, char *value, si
 }
 
 struct reading {
-	const char *entity;
+	const char *entity, *cluster;
+	bool for_client;
+	char type[16], host[HOST_NAME_MAX + 1], pid[16];
 	char dir[PATH_MAX]; /* empty if the file is in no folder, as a pipe is */
 	struct options options, unused;
 	int rank[ARRAY_SIZE(table)]; /* of the section that set each option */
@@ -307,23 +359,29 @@ static int section_rank(const char *section, const char *entity)
 /* What the variable at `*text`, just after its '$', stands for. Moves past it. */
 static const char *take_variable(const struct reading *reading, const char **text)
 {
+	const char *dot = strchr(reading->entity, '.');
 	const struct {
 		const char *name, *value;
-	} variables[] = { { "$", "$" },
-			  { "name", reading->entity },
-			  { "{name}", reading->entity },
-			  { "dir", reading->dir },
-			  { "{dir}", reading->dir } };
+	} variables[] = { { "name", reading->entity },	   { "dir", reading->dir },
+			  { "cluster", reading->cluster }, { "type", reading->type },
+			  { "id", dot ? dot + 1 : "" },	   { "host", reading->host },
+			  { "pid", reading->pid } };
+	bool braced = **text == '{';
+	const char *name = *text + braced;
+	size_t length = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
-		size_t length = strlen(variables[i].name);
-
-		if (strncmp(*text, variables[i].name, length) != 0 ||
-		    (isalpha((unsigned char)**text) && isalpha((unsigned char)(*text)[length])))
-			continue;
-		*text += length;
-		return *variables[i].value ? variables[i].value : NULL;
+	if (**text == '$') {
+		++*text;
+		return "$";
 	}
+	while (isalpha((unsigned char)name[length]))
+		length++;
+	if (braced && name[length] != '}')
+		return NULL;
+	*text = name + length + braced;
+	for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
+		if (bytes_equal(bytes_of(name, length), bytes_of_string(variables[i].name)))
+			return *variables[i].value ? variables[i].value : NULL;
 	return NULL;
 }
 
@@ -338,18 +396,27 @@ static int expand(const struct reading *reading, const char *text, struct builde
 		const char *value = take_variable(reading, &text);
 
 		if (!value)
-			return error_set(
-				error, -EINVAL,
-				"cannot expand '%.40s': there are $name, $dir for a file in "
-				"a folder, and $$ for a dollar sign",
-				dollar);
+			return error_set(error, -EINVAL,
+					 "cannot expand '%.40s': there are $name, $type, $id, "
+					 "$cluster, $host, $pid, "
+					 "$dir for a file in a folder, and $$ for a dollar sign",
+					 dollar);
 		builder_append(out, value, strlen(value));
 	}
 	builder_append(out, text, strlen(text) + 1);
 	return out->failed ? error_set(error, -ENOMEM, "out of memory") : 0;
 }
 
-/* The sections of other entities are checked too, so that a mistake shows at once. */
+/* Ceph gives some of the daemons' options other values than we take. */
+static bool is_for_clients(const struct option *option)
+{
+	return option &&
+	       (has_first_word("client|rados|ms", option->name) ||
+		find_choice("fsid|mon_host|keyring|key|keyfile|log_to_stderr", option->name));
+}
+
+/* In a file of our own, other entities' sections are checked too, so that a mistake shows at once.
+ */
 static int apply_setting(void *context, const char *section, const char *name, const char *value,
 			 struct error *error)
 {
@@ -357,6 +424,8 @@ static int apply_setting(void *context, const char *section, const char *name, c
 	const struct option *option = find_option(name);
 	int rank = section_rank(section, reading->entity);
 
+	if (reading->for_client && (rank <= 0 || !is_for_clients(option)))
+		return 0;
 	if (rank < 0)
 		return error_set(error, rank,
 				 "unknown section [%.80s]: there are [global], [mon], [osd], "
@@ -367,7 +436,8 @@ static int apply_setting(void *context, const char *section, const char *name, c
 		return -EINVAL; /* -ENOENT would say that the file is missing */
 	}
 
-	bool applies = rank && rank >= reading->rank[option - table];
+	bool applies = rank && rank >= reading->rank[option - table] &&
+		       reading->options.sources[option - table] == SOURCE_FILE;
 	struct builder expanded = { 0 };
 	int err = expand(reading, value, &expanded, error);
 
@@ -380,14 +450,20 @@ static int apply_setting(void *context, const char *section, const char *name, c
 	return err;
 }
 
-int options_read_file(struct options *options, const char *path, const char *entity,
-		      struct error *error)
+static int read_file(struct options *options, const char *path, const char *entity,
+		     const char *cluster, bool for_client, struct error *error)
 {
 	struct reading *reading = calloc(1, sizeof(*reading));
 
 	if (!reading)
 		return error_set(error, -ENOMEM, "out of memory");
 	reading->entity = entity;
+	reading->cluster = cluster;
+	reading->for_client = for_client;
+	snprintf(reading->type, sizeof(reading->type), "%.*s", (int)strcspn(entity, "."), entity);
+	snprintf(reading->pid, sizeof(reading->pid), "%d", getpid());
+	gethostname(reading->host, sizeof(reading->host) - 1);
+	reading->host[strcspn(reading->host, ".")] = '\0';
 	reading->options = *options;
 
 	char *slash = realpath(path, reading->dir) ? strrchr(reading->dir, '/') : NULL;
@@ -403,4 +479,16 @@ int options_read_file(struct options *options, const char *path, const char *ent
 		*options = reading->options;
 	free(reading);
 	return err;
+}
+
+int options_read_file(struct options *options, const char *path, const char *entity,
+		      struct error *error)
+{
+	return read_file(options, path, entity, DEFAULT_CLUSTER_NAME, false, error);
+}
+
+int options_read_client_file(struct options *options, const char *path, const char *entity,
+			     const char *cluster, struct error *error)
+{
+	return read_file(options, path, entity, cluster, true, error);
 }

@@ -12,6 +12,8 @@
 	X(text, fsid, "", "", "", "The cluster's identity, a UUID.") \
 	X(text, mon_host, "", "", "", "The monitors' addresses, in the order of their names a, b, c.") \
 	X(text, keyring, "", "", "", "The file that holds this process's key.") \
+	X(text, key, "", "", "", "A client's key itself, in place of a keyring.") \
+	X(text, keyfile, "", "", "", "A file that holds only a client's key, in place of a keyring.") \
 	X(choice, ms_mode, "secure", "secure|crc", "", "Whether connections to OSDs stay encrypted, or go on in checksummed plain frames once authenticated. If either end asks for `secure`, it is used.") \
 	X(choice, io_backend, "auto", "auto|io_uring|epoll", "", "How a daemon waits for I/O. `auto` takes epoll where io_uring is forbidden.") \
 	X(choice, log_level, "info", "error|warn|info|debug", "", "How much a daemon logs.") \
@@ -45,16 +47,33 @@
 	X(size, osd_recovery_max_chunk, "1M", "4K", "16M", "The most data in one recovery message.")
 /* clang-format on */
 
+#define DEFAULT_CLUSTER_NAME "ceph"
+
 typedef char option_text_t[1024];
 typedef char option_choice_t[16];
 typedef bool option_flag_t;
 typedef uint64_t option_count_t, option_size_t, option_time_t;
+
+enum {
+#define X(kind, name, ...) OPTION_INDEX_##name,
+	OPTIONS(X)
+#undef X
+	OPTION_TOTAL
+};
+
+/* A value stays until the same source or a later one of these gives another. */
+enum option_source {
+	SOURCE_FILE,
+	SOURCE_ENVIRONMENT,
+	SOURCE_PROGRAM
+};
 
 /* Plain data, which may be copied. */
 struct options {
 #define X(kind, name, ...) option_##kind##_t name;
 	OPTIONS(X)
 #undef X
+	uint8_t sources[OPTION_TOTAL];
 };
 
 void options_init(struct options *options);
@@ -64,6 +83,11 @@ void options_init(struct options *options);
  * is in seconds. Returns -ENOENT for an unknown name and -EINVAL for a bad value, changing nothing.
  */
 int options_set(struct options *options, const char *name, const char *value, struct error *error);
+int options_set_from(struct options *options, enum option_source source, const char *name,
+		     const char *value, struct error *error);
+/* Whether a name that is not ours looks like one of Ceph's, and not like a slip for one of ours. */
+bool option_is_foreign(const char *name);
+bool option_is_flag(const char *name);
 /* Returns -ENOENT, or -ENAMETOOLONG if `size` is too small. Times are printed in seconds. */
 int options_get(const struct options *options, const char *name, char *value, size_t size);
 
@@ -74,6 +98,13 @@ int options_get(const struct options *options, const char *name, char *value, si
  */
 int options_read_file(struct options *options, const char *path, const char *entity,
 		      struct error *error);
+
+/*
+ * The same for a file that may have been written for Ceph: it passes over whatever a client has no
+ * use for. In values, $cluster is `cluster`.
+ */
+int options_read_client_file(struct options *options, const char *path, const char *entity,
+			     const char *cluster, struct error *error);
 
 int parse_size(const char *text, uint64_t *bytes);
 int parse_time(const char *text, uint64_t *ns);

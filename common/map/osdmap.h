@@ -48,6 +48,7 @@ enum failure_domain {
 	F(T, uint32, pg_count)                              \
 	F(T, uint8, size)                                   \
 	F(T, uint8, min_size)                               \
+	F(T, bytes, applications) /* JSON, or nothing */    \
 	F(T, uint8, failure_domain)                         \
 	F(T, flag, confirm_reads) /* for hosts whose clocks can stop */
 CODEC_STRUCT(pool_info, POOL_INFO_FIELDS);

@@ -65,6 +65,13 @@ CODEC_STRUCT(mon_command, MON_COMMAND_FIELDS);
 	F(T, bytes, output)
 CODEC_STRUCT(mon_command_reply, MON_COMMAND_REPLY_FIELDS);
 
+/* A JSON object with "service", "daemon", "metadata" and "status". It holds for the session. */
+#define MON_SERVICE_FIELDS(F, T) F(T, bytes, json)
+CODEC_STRUCT(mon_service, MON_SERVICE_FIELDS);
+enum {
+	MAX_SERVICE_BYTES = 64 << 10
+};
+
 /*
  * Repeated until a map shows the OSD up with this nonce, which is new for each incarnation. It is
  * ignored if the OSD booted after `epoch`, so a late repeat cannot revive an incarnation.
@@ -177,6 +184,7 @@ CODEC_STRUCT(pg_stat, PG_STAT_FIELDS);
 #define OSD_REPORT_FIELDS(F, T)                                                \
 	F(T, epoch, up_from)                                                   \
 	F(T, epoch, epoch)                                                     \
+	F(T, bytes, version)                                                   \
 	F(T, bytes, io_backend)                                                \
 	F(T, uint64, total_bytes)                                              \
 	F(T, uint64, used_bytes)                                               \
@@ -193,6 +201,7 @@ CODEC_STRUCT(osd_report, OSD_REPORT_FIELDS);
 	X(MON_TICKETS, mon_tickets)             \
 	X(MON_COMMAND, mon_command)             \
 	X(MON_COMMAND_REPLY, mon_command_reply) \
+	X(MON_SERVICE, mon_service)             \
 	X(OSD_BOOT, osd_boot)                   \
 	X(OSD_MARK_ME_DEAD, osd_mark_me_dead)   \
 	X(OSD_ALIVE, osd_alive)                 \

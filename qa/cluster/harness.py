@@ -23,7 +23,8 @@ PATIENCE = 60  # seconds: only a failing test waits this long
 SMALL = {"osd_size": "1G", "osd_memory_target": "128M"}
 CRASH = re.compile(r"invariant broken|Sanitizer|runtime error:")
 
-os.environ.pop("TENURE_CONF", None)
+for variable in ("TENURE_CONF", "CEPH_CONF", "CEPH_ARGS", "CEPH_KEYRING"):
+    os.environ.pop(variable, None)
 
 
 def until(holds: Callable[[], Any], what: str) -> Any:

@@ -55,17 +55,18 @@ START_TEST(a_monitor_that_says_nothing_gives_a_timeout_and_the_handle_can_try_ag
 				    .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
 	socklen_t length = sizeof(addr);
 	int mute = socket(AF_INET, SOCK_STREAM, 0);
-	char host[32];
+	char host[32], real[1024];
 
 	OK(bind(mute, (struct sockaddr *)&addr, length));
 	OK(listen(mute, 8));
 	OK(getsockname(mute, (struct sockaddr *)&addr, &length));
 	snprintf(host, sizeof(host), "127.0.0.1:%d", ntohs(addr.sin_port));
 	configure();
+	OK(rados_conf_get(cluster, "mon_host", real, sizeof(real)));
 	OK(rados_conf_set(cluster, "mon_host", host));
 	OK(rados_conf_set(cluster, "client_mount_timeout", "0.1"));
 	FAILS(rados_connect(cluster), ETIMEDOUT);
-	OK(rados_conf_read_file(cluster, NULL));
+	OK(rados_conf_set(cluster, "mon_host", real));
 	OK(rados_conf_set(cluster, "client_mount_timeout", "0"));
 	OK(rados_connect(cluster));
 	rados_shutdown(cluster);
@@ -76,16 +77,17 @@ START_TEST(a_wrong_key_or_cluster_is_refused_without_waiting_for_the_timeout)
 {
 	static const char keys[] =
 		"[client.admin]\nkey = AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=\n";
-	char keyring[] = "/tmp/tenure-keyring-XXXXXX";
+	char keyring[] = "/tmp/tenure-keyring-XXXXXX", real[1024];
 	int fd = mkstemp(keyring);
 
 	ck_assert_int_eq(write(fd, keys, strlen(keys)), strlen(keys));
 	configure();
 	OK(rados_conf_set(cluster, "client_mount_timeout", "0"));
+	OK(rados_conf_get(cluster, "keyring", real, sizeof(real)));
 	OK(rados_conf_set(cluster, "keyring", keyring));
 	FAILS(rados_connect(cluster), EACCES);
 	unlink(keyring);
-	OK(rados_conf_read_file(cluster, NULL));
+	OK(rados_conf_set(cluster, "keyring", real));
 	OK(rados_conf_set(cluster, "fsid", "11111111-2222-3333-4444-555555555555"));
 	FAILS(rados_connect(cluster), EACCES);
 	rados_shutdown(cluster);

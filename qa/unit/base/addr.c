@@ -58,5 +58,21 @@ START_TEST(a_guid_has_exactly_one_shape)
 }
 END_TEST
 
-UNIT_MAIN(addresses_print_as_they_parse, a_malformed_address_is_refused_and_not_guessed_at,
+START_TEST(a_list_may_be_written_as_for_ceph)
+{
+	const char *list =
+		"[v2:10.0.0.1:1/0,v1:10.0.0.1:9/0] [v2:[::1]:2,v1:[::1]:9],v2:10.0.0.3:3/0;"
+		"[v2:10.0.0.4:4], [::5]:5 10.0.0.6:6/0";
+	addr_t addrs[7];
+
+	ck_assert_int_eq(addr_parse_list(list, addrs, 7, NULL), 6);
+	for (int i = 0; i < 6; i++)
+		ck_assert_int_eq(addrs[i].port, i + 1);
+	ck_assert_int_eq(addr_parse_list("10.0.0.0/24", addrs, 7, NULL), -EINVAL);
+	ck_assert_int_eq(addr_parse_list("[v2:", addrs, 7, NULL), -EINVAL);
+}
+END_TEST
+
+UNIT_MAIN(a_list_may_be_written_as_for_ceph, addresses_print_as_they_parse,
+	  a_malformed_address_is_refused_and_not_guessed_at,
 	  a_list_takes_any_separator_up_to_its_limit, a_guid_has_exactly_one_shape)

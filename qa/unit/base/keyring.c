@@ -67,5 +67,17 @@ START_TEST(a_bad_keyring_is_refused_without_showing_a_key)
 }
 END_TEST
 
-UNIT_MAIN(a_written_keyring_is_private_and_never_replaced, a_name_cannot_forge_an_entry,
+START_TEST(capabilities_are_passed_over_by_an_owner_and_refused_by_a_monitor)
+{
+	struct named_key *keys;
+
+	scratch_enter();
+	scratch_write("keys", "[client.a]\n\tkey = " KEY_OF_ONES "\n\tcaps mon = \"allow r\"\n");
+	ck_assert_int_eq(keyring_find("keys", "client.a", &key, &error), 0);
+	ck_assert_int_eq(keyring_read("keys", &keys, &error), -EINVAL);
+}
+END_TEST
+
+UNIT_MAIN(capabilities_are_passed_over_by_an_owner_and_refused_by_a_monitor,
+	  a_written_keyring_is_private_and_never_replaced, a_name_cannot_forge_an_entry,
 	  a_keyring_may_be_typed_loosely, a_bad_keyring_is_refused_without_showing_a_key)

@@ -58,7 +58,7 @@ START_TEST(every_option_reads_back_as_a_value_that_sets_it)
 		  !options_set(&again, #name, text, NULL));
 	OPTIONS(X)
 #undef X
-	ck_assert_mem_eq(&options, &again, sizeof(options));
+	ck_assert_mem_eq(&options, &again, offsetof(struct options, sources));
 }
 END_TEST
 
@@ -171,7 +171,31 @@ START_TEST(any_folder_works_through_dir)
 }
 END_TEST
 
-UNIT_MAIN(sizes_and_times_take_units_and_fractions, every_option_reads_back_as_a_value_that_sets_it,
+START_TEST(a_client_takes_what_it_can_use_of_a_file_for_ceph)
+{
+	scratch_enter();
+	scratch_write("ceph.conf",
+		      "[global]\r\n\tmon host = a, \\\r\n\t\tb\r\n\tauth_supported = cephx\r\n"
+		      "\tosd recovery max active = 0\r\n\tlog file = /var/log/$cctid\r\n"
+		      "[mds.a]\r\nkeyring = no\r\n"
+		      "[client]\r\nkeyring = /k/$cluster.${type}_$id.keyring\r\n");
+	options_init(&options);
+	ck_assert_int_eq(options_read_file(&options, "ceph.conf", "client.web", &error), -EINVAL);
+	assert_mentions(error.text, "ceph.conf:4: unknown option 'auth_supported'");
+	ck_assert_int_eq(
+		options_read_client_file(&options, "ceph.conf", "client.web", "west", &error), 0);
+	ck_assert_str_eq(options.mon_host, "a, b");
+	ck_assert_str_eq(options.keyring, "/k/west.client_web.keyring");
+
+	scratch_write("ceph.conf", "[client]\nrados osd op timeout = soon");
+	ck_assert_int_eq(
+		options_read_client_file(&options, "ceph.conf", "client.web", "west", &error),
+		-EINVAL);
+}
+END_TEST
+
+UNIT_MAIN(a_client_takes_what_it_can_use_of_a_file_for_ceph,
+	  sizes_and_times_take_units_and_fractions, every_option_reads_back_as_a_value_that_sets_it,
 	  a_bad_value_or_name_says_what_would_be_right, the_closest_section_wins_wherever_it_stands,
 	  a_file_means_the_same_however_it_was_typed_or_saved,
 	  long_lines_and_sections_are_never_cut,

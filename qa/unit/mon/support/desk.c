@@ -111,8 +111,8 @@ const char *desk_down(const struct desk *desk)
 
 int desk_run(struct desk *desk, const char *json)
 {
-	struct cluster_view view = { &desk->options, &desk->raft,     &desk->state,
-				     &desk->pgs,     &desk->detector, desk->now_ns };
+	struct cluster_view view = { &desk->options,  &desk->raft,  &desk->state, &desk->pgs,
+				     &desk->detector, desk->now_ns, NULL };
 	char *text = requote(json);
 
 	command_free(&desk->command);

@@ -1,0 +1,361 @@
+#include "client/render.h"
+
+#include "common/base/log.h"
+
+enum {
+	MAX_COLUMNS = 16
+};
+
+json_t *member(const json_t *json, const char *path)
+{
+	size_t length = strcspn(path, ".");
+	json_t *found = json_object_getn(json, path, length);
+
+	return path[length] ? member(found, path + length + 1) : found;
+}
+
+int64_t member_number(const json_t *json, const char *path)
+{
+	return json_integer_value(member(json, path));
+}
+
+const char *member_text(const json_t *json, const char *path)
+{
+	const char *text = json_string_value(member(json, path));
+
+	return text ? text : "";
+}
+
+struct size_text format_size(uint64_t bytes)
+{
+	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
+	struct size_text size;
+	double value = (double)bytes;
+	int unit = 0;
+
+	for (; value >= 1024; unit++)
+		value /= 1024;
+	snprintf(size.text, sizeof(size.text), "%.*f %s", unit ? 1 : 0, value, units[unit]);
+	return size;
+}
+
+void render_json(FILE *out, const json_t *json, bool pretty)
+{
+	json_dumpf(json, out,
+		   (pretty ? JSON_INDENT(2) : JSON_COMPACT) | JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
+			   JSON_REAL_PRECISION(15));
+}
+
+/* Values, tables and trees */
+
+/* For free(). NULL without memory. */
+static char *value_text(const json_t *value)
+{
+	size_t length = json_string_length(value);
+
+	if (!value || json_is_null(value) || (json_is_string(value) && !length))
+		return strdup("-");
+	if (!json_is_string(value))
+		return json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
+						 JSON_REAL_PRECISION(6));
+
+	char *text = malloc(4 * length + 1);
+
+	return text ? escape_text(text, 4 * length + 1, json_string_value(value), length) : NULL;
+}
+
+static void render_value(FILE *out, const json_t *value)
+{
+	char *text = value_text(value);
+
+	fputs(text ? text : "?", out);
+	free(text);
+}
+
+static void render_cell(FILE *out, const char *text, size_t width, bool last)
+{
+	if (last)
+		fprintf(out, "%s\n", text);
+	else
+		fprintf(out, "%-*s  ", (int)width, text);
+}
+
+static void render_table(FILE *out, const json_t *rows, const char *const keys[])
+{
+	size_t widths[MAX_COLUMNS], columns = 0, index;
+	json_t *row;
+
+	for (; keys[columns]; columns++) {
+		INVARIANT(columns < MAX_COLUMNS);
+		widths[columns] = strlen(keys[columns]);
+		json_array_foreach(rows, index, row) {
+			char *text = value_text(member(row, keys[columns]));
+
+			widths[columns] = MAX(widths[columns], text ? strlen(text) : 0);
+			free(text);
+		}
+		render_cell(out, keys[columns], widths[columns], !keys[columns + 1]);
+	}
+	json_array_foreach(rows, index, row) {
+		for (size_t column = 0; column < columns; column++) {
+			char *text = value_text(member(row, keys[column]));
+
+			render_cell(out, text ? text : "?", widths[column], column + 1 == columns);
+			free(text);
+		}
+	}
+}
+
+static void render_members(FILE *out, const json_t *object, int indent)
+{
+	const char *raw;
+	json_t *value, *item;
+	char key[512];
+	size_t index;
+
+	json_object_foreach((json_t *)object, raw, value) {
+		escape_text(key, sizeof(key), raw, strlen(raw));
+		if (json_is_object(value)) {
+			fprintf(out, "%*s%s:\n", indent, "", key);
+			render_members(out, value, indent + 2);
+		} else if (json_is_object(json_array_get(value, 0))) {
+			json_array_foreach(value, index, item) {
+				fprintf(out, "%*s%s[%zu]:\n", indent, "", key, index);
+				render_members(out, item, indent + 2);
+			}
+		} else {
+			fprintf(out, "%*s%s: ", indent, "", key);
+			render_value(out, value);
+			fputc('\n', out);
+		}
+	}
+}
+
+static void render_by_shape(FILE *out, const json_t *answer)
+{
+	json_t *item;
+	size_t index;
+
+	if (json_is_object(answer)) {
+		render_members(out, answer, 0);
+	} else if (json_is_array(answer)) {
+		json_array_foreach(answer, index, item)
+			render_by_shape(out, item);
+	} else {
+		render_value(out, answer);
+		fputc('\n', out);
+	}
+}
+
+/* The commands that have a way of their own */
+
+static void render_checks(FILE *out, const json_t *health, int indent, bool with_detail)
+{
+	json_t *check, *detail;
+	const char *name;
+	size_t index;
+
+	fprintf(out, "%s\n", member_text(health, "status"));
+	json_object_foreach(member(health, "checks"), name, check) {
+		fprintf(out, "%*s%s: ", indent, "", name);
+		render_value(out, member(check, "summary.message"));
+		fputc('\n', out);
+		json_array_foreach(with_detail ? member(check, "detail") : NULL, index, detail) {
+			fprintf(out, "%*s", indent + 4, "");
+			render_value(out, member(detail, "message"));
+			fputc('\n', out);
+		}
+	}
+}
+
+static void render_daemons(FILE *out, const json_t *status)
+{
+	const char *backend;
+	json_t *count;
+
+	fprintf(out, "monitors  %" PRId64 ", quorum ", member_number(status, "monmap.num_mons"));
+	render_value(out, member(status, "monmap.quorum"));
+	fprintf(out, ", leader ");
+	render_value(out, member(status, "monmap.leader"));
+	fprintf(out, "\nOSDs      %" PRId64 ": %" PRId64 " up, %" PRId64 " in, at epoch %" PRId64,
+		member_number(status, "osdmap.num_osds"),
+		member_number(status, "osdmap.num_up_osds"),
+		member_number(status, "osdmap.num_in_osds"), member_number(status, "osdmap.epoch"));
+	json_object_foreach(member(status, "io_backends"), backend, count)
+		fprintf(out, "; %lld on %s", json_integer_value(count), backend);
+	fputc('\n', out);
+}
+
+static void render_status(FILE *out, const json_t *status)
+{
+	const json_t *pgs = member(status, "pgmap");
+	json_t *state;
+	size_t index;
+
+	fprintf(out, "cluster   %s\nhealth    ", member_text(status, "fsid"));
+	render_checks(out, member(status, "health"), 10, false);
+	render_daemons(out, status);
+	fprintf(out, "pools     %" PRId64 "\n", member_number(pgs, "num_pools"));
+	fprintf(out, "objects   %" PRId64 ", %s\n", member_number(pgs, "num_objects"),
+		format_size(member_number(pgs, "data_bytes")).text);
+	fprintf(out, "space     %s used of %s\n",
+		format_size(member_number(pgs, "bytes_used")).text,
+		format_size(member_number(pgs, "bytes_total")).text);
+	fprintf(out, "PGs       %" PRId64 "\n", member_number(pgs, "num_pgs"));
+	json_array_foreach(member(pgs, "pgs_by_state"), index, state)
+		fprintf(out, "          %" PRId64 " %s\n", member_number(state, "count"),
+			member_text(state, "state_name"));
+}
+
+static void render_unfound(FILE *out, const json_t *reply)
+{
+	static const char *const columns[] = { "need", "have", "namespace", "name", NULL };
+
+	fprintf(out, "%" PRId64 " unfound; OSDs that might have them: ",
+		member_number(reply, "num_unfound"));
+	render_value(out, member(reply, "might_have_unfound"));
+	fputc('\n', out);
+	if (json_array_size(member(reply, "objects")))
+		render_table(out, member(reply, "objects"), columns);
+	if (json_is_true(member(reply, "more")))
+		fprintf(out, "and more\n");
+}
+
+static void render_pools(FILE *out, const json_t *pools)
+{
+	static const char *const columns[] = { "pool",		"pool_name", "size",
+					       "min_size",	"pg_num",    "failure_domain",
+					       "confirm_reads", NULL };
+
+	if (json_is_object(json_array_get(pools, 0)))
+		render_table(out, pools, columns);
+	else
+		render_by_shape(out, pools);
+}
+
+static void render_osdmap(FILE *out, const json_t *map)
+{
+	static const char *const columns[] = { "osd",	  "up",		"in",	   "weight",
+					       "host",	  "rack",	"up_from", "up_thru",
+					       "down_at", "dead_epoch", "lost_at", "addr",
+					       NULL };
+
+	fprintf(out, "epoch %" PRId64 "\nfsid %s\n\n", member_number(map, "epoch"),
+		member_text(map, "fsid"));
+	render_pools(out, member(map, "pools"));
+	fputc('\n', out);
+	render_table(out, member(map, "osds"), columns);
+	if (json_array_size(member(map, "pg_temp"))) {
+		fputs("\npg_temp ", out);
+		render_by_shape(out, member(map, "pg_temp"));
+	}
+}
+
+static void render_osd_tree(FILE *out, const json_t *tree)
+{
+	bool in_rack = false;
+	json_t *node;
+	size_t index;
+
+	json_array_foreach(member(tree, "nodes"), index, node) {
+		const char *type = member_text(node, "type");
+		bool is_osd = strcmp(type, "osd") == 0, is_rack = strcmp(type, "rack") == 0;
+		int depth = !index || is_rack ? is_rack : 1 + in_rack + is_osd;
+
+		in_rack |= is_rack; /* the hosts without one come first */
+		fprintf(out, "%*s%s%s", 4 * depth, "", is_osd ? "" : type, is_osd ? "" : " ");
+		render_value(out, member(node, "name"));
+		if (is_osd)
+			fprintf(out, "  %s  %s  weight %.5f", member_text(node, "status"),
+				member_number(node, "reweight") ? "in" : "out",
+				json_number_value(member(node, "crush_weight")));
+		fputc('\n', out);
+	}
+}
+
+static void render_space(FILE *out, const json_t *space)
+{
+	static const char *const columns[] = { "id",   "pool",	    "objects", "stored",
+					       "used", "max_avail", NULL };
+	json_t *rows = json_array(), *pool;
+	size_t index;
+
+	fprintf(out, "%s used of %s, %s available\n\n",
+		format_size(member_number(space, "stats.total_used_bytes")).text,
+		format_size(member_number(space, "stats.total_bytes")).text,
+		format_size(member_number(space, "stats.total_avail_bytes")).text);
+	json_array_foreach(member(space, "pools"), index, pool)
+		json_array_append_new(
+			rows,
+			json_pack("{sO sO sO ss ss ss}", "id", member(pool, "id"), "pool",
+				  member(pool, "name"), "objects", member(pool, "stats.objects"),
+				  "stored", format_size(member_number(pool, "stats.stored")).text,
+				  "used", format_size(member_number(pool, "stats.bytes_used")).text,
+				  "max_avail",
+				  format_size(member_number(pool, "stats.max_avail")).text));
+	render_table(out, rows, columns);
+	json_decref(rows);
+}
+
+static void render_pgs(FILE *out, const json_t *answer)
+{
+	static const char *const columns[] = { "pgid",	      "state",	    "up",      "acting",
+					       "objects",     "bytes",	    "missing", "unfound",
+					       "last_update", "blocked_by", NULL };
+
+	render_table(out, member(answer, "pg_stats"), columns);
+}
+
+static void render_help(FILE *out, const json_t *commands)
+{
+	render_table(out, commands, (const char *[]){ "prefix", "help", NULL });
+}
+
+static void render_fsid(FILE *out, const json_t *answer)
+{
+	render_by_shape(out, member(answer, "fsid"));
+}
+
+/* Its status line says it all. */
+static void render_nothing(FILE *out UNUSED, const json_t *answer UNUSED)
+{
+}
+
+/* Ceph's tool asks for this without a format, and parses it. */
+static void render_descriptions(FILE *out, const json_t *answer)
+{
+	render_json(out, answer, false);
+}
+
+void render_answer(FILE *out, const json_t *command, const json_t *answer)
+{
+	static const struct {
+		const char *prefix;
+		void (*render)(FILE *out, const json_t *answer);
+	} ways[] = {
+		{ "df", render_space },
+		{ "fsid", render_fsid },
+		{ "get_command_descriptions", render_descriptions },
+		{ "help", render_help },
+		{ "list_unfound", render_unfound },
+		{ "osd dump", render_osdmap },
+		{ "osd pool create", render_nothing },
+		{ "osd pool ls", render_pools },
+		{ "osd pool set", render_nothing },
+		{ "osd tree", render_osd_tree },
+		{ "pg dump", render_pgs },
+	};
+	const char *prefix = member_text(command, "prefix");
+	const json_t *detail = member(command, "detail");
+	void (*render)(FILE * out, const json_t *answer) = render_by_shape;
+
+	for (size_t i = 0; i < ARRAY_SIZE(ways); i++)
+		if (strcmp(ways[i].prefix, prefix) == 0)
+			render = ways[i].render;
+	if (strcmp(prefix, "health") == 0)
+		render_checks(out, answer, 0, detail && !json_is_false(detail));
+	else if (strcmp(prefix, "status") == 0 && !member(command, "osd"))
+		render_status(out, answer);
+	else
+		render(out, answer);
+}
