@@ -55,7 +55,7 @@ function(tenure_folder name)
 endfunction()
 
 foreach(folder common/base common/io common/msg common/map mon/raft mon
-               osd/store osd/pg osd/ops osd/recovery osd client client/cli)
+               osd/store osd/pg osd/ops osd/recovery osd client client/dump client/cli)
   add_subdirectory(${folder})
 endforeach()
 

@@ -58,7 +58,7 @@ struct invocation {
 typedef int command_fn(struct invocation *call);
 
 command_fn cluster_up, cluster_start, cluster_down, cluster_fault;
-command_fn pool_create, pool_ls, pool_get, pool_set, pool_rm;
+command_fn pool_create, pool_ls, pool_get, pool_set, pool_rm, pool_dump, pool_restore;
 command_fn object_put, object_get, object_ls, object_stat, object_rm;
 command_fn folder_import, folder_export;
 command_fn show_status, show_health, show_space, wait_clean;

@@ -30,7 +30,7 @@ struct job {
 	struct window second_reads; /* of an export */
 	int root;		    /* likewise */
 	struct progress progress;
-	uint64_t copied, failed, passed_over;
+	uint64_t copied, failed, passed_over, data_only;
 	bool abandoned;
 };
 
@@ -100,15 +100,15 @@ static void count_failed_transfer(struct job *job, const struct transfer *transf
 		job->abandoned = true;
 }
 
-static int conclude(const struct job *job, const char *verb, int status)
+static int conclude(const struct job *job, const char *verb, const char *passed_over, int status)
 {
 	progress_wipe();
 	if (job->call->flags[FLAG_JSON]) {
 		json_t *summary = must(json_pack(
-			"{sI sI sI sI sb}", "files", (json_int_t)job->copied, "bytes",
+			"{sI sI sI sI sI sb}", "files", (json_int_t)job->copied, "bytes",
 			(json_int_t)job->progress.bytes, "failed", (json_int_t)job->failed,
-			"passed_over", (json_int_t)job->passed_over, "complete",
-			!status && !job->failed));
+			"passed_over", (json_int_t)job->passed_over, "data_only",
+			(json_int_t)job->data_only, "complete", !status && !job->failed));
 
 		print_json(summary);
 		json_decref(summary);
@@ -120,8 +120,7 @@ static int conclude(const struct job *job, const char *verb, int status)
 			format_size(job->progress.bytes).text,
 			(double)(clock_ns() - job->progress.started_ns) / 1e9);
 		if (job->passed_over)
-			fprintf(to, "; passed over %" PRIu64 " links and special files",
-				job->passed_over);
+			fprintf(to, "; passed over %" PRIu64 " %s", job->passed_over, passed_over);
 		fputc('\n', to);
 	}
 	if (job->abandoned)
@@ -231,7 +230,7 @@ int folder_import(struct invocation *call)
 		walk_here(&job, count_entry);
 	err = walk_here(&job, import_entry);
 	window_drain(&job, &job.window);
-	return conclude(&job, "Imported",
+	return conclude(&job, "Imported", "links and special files",
 			err ? fail("cannot read '%s': %s", folder, strerror(-err)) : 0);
 }
 
@@ -250,6 +249,7 @@ static void fetched(struct job *job, struct transfer *transfer)
 		notice("cannot write '%s': %s", transfer->name, error.text);
 		count_failure(job);
 	} else {
+		job->data_only += transfer->has_more_than_data;
 		count_success(job, transfer);
 	}
 }
@@ -258,6 +258,7 @@ static void start_read(struct job *job, struct window *window, const char *name,
 {
 	struct transfer *transfer = window_add(job, window, name, room);
 
+	transfer->wants_survey = true;
 	if (!transfer->result)
 		download_start(transfer, room);
 }
@@ -306,11 +307,15 @@ int folder_export(struct invocation *call)
 	if (job.root < 0)
 		return fail("cannot write to '%s': %s", folder, strerror(err ? -err : errno));
 	progress_start(&job.progress);
-	status = job.progress.visible ? objects_each(call, count_object, &job) : 0;
+	status = job.progress.visible ? objects_each(call, count_object, &job, NULL) : 0;
 	if (!status)
-		status = objects_each(call, export_object, &job);
+		status = objects_each(call, export_object, &job, &job.passed_over);
 	window_drain(&job, &job.window);
 	window_drain(&job, &job.second_reads);
 	close(job.root);
-	return conclude(&job, "Exported", status);
+	if (job.data_only)
+		notice("left out the xattrs and omap of %" PRIu64
+		       " objects; `pool dump` keeps everything",
+		       job.data_only);
+	return conclude(&job, "Exported", "objects of other namespaces", status);
 }

@@ -42,6 +42,10 @@ static const struct command commands[] = {
 	{ "pool set", "POOL SETTING VALUE", pool_set, NEEDS_CLUSTER, 0,
 	  "Change size, min_size or confirm_reads" },
 	{ "pool rm", "POOL", pool_rm, NEEDS_CLUSTER, TAKES(YES), "Remove a pool and its objects" },
+	{ "pool dump", "POOL FILE", pool_dump, NEEDS_POOL, 0,
+	  "Write all of a pool's objects to a new file, or standard output for -" },
+	{ "pool restore", "POOL FILE", pool_restore, NEEDS_POOL, TAKES(YES),
+	  "Store the objects of a dump, from standard input for -" },
 
 	{ "put", "POOL OBJECT FILE", object_put, NEEDS_POOL, 0,
 	  "Store a file, or standard input for -" },

@@ -126,17 +126,25 @@ bool pool_has_gone(const struct invocation *call)
 	       rados_ioctx_get_id(call->pool);
 }
 
-int objects_each(const struct invocation *call, object_visit_fn *visit, void *context)
+int objects_each(const struct invocation *call, object_visit_fn *visit, void *context,
+		 uint64_t *elsewhere)
 {
 	rados_list_ctx_t listing;
 	struct error room;
-	const char *name, *locator;
+	const char *name, *locator, *nspace;
+
+	rados_ioctx_set_namespace(call->pool, elsewhere ? LIBRADOS_ALL_NSPACES : NULL);
+
 	int err = rados_nobjects_list_open(call->pool, &listing);
 
+	rados_ioctx_set_namespace(call->pool, NULL);
 	if (!err) {
-		do
-			err = rados_nobjects_list_next(listing, &name, &locator, NULL);
-		while (!err && visit(context, name, locator));
+		while (!(err = rados_nobjects_list_next(listing, &name, &locator, &nspace))) {
+			if (elsewhere && *nspace)
+				++*elsewhere;
+			else if (!visit(context, name, locator))
+				break;
+		}
 		rados_nobjects_list_close(listing);
 	}
 	if (err == -ENOENT && pool_has_gone(call))
@@ -169,9 +177,9 @@ int object_ls(struct invocation *call)
 	const char *separator = "";
 
 	if (!call->flags[FLAG_JSON])
-		return objects_each(call, print_line, NULL);
+		return objects_each(call, print_line, NULL, NULL);
 	putchar('[');
-	if (objects_each(call, print_element, &separator))
+	if (objects_each(call, print_element, &separator, NULL))
 		return EXIT_FAILURE;
 	printf("\n]\n");
 	return 0;

@@ -2,10 +2,8 @@
 
 #include "client/cli/output.h"
 #include "client/cli/session.h"
+#include "client/dump/stream.h"
 #include "common/base/object_key.h"
-
-/* Its value names the upload, so that two of them cannot join their halves. */
-#define UNFINISHED_XATTR "tenure.unfinished"
 
 enum {
 	/* Leaves room in the request for the xattr. */
@@ -73,6 +71,10 @@ void download_start(struct transfer *transfer, size_t room)
 	transfer->size = room;
 	/* An xattr that is absent compares as empty. */
 	rados_read_op_cmpxattr(op, UNFINISHED_XATTR, LIBRADOS_CMPXATTR_OP_EQ, "", 0);
+	if (transfer->wants_survey) {
+		rados_read_op_getxattrs(op, &transfer->xattrs, NULL);
+		rados_read_op_omap_get_keys2(op, "", 1, &transfer->omap, NULL, NULL);
+	}
 	rados_read_op_stat(op, &transfer->object_size, NULL, NULL);
 	rados_read_op_read(op, 0, room, transfer->data, &transfer->bytes_read, NULL);
 	err = rados_aio_create_completion2(NULL, NULL, &transfer->completion);
@@ -80,6 +82,17 @@ void download_start(struct transfer *transfer, size_t room)
 		err = rados_aio_read_op_operate(op, transfer->call->pool, transfer->completion,
 						transfer->name, 0);
 	transfer->result = err;
+}
+
+static void end_survey(struct transfer *transfer)
+{
+	const char *xattr = NULL;
+
+	rados_getxattrs_next(transfer->xattrs, &xattr, NULL, NULL);
+	transfer->has_more_than_data = xattr || rados_omap_iter_size(transfer->omap);
+	rados_getxattrs_end(transfer->xattrs);
+	rados_omap_get_end(transfer->omap);
+	transfer->xattrs = transfer->omap = NULL;
 }
 
 int transfer_finish(struct transfer *transfer)
@@ -93,6 +106,8 @@ int transfer_finish(struct transfer *transfer)
 		if (transfer->bytes_read < transfer->object_size)
 			transfer->result = -EOVERFLOW;
 	}
+	if (transfer->xattrs)
+		end_survey(transfer);
 	if (transfer->completion)
 		rados_aio_release(transfer->completion);
 	if (transfer->write)

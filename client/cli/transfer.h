@@ -17,11 +17,14 @@ struct transfer {
 	size_t size; /* of the data; before a download has finished, of the room for it */
 	uint64_t object_size;
 	int result;
+	bool wants_survey, has_more_than_data; /* of a download: does it have xattrs or an omap? */
 	bool first_part_stored;
 
 	rados_completion_t completion;
 	rados_write_op_t write;
 	rados_read_op_t read;
+	rados_xattrs_iter_t xattrs;
+	rados_omap_iter_t omap;
 	size_t bytes_read;
 };
 

@@ -18,6 +18,7 @@ from typing import Any
 
 BUILD = Path(os.environ.get("TENURE_BUILD", Path(__file__).parents[2] / "build")).resolve()
 TOOL = BUILD / "bin/tenure"
+LIBRARY = BUILD / "lib/compat/librados.so.2"
 POOL = "data"
 PATIENCE = 60  # seconds: only a failing test waits this long
 SMALL = {"osd_size": "1G", "osd_memory_target": "128M"}
@@ -56,6 +57,21 @@ def run(*words: object, status: int | None = 0, stdin: bytes = b"",
 def refusal(*words: object, status: int = 1, **options: Any) -> str:
     """What the tool says when it fails."""
     return run(TOOL, *words, status=status, **options).stderr.decode(errors="replace")
+
+
+def through_library(script: Path, library: Path | str, *words: object) -> list[str]:
+    """The lines of a script that loads a librados. A sanitizer's runtime must be loaded first."""
+    needed = run("ldd", LIBRARY).stdout.decode() if library == LIBRARY else ""
+    environment = os.environ | {"LD_PRELOAD": " ".join(re.findall(r"/\S*lib[at]san\S*", needed)),
+                                "ASAN_OPTIONS": "detect_leaks=0",
+                                "PYTHONPATH": str(Path(__file__).parent)}
+    done = run(sys.executable, "-B", script, library, *words, env=environment)
+    return done.stdout.decode().splitlines()
+
+
+def pool_listing(library: Path | str, conf: Path, pool: str, verb: str = "show") -> list[str]:
+    """A line for each object, with all that it holds. `fill` first stores every kind."""
+    return through_library(Path(__file__).with_name("contents.py"), library, conf, pool, verb)
 
 
 @contextmanager
