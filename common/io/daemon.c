@@ -6,6 +6,7 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sysexits.h>
@@ -187,6 +188,27 @@ static int configure(struct process *process)
 	return err ? err : open_log(options, &process->failure);
 }
 
+/*
+ * Direct I/O from huge pages takes far fewer segments, which doubled a virtual disk's bandwidth.
+ * glibc has no call to ask for them, so the heap's address space is grown once, advised, and never
+ * trimmed. Pages are still taken only when they are used, and large buffers are recycled without a
+ * fault.
+ */
+static void tune_heap(void)
+{
+	char *start = sbrk(0);
+
+	mallopt(M_MMAP_THRESHOLD, MIB(32));
+	mallopt(M_TRIM_THRESHOLD, GIB(1) + MIB(256));
+	mallopt(M_TOP_PAD, GIB(1));
+
+	void *volatile grown = malloc(MIB(16));
+
+	free(grown);
+	madvise(start, (char *)sbrk(0) - start, MADV_HUGEPAGE);
+	mallopt(M_TOP_PAD, MIB(4));
+}
+
 static void tune_process(void)
 {
 	struct rlimit files;
@@ -195,10 +217,7 @@ static void tune_process(void)
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
-	/* Freed buffers of several MiB stay in the heap: fresh pages cost a fault each. */
-	mallopt(M_MMAP_THRESHOLD, MIB(32));
-	mallopt(M_TRIM_THRESHOLD, MIB(256));
-	mallopt(M_TOP_PAD, MIB(4));
+	tune_heap();
 	/* Both would end the process where an error should be returned. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
