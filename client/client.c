@@ -311,10 +311,15 @@ int client_submit(struct client *client, struct request *request)
 	uint64_t now_ns = io_now(client->config.io);
 	int err = tracker_add(&client->tracker, request, now_ns);
 
-	if (!client->watch.armed)
+	if (!client->watch.armed && !request->lingers)
 		start_watch(client, now_ns);
 	wake_pump(client);
 	return err;
+}
+
+uint64_t client_patience(const struct client *client)
+{
+	return client->config.op_timeout_ns ? client->config.op_timeout_ns : CLIENT_PATIENCE_NS;
 }
 
 void client_set_op_timeout(struct client *client, uint64_t timeout_ns)

@@ -41,6 +41,8 @@ void client_set_op_timeout(struct client *client, uint64_t timeout_ns);
 /* What it tells each leading monitor about itself, or NULL. The JSON is taken, for free(). */
 const char *client_service(const struct client *client);
 void client_set_service(struct client *client, char *json);
+/* That timeout, or without one the patience. */
+uint64_t client_patience(const struct client *client);
 
 /*
  * Returns 0, and `done` follows; or -ENOMEM. Requests for one object take effect in the order

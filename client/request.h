@@ -33,7 +33,7 @@ struct request {
 	osd_id_t osd;	  /* the primary, or NO_OSD */
 	osd_id_t sent_to; /* where the latest attempt went, or NO_OSD */
 	int error;	  /* why it must fail */
-	bool writes, held, due;
+	bool writes, lingers, held, due;
 	struct target *target;
 	struct object_queue *queue;
 	TAILQ_ENTRY(request) link; /* among the held or the due */

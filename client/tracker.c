@@ -93,7 +93,7 @@ static uint32_t seed_of(const struct request *request, const pool_info_t *pool)
 
 static void leave_target(struct request *request)
 {
-	if (request->target)
+	if (request->target && !request->lingers)
 		TAILQ_REMOVE(&request->target->requests, request, in_target);
 	request->target = NULL;
 	request->osd = NO_OSD;
@@ -121,7 +121,8 @@ static int aim(struct tracker *tracker, struct request *request)
 	if (target->epoch != map->epoch && pg_mapping_update(&target->mapping, map, pg))
 		target->changed_at = map->epoch;
 	target->epoch = map->epoch;
-	TAILQ_INSERT_TAIL(&target->requests, request, in_target);
+	if (!request->lingers)
+		TAILQ_INSERT_TAIL(&target->requests, request, in_target);
 	request->target = target;
 	request->osd = osd_set_primary(&target->mapping.acting);
 	return 0;
@@ -196,6 +197,11 @@ static struct object_queue *find_queue(struct tracker *tracker, bytes_t key)
 	return NULL;
 }
 
+static bool holds_up_writes(const struct request *request)
+{
+	return !request->writes && !request->lingers;
+}
+
 static void release_held(struct tracker *tracker, struct object_queue *queue)
 {
 	struct request *request;
@@ -204,7 +210,7 @@ static void release_held(struct tracker *tracker, struct object_queue *queue)
 	       !(request->writes && queue->reads_released)) {
 		TAILQ_REMOVE(&queue->held, request, link);
 		request->held = false;
-		queue->reads_released += !request->writes;
+		queue->reads_released += holds_up_writes(request);
 		make_due(tracker, request);
 	}
 }
@@ -224,7 +230,7 @@ static void leave_queue(struct tracker *tracker, struct request *request)
 	if (request->held)
 		TAILQ_REMOVE(&queue->held, request, link);
 	else
-		queue->reads_released -= !request->writes;
+		queue->reads_released -= holds_up_writes(request);
 	if (--queue->requests) {
 		release_held(tracker, queue);
 	} else {
@@ -243,6 +249,7 @@ static void reset_state(struct request *request, uint64_t tid, uint64_t now_ns)
 		request->pg.pool = object_key_pool(request->object);
 	FOR_EACH(step, request->steps)
 		request->writes |= step->code < STEP_CODES && step_writes(step->code);
+	request->lingers = request->steps.count && step_lingers(request->steps.items->code);
 }
 
 /* Tids are consecutive, so they are their own hash. */
@@ -300,7 +307,7 @@ osd_op_t tracker_stamp(struct tracker *tracker, struct request *request, uint64_
 	request->pg_count = target->mapping.pg_count;
 	return (osd_op_t){ .epoch = tracker->map->epoch,
 			   .tid = request->tid,
-			   .oldest_tid = TAILQ_FIRST(&target->requests)->tid,
+			   .oldest_tid = request->lingers ? 0 : TAILQ_FIRST(&target->requests)->tid,
 			   .attempt = request->attempt,
 			   .pg = request->pg,
 			   .object = request->object,

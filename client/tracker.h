@@ -5,7 +5,8 @@
  *
  * A resent write is recognised, but a resent read runs again, and would see later writes. So a
  * write is held until the earlier reads of its object are answered, and holds up whatever follows
- * it.
+ * it. A request that lingers at the OSD holds up nothing, keeps no answers there, and has no
+ * timeout.
  */
 #pragma once
 
@@ -48,5 +49,9 @@ struct request *tracker_match(const struct tracker *tracker, osd_id_t from,
 
 static inline struct request *tracker_oldest(const struct tracker *tracker)
 {
-	return tracker->requests;
+	struct request *oldest = tracker->requests;
+
+	while (oldest && oldest->lingers)
+		oldest = oldest->hh.next;
+	return oldest;
 }

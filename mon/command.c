@@ -363,6 +363,7 @@ static int run_descriptions(struct call *call);
 enum argument_type {
 	TYPE_STRING,
 	TYPE_INTEGER,
+	TYPE_NUMBER,
 	TYPE_BOOLEAN,
 	TYPE_WORD, /* a boolean, or its own name for true */
 	TYPE_OSD,
@@ -374,6 +375,7 @@ static const struct {
 } types[] = {
 	[TYPE_STRING] = { "a string", "CephString" },
 	[TYPE_INTEGER] = { "an integer", "CephInt" },
+	[TYPE_NUMBER] = { "a number", "CephFloat" },
 	[TYPE_BOOLEAN] = { "true or false", "CephBool" },
 	[TYPE_WORD] = { "true, false or its own name", "CephChoices" },
 	[TYPE_OSD] = { "the id of an OSD", "CephString" },
@@ -458,6 +460,16 @@ static const struct command_kind kinds[] = {
 	  { NEEDS("ids", OSDS) }, .change = run_osd_in },
 	{ "osd lost", "Give up on the store of a down OSD, or on the earlier stores of an up one.",
 	  { NEEDS("id", OSD), TAKES("yes_i_really_mean_it", BOOLEAN) }, .change = run_osd_lost },
+	{ "osd blocklist", "Fence a client with `add`, or end that with `rm`.",
+	  { NEEDS("blocklistop", STRING), NEEDS("addr", STRING), TAKES("expire", NUMBER) },
+	  .change = run_blocklist },
+	{ "osd blocklist ls", "List the fenced clients.", .report = report_blocklist },
+	{ "osd blocklist clear", "End every fence.", .change = run_blocklist_clear },
+	{ "osd blacklist", "The same as `osd blocklist`.",
+	  { NEEDS("blacklistop", STRING), NEEDS("addr", STRING), TAKES("expire", NUMBER) },
+	  .change = run_blacklist },
+	{ "osd blacklist ls", "The same as `osd blocklist ls`.", .report = report_blocklist },
+	{ "osd blacklist clear", "The same as `osd blocklist clear`.", .change = run_blocklist_clear },
 };
 /* clang-format on */
 
@@ -535,6 +547,8 @@ static bool has_type(const json_t *value, enum argument_type type, const char *n
 		return json_is_string(value);
 	case TYPE_INTEGER:
 		return json_is_integer(value);
+	case TYPE_NUMBER:
+		return json_is_number(value);
 	case TYPE_BOOLEAN:
 		return json_is_boolean(value);
 	case TYPE_WORD:

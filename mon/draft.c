@@ -14,6 +14,7 @@ void draft_free(struct draft *draft)
 	free(draft->increment.pools.items);
 	free(draft->increment.removed_pools.items);
 	free(draft->increment.pg_temps.items);
+	free(draft->increment.blocklist.items);
 }
 
 bool draft_is_empty(const struct draft *draft)
@@ -22,7 +23,7 @@ bool draft_is_empty(const struct draft *draft)
 	const cluster_info_t *cluster = &draft->map->cluster;
 
 	return !next->osds.count && !next->pools.count && !next->removed_pools.count &&
-	       !next->pg_temps.count &&
+	       !next->pg_temps.count && !next->blocklist.count &&
 	       next->cluster.ticket_generation == cluster->ticket_generation &&
 	       next->cluster.read_lease_max_ns == cluster->read_lease_max_ns;
 }

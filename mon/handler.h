@@ -46,6 +46,12 @@ static inline int answer_with(struct call *call, json_t *output)
 /* The one that the argument `pool` names. */
 int find_pool(struct call *call, const pool_info_t **pool);
 
+/* blocklist.c */
+int run_blocklist(struct call *call);
+int run_blacklist(struct call *call);
+int run_blocklist_clear(struct call *call);
+json_t *report_blocklist(const struct cluster_view *view);
+
 /* applications.c */
 int run_application_enable(struct call *call);
 int run_application_disable(struct call *call);

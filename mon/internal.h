@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "mon/blocklist.h"
 #include "mon/command.h"
 #include "mon/monitor.h"
 #include "mon/prober.h"
@@ -51,6 +52,7 @@ struct leader {
 	uint64_t swept_ns;
 	struct detector detector;
 	struct pg_table pgs;
+	struct blocklist_deadlines blocklist;
 	struct {
 		struct osd_wishes *items; /* indexed by id */
 		uint32_t count;

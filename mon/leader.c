@@ -81,6 +81,7 @@ void leader_destroy(struct leader *leader)
 	free(leader->osds.items);
 	detector_free(&leader->detector);
 	pg_table_free(&leader->pgs);
+	free(leader->blocklist.items);
 	free(leader);
 }
 
@@ -89,6 +90,7 @@ void leader_follow_map(struct leader *leader)
 	const osdmap_t *map = map_of(leader);
 
 	pg_table_follow(&leader->pgs, map);
+	blocklist_follow_map(&leader->blocklist, map, now_of(leader));
 	FOR_EACH(info, map->osds) {
 		if (!info->exists)
 			continue;
@@ -273,6 +275,7 @@ static void propose(struct leader *leader, struct draft *draft, answer_list_t an
 
 	draft_cluster(leader, draft, now_ns);
 	draft_osds(leader, draft, now_ns);
+	blocklist_expire(&leader->blocklist, draft, now_ns);
 	if (draft_finish(draft))
 		change.increment =
 			must_encode(&osdmap_increment_codec, &draft->increment, &increment);

@@ -5,6 +5,7 @@
 #include "osd/daemon.h"
 #include "osd/ops/replication.h"
 #include "osd/ops/request.h"
+#include "osd/ops/watches.h"
 #include "osd/recovery/recovery.h"
 
 struct pool_mappings {
@@ -86,6 +87,7 @@ static void follow_map(struct pg *pg, bool new_interval)
 		recovery_drop_all(pg);
 	} else {
 		recovery_follow_map(pg);
+		watches_follow_map(pg);
 	}
 }
 

@@ -302,22 +302,9 @@ int rados_aio_flush_async(rados_ioctx_t io, rados_completion_t completion)
 	return submit(call, completion);
 }
 
-/* A callback cannot wait for those that are queued behind it. */
 int rados_aio_flush(rados_ioctx_t io)
 {
-	rados_completion_t flushed;
-	int err = rados_aio_create_completion2(NULL, NULL, &flushed);
-
-	if (err)
-		return err;
-	err = rados_aio_flush_async(io, flushed);
-	if (!err)
-		err = engine_in_callback() ? rados_aio_wait_for_complete(flushed)
-					   : rados_aio_wait_for_complete_and_cb(flushed);
-	if (!err)
-		err = rados_aio_get_return_value(flushed);
-	rados_aio_release(flushed);
-	return err;
+	return completion_flush(rados_aio_flush_async, io);
 }
 
 int rados_aio_cancel(rados_ioctx_t io, rados_completion_t completion)

@@ -162,3 +162,21 @@ uint64_t rados_aio_get_version(rados_completion_t completion)
 {
 	return ((struct completion *)completion)->version;
 }
+
+/* A callback cannot wait for those that are queued behind it. */
+int completion_flush(int (*start)(void *handle, rados_completion_t completion), void *handle)
+{
+	rados_completion_t flushed;
+	int err = rados_aio_create_completion2(NULL, NULL, &flushed);
+
+	if (err)
+		return err;
+	err = start(handle, flushed);
+	if (!err)
+		err = engine_in_callback() ? rados_aio_wait_for_complete(flushed)
+					   : rados_aio_wait_for_complete_and_cb(flushed);
+	if (!err)
+		err = rados_aio_get_return_value(flushed);
+	rados_aio_release(flushed);
+	return err;
+}

@@ -38,3 +38,5 @@ void completion_abandon(struct completion *completion);
  */
 struct callback *completion_end(struct completion *completion, int result, uint64_t version,
 				bool in_line);
+/* Starts an asynchronous flush, and waits for it and for the callbacks ahead of it. */
+int completion_flush(int (*start)(void *handle, rados_completion_t completion), void *handle);

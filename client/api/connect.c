@@ -154,6 +154,8 @@ void rados_shutdown(rados_t cluster)
 
 	if (handle && handle->engine) {
 		engine_stop(handle->engine);
+		if (!engine_is_inherited(handle->engine))
+			subscriptions_free(handle);
 		engine_unref(handle->engine);
 	}
 	free(handle);

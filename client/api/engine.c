@@ -12,6 +12,7 @@ enum {
 };
 
 TAILQ_HEAD(jobs, job);
+STAILQ_HEAD(callbacks, callback);
 
 /* A thread in engine_run. */
 struct waiter {
@@ -30,13 +31,14 @@ struct engine {
 	struct loop *loop;
 	struct client *client; /* NULL once stopped */
 	struct jobs started, finished;
+	struct callbacks posted;
 	struct io_timer linger;
 
 	pthread_mutex_t lock;
 	pthread_cond_t idle; /* library threads wait here */
 	pthread_cond_t room; /* submitters wait here, and engine_stop */
 	struct jobs inbox;
-	STAILQ_HEAD(callbacks, callback) callbacks;
+	struct callbacks callbacks;
 	TAILQ_HEAD(, waiter) waiters;
 	unsigned jobs, async_jobs, unsent_jobs, window_jobs;
 	size_t window_bytes;
@@ -107,6 +109,16 @@ void engine_finish(struct job *job)
 	TAILQ_INSERT_TAIL(&job->engine->finished, job, link);
 }
 
+void engine_post(struct engine *engine, struct callback *callback)
+{
+	STAILQ_INSERT_TAIL(&engine->posted, callback, link);
+}
+
+static bool has_nothing_to_collect(const struct engine *engine)
+{
+	return TAILQ_EMPTY(&engine->finished) && STAILQ_EMPTY(&engine->posted);
+}
+
 /* Firing is all that it is for: that ends the loop's wait. */
 static void end_linger(struct io_timer *timer UNUSED)
 {
@@ -136,6 +148,7 @@ static bool collect(struct engine *engine)
 	if (!TAILQ_EMPTY(&finished) && engine->jobs > FLOWING_JOBS && !engine->linger.armed)
 		io_timer_start(engine_io(engine), &engine->linger, LINGER_NS);
 	engine->lingering = engine->linger.armed;
+	STAILQ_CONCAT(&engine->callbacks, &engine->posted);
 	pthread_mutex_unlock(&engine->io_lock);
 
 	if (!TAILQ_EMPTY(&finished) && engine->tickets_served != engine->tickets_given)
@@ -168,7 +181,7 @@ static bool take_turn(struct engine *engine)
 	pthread_mutex_lock(&engine->io_lock);
 	start_jobs(engine);
 	io_run_tasks(engine_io(engine));
-	if (TAILQ_EMPTY(&engine->finished))
+	if (has_nothing_to_collect(engine))
 		loop_turn(engine->loop, &engine->io_lock);
 
 	bool served_waiter = collect(engine);
@@ -304,7 +317,7 @@ int engine_enter(struct engine *engine)
 void engine_leave(struct engine *engine)
 {
 	io_run_tasks(engine_io(engine));
-	if (TAILQ_EMPTY(&engine->finished)) {
+	if (has_nothing_to_collect(engine)) {
 		pthread_mutex_unlock(&engine->io_lock);
 		return;
 	}
@@ -439,6 +452,7 @@ int engine_create(struct client_config config, struct engine **created, struct e
 				   .io_lock = PTHREAD_MUTEX_INITIALIZER,
 				   .started = TAILQ_HEAD_INITIALIZER(engine->started),
 				   .finished = TAILQ_HEAD_INITIALIZER(engine->finished),
+				   .posted = STAILQ_HEAD_INITIALIZER(engine->posted),
 				   .linger.fire = end_linger,
 				   .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 				   .idle = PTHREAD_COND_INITIALIZER,

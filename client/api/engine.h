@@ -68,6 +68,8 @@ void engine_leave(struct engine *engine);
 struct client *engine_client(const struct engine *engine);
 struct io *engine_io(const struct engine *engine);
 void engine_finish(struct job *job);
+/* Queues a callback that belongs to no job. */
+void engine_post(struct engine *engine, struct callback *callback);
 
 /* Whether this thread is in a callback of any engine. */
 bool engine_in_callback(void);

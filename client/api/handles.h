@@ -8,8 +8,9 @@
 
 struct cluster {
 	char entity[ENTITY_NAME_SIZE], name[ENTITY_NAME_SIZE];
-	struct engine *_Atomic engine;	/* NULL until connected */
-	struct connect_job *connecting; /* under the io lock */
+	struct engine *_Atomic engine;	    /* NULL until connected */
+	struct connect_job *connecting;	    /* under the io lock */
+	struct subscription *subscriptions; /* likewise: its watches, by cookie */
 
 	pthread_mutex_t lock; /* for the rest, and taken last */
 	struct options options;
@@ -23,6 +24,11 @@ int cluster_report(struct cluster *cluster, int code, const char *reason);
 /* From the options `key`, `keyfile` or `keyring`, or else the usual keyrings. */
 int cluster_find_key(const struct cluster *cluster, const struct options *options,
 		     struct named_key *key, struct error *error);
+
+/* After the engine has stopped. */
+void subscriptions_free(struct cluster *cluster);
+int notify_acknowledge(struct engine *engine, bytes_t key, uint64_t id, uint64_t cookie,
+		       const char *answer, int length);
 
 /* Takes the io lock and gives the map. On success, engine_leave must follow. */
 int enter_map(struct engine *engine, const osdmap_t **map);

@@ -169,3 +169,34 @@ int pg_mark_unfound_lost(struct invocation *call)
 	return session_order(call, call->operands[0],
 			     json_pack("{ss ss}", "prefix", "mark_unfound_lost", "mulcmd", how));
 }
+
+static int change_blocklist(struct invocation *call, const char *verb)
+{
+	int seconds = 0;
+
+	if (read_number("--expire", call->flags[FLAG_EXPIRE], 1, INT_MAX, &seconds))
+		return EXIT_USAGE;
+	return session_order(call, NULL,
+			     json_pack("{ss ss ss si}", "prefix", "osd blocklist", "blocklistop",
+				       verb, "addr", call->operands[0], "expire", seconds));
+}
+
+int blocklist_add(struct invocation *call)
+{
+	return change_blocklist(call, "add");
+}
+
+int blocklist_rm(struct invocation *call)
+{
+	return change_blocklist(call, "rm");
+}
+
+int blocklist_ls(struct invocation *call)
+{
+	return session_report(call, NULL, json_pack("{ss}", "prefix", "osd blocklist ls"));
+}
+
+int blocklist_clear(struct invocation *call)
+{
+	return session_order(call, NULL, json_pack("{ss}", "prefix", "osd blocklist clear"));
+}

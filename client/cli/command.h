@@ -21,6 +21,7 @@ enum {
 	X(DEAD, "dead", 0, NULL, "vouch that the process is gone, so that nobody waits for its lease") \
 	X(YES, "yes", 0, NULL, "confirm that data may be lost") \
 	X(TIMEOUT, "timeout", 0, "SECONDS", "give up after this long (60); 0 is never") \
+	X(EXPIRE, "expire", 0, "SECONDS", "end the fence after this long (3600)") \
 	X(VERBOSE, "verbose", 'v', NULL, "print each name once it is stored") \
 	X(JSON, "json", 0, NULL, "report in JSON") \
 	X(CONF, "conf", 'c', "FILE", "the cluster's configuration ($TENURE_CONF)") \
@@ -63,6 +64,7 @@ command_fn object_put, object_get, object_ls, object_stat, object_rm;
 command_fn folder_import, folder_export;
 command_fn show_status, show_health, show_space, wait_clean;
 command_fn osd_dump, osd_tree, osd_map, osd_down, osd_out, osd_in, osd_lost;
+command_fn blocklist_add, blocklist_rm, blocklist_ls, blocklist_clear;
 command_fn pg_dump, pg_query, pg_list_unfound, pg_mark_unfound_lost;
 
 /* These say what is wrong, and return EXIT_USAGE. A NULL text leaves the result as it is. */

@@ -77,6 +77,13 @@ static const struct command commands[] = {
 	{ "osd lost", "N", osd_lost, NEEDS_CLUSTER, TAKES(YES),
 	  "Give up the data of a down OSD, so that PGs stop waiting for it" },
 
+	{ "blocklist add", "CLIENT", blocklist_add, NEEDS_CLUSTER, TAKES(EXPIRE),
+	  "Have the OSDs refuse a client" },
+	{ "blocklist rm", "CLIENT", blocklist_rm, NEEDS_CLUSTER, 0, "Have them serve it again" },
+	{ "blocklist ls", "", blocklist_ls, NEEDS_CLUSTER, TAKES(JSON),
+	  "List the refused clients" },
+	{ "blocklist clear", "", blocklist_clear, NEEDS_CLUSTER, 0, "Serve every client again" },
+
 	{ "pg dump", "", pg_dump, NEEDS_CLUSTER, TAKES(JSON), "List the PGs and their states" },
 	{ "pg query", "PG", pg_query, NEEDS_CLUSTER, TAKES(JSON),
 	  "Ask a PG's primary for its state, its lease and whom it waits for" },

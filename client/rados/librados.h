@@ -520,6 +520,81 @@ uint32_t rados_objects_list_get_pg_hash_position(rados_list_ctx_t list);
 uint32_t rados_objects_list_seek(rados_list_ctx_t list, uint32_t position);
 void rados_objects_list_close(rados_list_ctx_t list);
 
+/* ---- Watch and notify; see doc/coordination.md ---- */
+
+#define LIBRADOS_SUPPORTS_WATCH 1
+
+/* Callbacks run with those of completions. The payload lives until the callback returns. */
+typedef void (*rados_watchcb2_t)(void *argument, uint64_t notify_id, uint64_t cookie,
+				 uint64_t notifier, void *payload, size_t length);
+/* The watch has ended, and may have missed a notify. Unwatch it, and watch again. */
+typedef void (*rados_watcherrcb_t)(void *argument, uint64_t cookie, int error);
+/* Both numbers are 0, and the library acknowledges when it returns. */
+typedef void (*rados_watchcb_t)(uint8_t opcode, uint64_t version, void *argument);
+
+/* The object must exist. The watch ends if its client is silent for so many seconds; 0 is 30. */
+int rados_watch3(rados_ioctx_t io, const char *object, uint64_t *cookie, rados_watchcb2_t notified,
+		 rados_watcherrcb_t failed, uint32_t seconds, void *argument);
+int rados_watch2(rados_ioctx_t io, const char *object, uint64_t *cookie, rados_watchcb2_t notified,
+		 rados_watcherrcb_t failed, void *argument);
+int rados_watch(rados_ioctx_t io, const char *object, uint64_t version, uint64_t *cookie,
+		rados_watchcb_t notified, void *argument);
+int rados_aio_watch2(rados_ioctx_t io, const char *object, rados_completion_t completion,
+		     uint64_t *cookie, rados_watchcb2_t notified, rados_watcherrcb_t failed,
+		     uint32_t seconds, void *argument);
+int rados_aio_watch(rados_ioctx_t io, const char *object, rados_completion_t completion,
+		    uint64_t *cookie, rados_watchcb2_t notified, rados_watcherrcb_t failed,
+		    void *argument);
+/* Returns 1 plus the milliseconds since the watch was known to be in force, or its error. */
+int rados_watch_check(rados_ioctx_t io, uint64_t cookie);
+
+/* A callback may still be running afterwards, until a flush has ended. */
+int rados_unwatch2(rados_ioctx_t io, uint64_t cookie);
+int rados_unwatch(rados_ioctx_t io, const char *object, uint64_t cookie);
+int rados_aio_unwatch(rados_ioctx_t io, uint64_t cookie, rados_completion_t completion);
+int rados_watch_flush(rados_t cluster);
+int rados_aio_watch_flush(rados_t cluster, rados_completion_t completion);
+
+/*
+ * Waits until every watcher has acknowledged, or gives -ETIMEDOUT; a timeout of 0 is 10 s. Either
+ * way `outcome`, for rados_buffer_free, says who did. It is NULL if no primary answered.
+ */
+int rados_notify2(rados_ioctx_t io, const char *object, const char *payload, int length,
+		  uint64_t timeout_ms, char **outcome, size_t *outcome_length);
+int rados_notify(rados_ioctx_t io, const char *object, uint64_t version, const char *payload,
+		 int length);
+int rados_aio_notify(rados_ioctx_t io, const char *object, rados_completion_t completion,
+		     const char *payload, int length, uint64_t timeout_ms, char **outcome,
+		     size_t *outcome_length);
+/* Does not wait. */
+int rados_notify_ack(rados_ioctx_t io, const char *object, uint64_t notify_id, uint64_t cookie,
+		     const char *answer, int length);
+
+/* In both, `notifier_id` is the watcher's instance. */
+struct notify_ack_t {
+	uint64_t notifier_id, cookie;
+	char *payload;
+	uint64_t payload_len;
+};
+struct notify_timeout_t {
+	uint64_t notifier_id, cookie;
+};
+int rados_decode_notify_response(char *outcome, size_t length, struct notify_ack_t **acks,
+				 size_t *ack_count, struct notify_timeout_t **late,
+				 size_t *late_count);
+void rados_free_notify_response(struct notify_ack_t *acks, size_t ack_count,
+				struct notify_timeout_t *late);
+
+/* ---- Fencing ---- */
+
+#define LIBRADOS_SUPPORTS_GETADDRS 1
+
+/* Gives the text by which this handle can be blocklisted, for rados_buffer_free. */
+int rados_getaddrs(rados_t cluster, char **address);
+/* The OSDs answer that client with -ESHUTDOWN for so many seconds; 0 is an hour. */
+int rados_blocklist_add(rados_t cluster, char *address, uint32_t seconds);
+int rados_blacklist_add(rados_t cluster, char *address, uint32_t seconds);
+
 /* ---- Asynchronous calls ---- */
 
 /*

@@ -23,6 +23,12 @@ static int compare_pg_temps(const void *a, const void *b)
 			       pg_order(((const pg_temp_t *)b)->pg));
 }
 
+static int compare_blocklistings(const void *a, const void *b)
+{
+	return compare_numbers(((const blocklisting_t *)a)->instance,
+			       ((const blocklisting_t *)b)->instance);
+}
+
 #define SEARCH(list, key, compare) \
 	((list).count ? bsearch(key, (list).items, (list).count, sizeof(*(key)), compare) : NULL)
 
@@ -53,6 +59,13 @@ const pg_temp_t *osdmap_pg_temp(const osdmap_t *map, pg_id_t pg)
 	pg_temp_t key = { .pg = pg };
 
 	return SEARCH(map->pg_temps, &key, compare_pg_temps);
+}
+
+const blocklisting_t *osdmap_blocklisting(const osdmap_t *map, uint64_t instance)
+{
+	blocklisting_t key = { .instance = instance };
+
+	return SEARCH(map->blocklist, &key, compare_blocklistings);
 }
 
 bool osdmap_is_up(const osdmap_t *map, osd_id_t osd)
@@ -128,11 +141,23 @@ static bool pg_temps_are_valid(const osdmap_t *map)
 	return true;
 }
 
+static bool blocklist_is_valid(const osdmap_t *map)
+{
+	uint64_t previous = 0;
+
+	FOR_EACH(entry, map->blocklist) {
+		if (entry->instance <= previous)
+			return false;
+		previous = entry->instance;
+	}
+	return true;
+}
+
 /* Every map is made here, so whoever holds one may rely on all of the above. */
 static int seal(const osdmap_t *draft, osdmap_t **map)
 {
 	if (draft->layout_epoch > draft->epoch || !osds_are_valid(draft) ||
-	    !pools_are_valid(draft) || !pg_temps_are_valid(draft))
+	    !pools_are_valid(draft) || !pg_temps_are_valid(draft) || !blocklist_is_valid(draft))
 		return -EBADMSG;
 	*map = codec_clone(&osdmap_codec, draft);
 	return *map ? 0 : -ENOMEM;
@@ -276,6 +301,26 @@ static int apply_pg_temps(osdmap_t *draft, pg_temp_list_t changes, struct arena 
 	return 0;
 }
 
+static int apply_blocklist(osdmap_t *draft, blocklisting_list_t changes, struct arena *arena)
+{
+	if (!changes.count)
+		return 0;
+
+	size_t most = (size_t)draft->blocklist.count + changes.count;
+	struct edits edits = { arena_alloc(arena, most * sizeof(struct edit)), 0 };
+	blocklisting_t *entries = arena_alloc(arena, most * sizeof(*entries));
+
+	if (!edits.items || !entries)
+		return -ENOMEM;
+	FOR_EACH(entry, draft->blocklist)
+		add_edit(&edits, entry->instance, entry);
+	FOR_EACH(entry, changes)
+		add_edit(&edits, entry->instance, entry->duration_ns ? entry : NULL);
+	draft->blocklist =
+		(blocklisting_list_t){ entries, settle(edits, entries, sizeof(*entries)) };
+	return 0;
+}
+
 int osdmap_apply(const osdmap_t *map, const osdmap_increment_t *increment, osdmap_t **next)
 {
 	if (!increment->epoch || increment->epoch - 1 != map->epoch)
@@ -293,6 +338,8 @@ int osdmap_apply(const osdmap_t *map, const osdmap_increment_t *increment, osdma
 		err = apply_pools(&draft, increment, arena);
 	if (!err)
 		err = apply_pg_temps(&draft, increment->pg_temps, arena);
+	if (!err)
+		err = apply_blocklist(&draft, increment->blocklist, arena);
 	if (!err)
 		err = seal(&draft, next);
 	arena_free(arena);

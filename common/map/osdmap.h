@@ -6,6 +6,7 @@
 enum {
 	WEIGHT_ONE = 0x10000,
 	MAX_POOL_PGS = 65536,
+	MAX_BLOCKLISTINGS = 16384,
 	MAX_LABEL_BYTES = 128
 };
 
@@ -60,14 +61,22 @@ CODEC_STRUCT(pool_info, POOL_INFO_FIELDS);
 	F(T, uint64, read_lease_max_ns) /* no grant is longer; it never falls */
 CODEC_STRUCT(cluster_info, CLUSTER_INFO_FIELDS);
 
+/* A client whose requests the OSDs refuse. */
+#define BLOCKLISTING_FIELDS(F, T) \
+	F(T, uint64, instance)    \
+	F(T, epoch, since)        \
+	F(T, uint64, duration_ns)
+CODEC_STRUCT(blocklisting, BLOCKLISTING_FIELDS);
+
 /* One allocation, for free(), which never changes. */
 #define OSDMAP_FIELDS(F, T)                                                                  \
 	F(T, epoch, epoch)                                                                   \
 	F(T, epoch, layout_epoch) /* the last in which placement_compute's inputs changed */ \
 	F(T, cluster_info, cluster)                                                          \
-	F(T, osd_info_list, osds)    /* indexed by id */                                     \
-	F(T, pool_info_list, pools)  /* sorted by id */                                      \
-	F(T, pg_temp_list, pg_temps) /* sorted by PG */
+	F(T, osd_info_list, osds)	   /* indexed by id */                               \
+	F(T, pool_info_list, pools)	   /* sorted by id */                                \
+	F(T, pg_temp_list, pg_temps)	   /* sorted by PG */                                \
+	F(T, blocklisting_list, blocklist) /* sorted by instance */
 CODEC_STRUCT(osdmap, OSDMAP_FIELDS);
 
 /* Each item replaces the one with its id. A pg_temp without OSDs is removed. */
@@ -77,7 +86,8 @@ CODEC_STRUCT(osdmap, OSDMAP_FIELDS);
 	F(T, osd_info_list, osds)        \
 	F(T, pool_info_list, pools)      \
 	F(T, uint32_list, removed_pools) \
-	F(T, pg_temp_list, pg_temps)
+	F(T, pg_temp_list, pg_temps)     \
+	F(T, blocklisting_list, blocklist) /* one without a duration is removed */
 CODEC_STRUCT(osdmap_increment, OSDMAP_INCREMENT_FIELDS);
 
 /* These check what they are given, and return 0, -EBADMSG or -ENOMEM. A zeroed map is epoch 0. */
@@ -90,6 +100,7 @@ const osd_info_t *osdmap_osd(const osdmap_t *map, osd_id_t osd);
 const pool_info_t *osdmap_pool(const osdmap_t *map, uint32_t pool);
 const pool_info_t *osdmap_pool_named(const osdmap_t *map, bytes_t name);
 const pg_temp_t *osdmap_pg_temp(const osdmap_t *map, pg_id_t pg);
+const blocklisting_t *osdmap_blocklisting(const osdmap_t *map, uint64_t instance);
 
 bool osdmap_is_up(const osdmap_t *map, osd_id_t osd);
 /* Whether this very incarnation is up. */

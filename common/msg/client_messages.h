@@ -44,6 +44,12 @@
 	  false)       /* offset, length, the seed in key, type and chunk in value -> one pair */  \
 	X(CALL, false) /* the class in key, one pair of method and input -> one pair */            \
 	X(CALL_WRITING, true) /* likewise, and gives nothing */                                    \
+	/* These are the only step of their request. A watch is named by the cookie in offset. */  \
+	X(WATCH, true) /* the timeout in length */                                                 \
+	X(UNWATCH, true)                                                                           \
+	X(WATCH_POLL, false) /* -> data, if a notify came: its id, its sender, its payload */      \
+	X(NOTIFY, false)     /* the timeout in length, data -> data: the outcome */                \
+	X(NOTIFY_ACK, false) /* the notify's id in length, data */                                 \
 	/* These are the only step of a request that names a PG and no object. */                  \
 	X(PG_LIST, false) /* from the cursor in key, at most length, the namespace in value or */  \
 			  /* STEP_ALL_NAMESPACES -> object keys in pairs, cursor, more */          \
@@ -63,6 +69,22 @@ static inline bool step_writes(enum step_code code)
 #undef X
 	return table[code];
 }
+
+static inline bool step_concerns_watches(enum step_code code)
+{
+	return code >= STEP_WATCH && code <= STEP_NOTIFY_ACK;
+}
+
+/* The OSD keeps these until something else happens. */
+static inline bool step_lingers(enum step_code code)
+{
+	return code == STEP_WATCH_POLL || code == STEP_NOTIFY;
+}
+
+/* What a blocklisted client gets. The number is librados's. */
+enum {
+	EBLOCKLISTED = ESHUTDOWN
+};
 
 enum {
 	STEP_EXCLUSIVE = 1,

@@ -36,7 +36,7 @@ static void settle(struct client *client)
 		client->paused = !client->paused;
 		client->paused_ns = io_now(client->service->io);
 		connection_pause(client->connection, client->paused);
-	} else if (!client->connection && !client->requests) {
+	} else if (!client->connection && !client->requests && !client->holds) {
 		LIST_REMOVE(client, link);
 		free(client);
 	}
@@ -58,6 +58,29 @@ void client_close(struct client *client)
 bool client_keeps_up(const struct client *client)
 {
 	return connection_backlog(client->connection) < MAX_CLIENT_BYTES;
+}
+
+struct client *client_hold(struct client *client)
+{
+	client->holds++;
+	return client;
+}
+
+void client_release(struct client *client)
+{
+	client->holds--;
+	settle(client);
+}
+
+struct client *client_own(struct pg_service *service)
+{
+	if (!service->own_client) {
+		service->own_client = client_hold(NEW(struct client));
+		service->own_client->service = service;
+		service->own_client->capabilities = CAP_WRITE;
+		LIST_INSERT_HEAD(&service->clients, service->own_client, link);
+	}
+	return service->own_client;
 }
 
 void clients_destroy(struct pg_service *service)

@@ -8,7 +8,7 @@ struct client {
 	struct connection *connection; /* NULL once closed; it is freed with its last request */
 	uint64_t instance;
 	uint32_t capabilities;
-	uint32_t requests;
+	uint32_t requests, holds;
 	uint64_t bytes;
 	bool paused;
 	uint64_t paused_ns;
@@ -20,6 +20,12 @@ void client_note_closed(struct client *client);
 /* The client dials again, and resends. */
 void client_close(struct client *client);
 void clients_destroy(struct pg_service *service);
+
+/* Keeps it for a later reply, without drawing on its budget. */
+struct client *client_hold(struct client *client);
+void client_release(struct client *client);
+/* For the requests that the OSD makes of itself. It is instance 0, and they have tid 0. */
+struct client *client_own(struct pg_service *service);
 
 /* What a request costs in memory. */
 uint64_t client_cost(const osd_op_t *op, uint32_t data_length);

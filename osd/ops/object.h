@@ -19,7 +19,8 @@ struct object {
 	TAILQ_HEAD(, request) queue; /* not executed yet; only the first may be */
 	eversion_t last_write;	     /* in this interval */
 	struct object_claim *claim;
-	bool lacks_room; /* a member is too full to be given it */
+	struct watched *watched; /* see watches.h */
+	bool lacks_room;	 /* a member is too full to be given it */
 	RB_ENTRY(object) node;
 };
 

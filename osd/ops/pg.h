@@ -22,9 +22,10 @@ struct pg_service {
 	struct pg_actions actions;
 	LIST_HEAD(, pg_work) works;
 	LIST_HEAD(, client) clients;
+	struct client *own_client;
 	TAILQ_HEAD(, pg) blocked;    /* PGs whose requests wait for a grant, the store or time */
 	TAILQ_HEAD(, pg) recovering; /* PGs that may have background work to start */
-	uint64_t request_bytes, unstable_bytes;
+	uint64_t request_bytes, unstable_bytes, notify_bytes;
 	uint64_t pinned_bytes; /* data that requests have read, or are reading, and not yet sent */
 	struct io_task unblock;
 	bool crowded_with_answers;

@@ -3,6 +3,8 @@
 #include "common/base/object_key.h"
 #include "osd/ops/admission.h"
 #include "osd/ops/replication.h"
+#include "osd/ops/watchers.h"
+#include "osd/ops/watches.h"
 
 static void free_request(struct pg_work *work)
 {
@@ -50,11 +52,21 @@ static void end(struct request *request)
 	pg_work_end(&request->work);
 }
 
+/* Asked as late as can be: a client that has the fence's map may have been served since it arrived.
+ */
+static bool is_blocklisted(const struct request *request)
+{
+	return osdmap_blocklisting(request->work.pg->service->map, request->client->instance) !=
+	       NULL;
+}
+
 static void run_steps(struct request *request)
 {
 	struct execution *execution = &request->execution;
 
 	execution->client = request->client->instance;
+	execution->blocklisted = is_blocklisted(request);
+	execution->next_counter = request->work.pg->peering.copy.log.head.counter + 1;
 	execution->wall_clock_ns = io_wall_clock(request->work.pg->service->io);
 	steps_run(execution, request->kind == REQUEST_WRITE);
 }
@@ -69,7 +81,8 @@ static void reply_when_ready(struct request *request)
 		listing_answer(request);
 	else if (!request->answered)
 		run_steps(request);
-	client_reply(request->client, request->op, execution->reply, &execution->output);
+	if (!watches_take(request))
+		client_reply(request->client, request->op, execution->reply, &execution->output);
 	end(request);
 }
 
@@ -118,12 +131,17 @@ static void log_write(struct request *request)
 	};
 	object_change_t change = { .mtime_ns = op->mtime_ns, .mutations = execution->mutations };
 
+	if (step_concerns_watches(op->steps.items->code))
+		change.mtime_ns = execution->before.mtime_ns;
 	replication_issue(request->work.pg, &entry, object->stored, &change, &execution->output);
 	/* Even a failure holds back later reads: if it is undone, its resend may succeed. */
 	object->last_write = entry.version;
+	request->leaves_no_watchers = !watchers_record(object->stored->xattrs).length;
 
 	dup_t answer = dup_of_entry(&entry);
 
+	if (entry.kind == ENTRY_RESULT)
+		answer.object_version = execution->reply.version;
 	answer_write(request, &answer);
 }
 
@@ -256,7 +274,13 @@ static bool try_request(struct request *request)
 
 	if (request->queries)
 		return false;
-	if (!request->client->connection) {
+	if (!request->client->connection && request->client->instance) {
+		end(request);
+		return true;
+	}
+	if (!request->object && is_blocklisted(request)) {
+		client_reply(request->client, request->op,
+			     (osd_op_reply_t){ .result = -EBLOCKLISTED }, NULL);
 		end(request);
 		return true;
 	}
@@ -376,6 +400,7 @@ void requests_drop_all(struct pg *pg)
 		end(request);
 	TAILQ_FOREACH_SAFE(request, &pg->unstable, pg_link, next)
 		end(request);
+	watches_drop_all(pg);
 	for (struct object *object = object_first(pg); object; object = object_next(object))
 		object->last_write = (eversion_t){ 0 };
 	pg->last_lost = (eversion_t){ 0 };

@@ -21,6 +21,7 @@ struct request {
 
 	bool waiting, unstable; /* which of the PG's lists it is on */
 	bool answered;		/* its reply is in `execution` */
+	bool leaves_no_watchers;
 	uint32_t queries;	/* in flight */
 	uint64_t needs_counter; /* it replies once the log is stable up to here */
 	uint64_t growth;

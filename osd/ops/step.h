@@ -25,6 +25,10 @@ int step_give_built(struct step *s);
 /* checksum.c */
 int checksum_run(struct step *s);
 
+/* watchers.c */
+int watchers_add(struct step *s);
+int watchers_remove(struct step *s);
+
 /* methods.c. Returns 0 if the step names a method, under the right code. */
 int method_check(const op_step_t *step);
 int method_run(struct step *s);

@@ -1,5 +1,6 @@
 #include "common/base/object_key.h"
 #include "osd/ops/step.h"
+#include "osd/ops/watchers.h"
 
 enum {
 	OMAP_PAGE_BYTES = 32 << 20, /* shared by the steps of a request */
@@ -142,7 +143,14 @@ static int get_xattr(struct step *s)
 
 static int get_xattrs(struct step *s)
 {
-	return give_pairs(s, s->execution->before.xattrs);
+	struct builder *shown = &s->state->built;
+
+	FOR_EACH(xattr, s->execution->before.xattrs)
+		if (!xattr_is_hidden(xattr->key))
+			builder_append(shown, xattr, sizeof(*xattr));
+	need(shown->failed);
+	return give_pairs(s,
+			  (pair_list_t){ (pair_t *)shown->data, shown->length / sizeof(pair_t) });
 }
 
 static int get_omap_page(struct step *s)
@@ -167,7 +175,7 @@ static int assert_exists(UNUSED struct step *s)
 
 static int assert_version(struct step *s)
 {
-	uint64_t version = s->execution->before.exists ? s->execution->before.version.counter : 0;
+	uint64_t version = s->execution->reply.version;
 
 	if (!s->op->offset)
 		return -EINVAL;
@@ -439,6 +447,7 @@ enum step_trait {
 	NEEDS_OBJECT = 1, /* fails with -ENOENT without it */
 	RETURNS = 2,	  /* gives more than a code, which a logged write cannot */
 	CALLS = 4,	  /* a method, whose output a write drops */
+	NAMES_XATTR = 8,
 };
 
 static const struct step_row {
@@ -448,7 +457,7 @@ static const struct step_row {
 } rows[STEP_CODES] = {
 	[STEP_READ] = { read_data, plan_read, NEEDS_OBJECT | RETURNS },
 	[STEP_STAT] = { stat_object, NULL, NEEDS_OBJECT | RETURNS },
-	[STEP_GET_XATTR] = { get_xattr, NULL, NEEDS_OBJECT | RETURNS },
+	[STEP_GET_XATTR] = { get_xattr, NULL, NEEDS_OBJECT | RETURNS | NAMES_XATTR },
 	[STEP_GET_XATTRS] = { get_xattrs, NULL, NEEDS_OBJECT | RETURNS },
 	[STEP_OMAP_GET_VALUES] = { get_omap_page, plan_omap_page, NEEDS_OBJECT | RETURNS },
 	[STEP_OMAP_GET_KEYS] = { get_omap_page, plan_omap_page, NEEDS_OBJECT | RETURNS },
@@ -456,7 +465,7 @@ static const struct step_row {
 	[STEP_ASSERT_EXISTS] = { assert_exists, NULL, NEEDS_OBJECT },
 	[STEP_ASSERT_VERSION] = { assert_version, NULL, 0 },
 	[STEP_COMPARE_EXTENT] = { compare_extent, plan_compare_extent, 0 },
-	[STEP_COMPARE_XATTR] = { compare_xattr, NULL, NEEDS_OBJECT },
+	[STEP_COMPARE_XATTR] = { compare_xattr, NULL, NEEDS_OBJECT | NAMES_XATTR },
 	[STEP_COMPARE_OMAP] = { compare_omap, plan_compare_omap, NEEDS_OBJECT },
 	[STEP_CREATE] = { create, NULL, 0 },
 	[STEP_WRITE] = { write_data, NULL, 0 },
@@ -466,8 +475,8 @@ static const struct step_row {
 	[STEP_ZERO] = { zero, NULL, 0 },
 	[STEP_TRUNCATE] = { truncate_object, NULL, 0 },
 	[STEP_REMOVE] = { remove_object, NULL, NEEDS_OBJECT },
-	[STEP_SET_XATTR] = { set_xattr, NULL, 0 },
-	[STEP_REMOVE_XATTR] = { remove_xattr, NULL, NEEDS_OBJECT },
+	[STEP_SET_XATTR] = { set_xattr, NULL, NAMES_XATTR },
+	[STEP_REMOVE_XATTR] = { remove_xattr, NULL, NEEDS_OBJECT | NAMES_XATTR },
 	[STEP_OMAP_SET] = { change_omap, NULL, 0 },
 	[STEP_OMAP_REMOVE_KEYS] = { change_omap, NULL, NEEDS_OBJECT },
 	[STEP_OMAP_REMOVE_RANGE] = { remove_omap_range, NULL, NEEDS_OBJECT },
@@ -475,6 +484,12 @@ static const struct step_row {
 	[STEP_CHECKSUM] = { checksum_run, plan_read, NEEDS_OBJECT | RETURNS },
 	[STEP_CALL] = { method_run, NULL, NEEDS_OBJECT | CALLS },
 	[STEP_CALL_WRITING] = { method_run, NULL, CALLS },
+	[STEP_WATCH] = { watchers_add, NULL, NEEDS_OBJECT },
+	[STEP_UNWATCH] = { watchers_remove, NULL, NEEDS_OBJECT },
+	/* watches.c goes on with these. */
+	[STEP_WATCH_POLL] = { assert_exists, NULL, NEEDS_OBJECT },
+	[STEP_NOTIFY] = { assert_exists, NULL, NEEDS_OBJECT },
+	[STEP_NOTIFY_ACK] = { assert_exists, NULL, NEEDS_OBJECT },
 };
 
 static uint64_t listed_bytes(const op_step_t *step)
@@ -502,6 +517,9 @@ int steps_classify(const osd_op_t *op, uint32_t data_length)
 			return -EINVAL;
 		if ((rows[step->code].traits & CALLS) && method_check(step))
 			return method_check(step);
+		if (((rows[step->code].traits & NAMES_XATTR) && xattr_is_hidden(step->key)) ||
+		    (step_concerns_watches(step->code) && op->steps.count > 1))
+			return -EINVAL;
 		declared += step->data_length;
 		listed += listed_bytes(step);
 		writes |= step_writes(step->code);
@@ -577,12 +595,14 @@ void steps_run(struct execution *e, bool writes)
 	e->exists = e->before.exists;
 	if (e->exists) {
 		e->size = e->before.size;
-		e->reply.version = e->before.version.counter;
+		e->reply.version = watchers_visible_version(&e->before);
 	}
 	if (writes)
 		FOR_EACH(xattr, e->before.xattrs)
 			e->xattr_bytes += pair_bytes(xattr);
-	if (e->before.error)
+	if (e->blocklisted)
+		e->reply.result = -EBLOCKLISTED;
+	else if (e->before.error)
 		e->reply.result = e->before.error;
 	else if (!writes && !e->exists && e->op->steps.count)
 		e->reply.result = -ENOENT;

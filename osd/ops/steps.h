@@ -23,7 +23,9 @@ struct execution {
 	const osd_op_t *op;
 	const struct chain *input;
 	struct store_object before;
-	uint64_t client, wall_clock_ns;
+	uint64_t client, wall_clock_ns; /* the client is 0 for the OSD itself */
+	uint64_t next_counter;		/* of the log */
+	bool blocklisted;
 	struct step_state *states; /* one for each step, zeroed */
 
 	bool exists; /* after the steps so far */
@@ -35,6 +37,12 @@ struct execution {
 	mutation_list_t mutations;
 	struct chain output; /* what was read, or what the mutations write */
 };
+
+/* The OSD keeps things of its own under names that no program can give or see. */
+static inline bool xattr_is_hidden(bytes_t name)
+{
+	return name.length && !name.data[0];
+}
 
 enum request_kind {
 	REQUEST_READ,

@@ -133,7 +133,8 @@ dup_t dup_of_entry(const log_entry_t *entry)
 void dups_note_entry(struct dups *dups, const log_entry_t *entry, uint64_t now_ns,
 		     struct pg_actions *out)
 {
-	if (entry->kind == ENTRY_LOST)
+	/* What an OSD writes by itself is never resent. */
+	if (entry->kind == ENTRY_LOST || !entry->request.tid)
 		return;
 
 	struct dup_client *client = need_client(dups, entry->request.client);

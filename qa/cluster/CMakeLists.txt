@@ -17,6 +17,7 @@ endfunction()
 
 cluster_program(reader)
 cluster_program(witness)
+cluster_program(bell)
 
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
 foreach(script ${scripts})

@@ -21,7 +21,8 @@ static int append(struct ledger *ledger, const log_entry_t *entry, struct error 
 	FOR_EACH(slot, ledger->entries) {
 		const log_entry_t *earlier = *slot;
 
-		if (entry->kind != ENTRY_LOST && earlier->request.client == entry->request.client &&
+		if (entry->kind != ENTRY_LOST && entry->request.tid &&
+		    earlier->request.client == entry->request.client &&
 		    earlier->request.tid >= entry->request.tid &&
 		    bytes_equal(earlier->object, entry->object))
 			return error_set(error, -EPROTO,

@@ -4,6 +4,7 @@
  */
 #include "qa/sim/cluster/chaos.h"
 
+#include "qa/sim/cluster/coordination.h"
 #include "qa/sim/cluster/episodes.h"
 #include "qa/sim/cluster/settle.h"
 #include "qa/sim/cluster/survey.h"
@@ -215,6 +216,8 @@ static void begin_load(struct chaos *chaos)
 		*(habits.write_percent ? &stage->writers : &stage->readers) |= node_bit(client);
 		workload_set_habits(client, habits);
 	}
+	if (sim_chance(sim, 35))
+		coordination_begin(cluster, 2 * run_ns / BURSTS_PER_RUN);
 }
 
 void chaos_run(struct sim *sim)

@@ -2,6 +2,7 @@
 #include "qa/sim/cluster/cluster.h"
 
 #include "client/client.h"
+#include "qa/sim/cluster/coordination.h"
 #include "qa/sim/cluster/maps.h"
 #include "qa/sim/cluster/operator.h"
 #include "qa/sim/cluster/plain_handshake.h"
@@ -193,6 +194,7 @@ void node_kill(struct node *node)
 	} else {
 		client_destroy(node->client);
 		workload_client_ended(node);
+		coordination_client_ended(node);
 	}
 	forget_process(node);
 }

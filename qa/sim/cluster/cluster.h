@@ -81,6 +81,7 @@ struct cluster {
 	TAILQ_HEAD(, order) orders;
 	struct workload *workload;
 	struct watcher *watcher;
+	struct coordination *coordination; /* or NULL */
 
 	/* Optional, for the driver. Follows each turn of a node, once the checkers have seen it. */
 	void (*after_turn)(void *driver, struct node *node);

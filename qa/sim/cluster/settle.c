@@ -1,5 +1,6 @@
 #include "qa/sim/cluster/settle.h"
 
+#include "qa/sim/cluster/coordination.h"
 #include "qa/sim/cluster/copies.h"
 #include "qa/sim/cluster/faults.h"
 #include "qa/sim/cluster/maps.h"
@@ -40,6 +41,7 @@ void cluster_settle(struct cluster *cluster)
 			operator_mark(cluster, "in", osd);
 	}
 	operator_await(cluster);
+	coordination_settle(cluster, SETTLE_LIMIT_NS);
 	workload_await(cluster, SETTLE_LIMIT_NS);
 	survey_await(cluster, survey_is_at_rest, SETTLE_LIMIT_NS);
 	for (unsigned i = 0; i < cluster->plan.objects; i++)

@@ -2,6 +2,7 @@
 
 #include "client/client.h"
 #include "common/base/object_key.h"
+#include "qa/sim/cluster/coordination.h"
 #include "qa/sim/cluster/survey.h"
 #include "qa/sim/cluster/timeline.h"
 #include "qa/sim/cluster/watcher.h"
@@ -113,6 +114,8 @@ static void note_request(const struct pending *pending)
 /* A client that gives up breaks its order on purpose, so runs are kept too short for that. */
 static void check_patience(const struct pending *pending, const osd_op_reply_t *reply)
 {
+	if (reply->result == -EBLOCKLISTED)
+		coordination_check_refusal(pending->worker->node);
 	if (reply->result == -ETIMEDOUT)
 		fail("I11", "%s gave up on tid %" PRIu64, pending->worker->node->name,
 		     pending->request.tid);
@@ -185,6 +188,10 @@ static void listing_done(struct request *request, const osd_op_reply_t *reply,
 	uint32_t known = 0;
 
 	check_patience(pending, reply);
+	if (reply->result == -EBLOCKLISTED) {
+		pending_free(pending);
+		return;
+	}
 	if (reply->result || reply->steps.count != 1)
 		fail("I1", "a listing by %s fails: %s", client->name, strerror(-reply->result));
 
