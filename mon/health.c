@@ -122,6 +122,14 @@ static void check_links(struct findings *findings, const osd_info_t *info)
 			     complaints[accusation->kind], accusation->target.osd);
 }
 
+static bool has_caused_refusal(const struct findings *findings, osd_id_t osd)
+{
+	FOR_EACH(usage, findings->view->pgs->osds)
+		if (usage->reporting && usage->too_full == osd)
+			return true;
+	return false;
+}
+
 static void check_disk(struct findings *findings, osd_id_t osd)
 {
 	const struct osd_usage *usage = &findings->view->pgs->osds.items[osd];
@@ -130,7 +138,10 @@ static void check_disk(struct findings *findings, osd_id_t osd)
 		return;
 	double percent = 100 * (double)usage->used_bytes / (double)MAX(usage->total_bytes, 1);
 
-	if (percent >= NEARLY_FULL_PERCENT)
+	if (percent < FULL_PERCENT && has_caused_refusal(findings, osd))
+		FIND(findings, OSD_FULL, "osd.%d is %.0f%% full, and had no room for a write", osd,
+		     percent);
+	else if (percent >= NEARLY_FULL_PERCENT)
 		FIND(findings, percent >= FULL_PERCENT ? OSD_FULL : OSD_NEARFULL,
 		     "osd.%d is %.0f%% full", osd, percent);
 	if (usage->slowest_disk_ns >= SLOW_DISK_NS)

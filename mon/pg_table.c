@@ -97,7 +97,9 @@ void pg_table_report(struct pg_table *table, const osdmap_t *map, osd_id_t osd,
 	*usage = (struct osd_usage){ .reporting = true,
 				     .total_bytes = report->total_bytes,
 				     .used_bytes = report->used_bytes,
-				     .slowest_disk_ns = report->slowest_disk_ns };
+				     .slowest_disk_ns = report->slowest_disk_ns,
+				     .too_full = report->too_full.count ? *report->too_full.items
+									: NO_OSD };
 	keep_label(usage->io_backend, sizeof(usage->io_backend), report->io_backend);
 	keep_label(usage->version, sizeof(usage->version), report->version);
 	for (uint32_t i = 0; i < report->pgs.count; i++) {

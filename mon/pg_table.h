@@ -17,6 +17,7 @@ struct osd_usage {
 	bool reporting; /* since its session opened */
 	char io_backend[16], version[32];
 	uint64_t total_bytes, used_bytes, slowest_disk_ns;
+	osd_id_t too_full; /* for a write that this one refused, or NO_OSD */
 };
 
 struct pg_table {

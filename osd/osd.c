@@ -167,6 +167,7 @@ static void on_map(void *owner, const osdmap_t *map, bytes_t increment)
 	maps_advance_pgs(osd, previous);
 	free(previous);
 	heartbeat_follow_map(osd);
+	pg_service_survey(service);
 	dispatch_held(osd);
 	requests_wake_blocked(service);
 	io_defer(service->io, &service->report);
@@ -249,6 +250,7 @@ static void on_tick(struct io_timer *timer)
 	clients_resume(service);
 	if (now - osd->repeated_ns >= REPEAT_EVERY_NS) {
 		osd->repeated_ns = now;
+		pg_service_survey(service);
 		osd_announce(osd);
 		report_everything(osd);
 		dispatch_held(osd);

@@ -1,6 +1,7 @@
 /* What an OSD tells the monitors about its PGs, and what it asks of them for peering. */
 #include "common/base/crc32c.h"
 #include "osd/daemon.h"
+#include "osd/ops/admission.h"
 #include "osd/ops/status.h"
 
 /* A report names every PG, so a burst of changes shares one. */
@@ -48,8 +49,9 @@ static void report_pgs(struct io_timer *timer)
 		.version = bytes_of_string(TENURE_VERSION),
 		.io_backend = bytes_of_string(service->io->backend),
 		.total_bytes = store.total_bytes,
-		.used_bytes = store.used_bytes,
+		.used_bytes = MIN(store.used_bytes + store.index_bytes, store.total_bytes),
 		.slowest_disk_ns = MAX(osd->watchdog.slowest_ns[0], osd->watchdog.slowest_ns[1]),
+		.too_full = { &service->refusal.osd, admission_refusal_stands(service) },
 	};
 
 	PG_FOREACH(pg, service)

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -56,14 +57,42 @@ static int transfer(int fd, const struct io_request *request)
 	return 0;
 }
 
-/* A device has all of its space, and a file system that cannot reserve any has none to promise. */
-static int allocate(const struct disk_file *file, const struct io_request *request)
+static struct io_space measure_space(int fd)
 {
-	if (file->is_device || !request->length ||
-	    !TEMP_FAILURE_RETRY(fallocate(file->fd, FALLOC_FL_KEEP_SIZE, (off_t)request->offset,
-					  (off_t)request->length)))
+	struct statvfs system;
+	struct stat file;
+
+	if (fstatvfs(fd, &system) || fstat(fd, &file) || !system.f_blocks)
+		return (struct io_space){ 0 };
+	return (struct io_space){
+		.held_bytes = (uint64_t)file.st_blocks * S_BLKSIZE,
+		.free_bytes = (uint64_t)system.f_bavail * system.f_frsize,
+		.reserve_bytes = MIN((uint64_t)system.f_blocks * system.f_frsize / 4, MIB(512)),
+	};
+}
+
+/* A device has all of its space, and a file system that cannot reserve any has none to promise. */
+static int allocate(const struct disk_file *file, struct io_request *request)
+{
+	struct io_space *space = &request->space;
+	uint64_t end = request->offset + request->length;
+
+	if (file->is_device)
 		return 0;
-	return errno == EOPNOTSUPP ? 0 : -errno;
+	*space = measure_space(file->fd);
+	if (!request->length)
+		return 0;
+
+	/* An earlier process may have backed the range already. */
+	uint64_t cost = MIN(request->length, end - MIN(end, space->held_bytes));
+
+	if (cost && space->reserve_bytes && cost + space->reserve_bytes / 4 > space->free_bytes)
+		return -ENOSPC;
+	if (TEMP_FAILURE_RETRY(fallocate(file->fd, FALLOC_FL_KEEP_SIZE, (off_t)request->offset,
+					 (off_t)request->length)))
+		return errno == EOPNOTSUPP ? 0 : -errno;
+	*space = measure_space(file->fd);
+	return 0;
 }
 
 static int perform(struct io_request *request)

@@ -68,7 +68,18 @@ enum io_disk_op {
 	IO_WRITE,	  /* durable after a flush that starts after it completes */
 	IO_WRITE_DURABLE, /* durable when it completes; says nothing of other writes */
 	IO_FLUSH,
-	IO_ALLOCATE, /* backs `length` bytes of a sparse file with real space */
+	/*
+	 * Backs `length` bytes, which may be 0, of a sparse file that is backed up to there, and
+	 * sets `space`. Gives -ENOSPC rather than take the last quarter of the reserve.
+	 */
+	IO_ALLOCATE,
+};
+
+/* The file system under a file. All zeros if there is none, or if it tells no size. */
+struct io_space {
+	uint64_t held_bytes; /* by the file */
+	uint64_t free_bytes;
+	uint64_t reserve_bytes; /* to be left free, for databases and logs */
 };
 
 /* Stays in place, with its iovecs, until `done`. Requests complete in any order. */
@@ -79,6 +90,7 @@ struct io_request {
 	int iov_count; /* at most IOV_MAX */
 	void (*done)(struct io_request *request);
 	int result; /* 0 if all of it was done, or a negative errno */
+	struct io_space space;
 	struct io_file *file;
 	TAILQ_ENTRY(io_request) link; /* the backend's */
 };

@@ -58,7 +58,10 @@ struct kv_ops {
 	int (*scan)(struct kv *kv, const struct kv_read *read, bytes_t start, bytes_t end);
 	/* Returns once the batch is durable. After a failure the daemon must stop. */
 	int (*write)(struct kv *kv, const struct kv_batch *batch, struct error *error);
-	/* These two do not block. */
+	/* Gives back the space of what was deleted. It may rewrite everything. */
+	void (*compact)(struct kv *kv);
+	/* These three do not block. The size counts what is deleted, until it is compacted. */
+	uint64_t (*size)(struct kv *kv);
 	struct kv_snapshot *(*snapshot)(struct kv *kv);
 	void (*release)(struct kv *kv, struct kv_snapshot *snapshot);
 	void (*close)(struct kv *kv);
@@ -87,6 +90,16 @@ static inline int kv_scan(struct kv *kv, const struct kv_read *read, bytes_t sta
 static inline int kv_write(struct kv *kv, const struct kv_batch *batch, struct error *error)
 {
 	return kv->ops->write(kv, batch, error);
+}
+
+static inline void kv_compact(struct kv *kv)
+{
+	kv->ops->compact(kv);
+}
+
+static inline uint64_t kv_size(struct kv *kv)
+{
+	return kv->ops->size(kv);
 }
 
 static inline struct kv_snapshot *kv_snapshot(struct kv *kv)

@@ -1,9 +1,12 @@
 /* kv.h on RocksDB. */
+#include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <rocksdb/c.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
@@ -139,6 +142,20 @@ static int write_batch(struct kv *kv, const struct kv_batch *batch, struct error
 	return failure ? take_error(failure, "cannot write RocksDB", error) : 0;
 }
 
+static void compact(struct kv *kv)
+{
+	rocksdb_compact_range(db_of(kv), NULL, 0, NULL, 0);
+}
+
+static uint64_t size_of(struct kv *kv)
+{
+	uint64_t tables = 0, buffers = 0;
+
+	rocksdb_property_int(db_of(kv), "rocksdb.live-sst-files-size", &tables);
+	rocksdb_property_int(db_of(kv), "rocksdb.cur-size-all-mem-tables", &buffers);
+	return tables + buffers;
+}
+
 static struct kv_snapshot *take_snapshot(struct kv *kv)
 {
 	return (struct kv_snapshot *)rocksdb_create_snapshot(db_of(kv));
@@ -220,6 +237,30 @@ static int check_mark(const char *folder, const char *mark_path, struct error *e
 	return err;
 }
 
+/* Opening turns the write-ahead logs into tables, and RocksDB can abort if that finds no space. */
+static int check_space(const struct rocks *rocks, const char *path, struct error *error)
+{
+	DIR *folder = opendir(path);
+	uint64_t needed = MIB(1);
+	struct statvfs system;
+	struct stat file;
+
+	if (!folder)
+		return error_set_errno(error, -errno, "cannot open %s", path);
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (fnmatch("*.log", entry->d_name, 0) == 0 &&
+		    fstatat(rocks->folder_fd, entry->d_name, &file, 0) == 0)
+			needed += (uint64_t)file.st_size;
+	closedir(folder);
+	if (fstatvfs(rocks->folder_fd, &system) || !system.f_blocks ||
+	    (uint64_t)system.f_bavail * system.f_frsize >= needed)
+		return 0;
+	return error_set(error, -ENOSPC,
+			 "cannot open %s: its file system is full, and %" PRIu64
+			 " MiB must be free",
+			 path, howmany(needed, MIB(1)));
+}
+
 static int open_locked(struct rocks *rocks, const struct kv_config *config, struct error *error)
 {
 	char mark_path[PATH_MAX + sizeof(MARK_NAME)];
@@ -234,6 +275,8 @@ static int open_locked(struct rocks *rocks, const struct kv_config *config, stru
 	if (!config->create)
 		err = check_mark(config->path, mark_path, error);
 	if (!err)
+		err = check_space(rocks, config->path, error);
+	if (!err)
 		err = open_db(rocks, config, error);
 	if (!err && config->create)
 		err = file_create_private(mark_path, bytes_of_string(MARK), error);
@@ -247,6 +290,8 @@ int rocksdb_kv_open(UNUSED struct io *io, const struct kv_config *config, struct
 		.get = get,
 		.scan = scan,
 		.write = write_batch,
+		.compact = compact,
+		.size = size_of,
 		.snapshot = take_snapshot,
 		.release = release_snapshot,
 		.close = close_rocks,

@@ -189,7 +189,8 @@ CODEC_STRUCT(pg_stat, PG_STAT_FIELDS);
 	F(T, uint64, total_bytes)                                              \
 	F(T, uint64, used_bytes)                                               \
 	F(T, uint64, slowest_disk_ns) /* one operation, in the last seconds */ \
-	F(T, pg_stat_list, pgs)
+	F(T, pg_stat_list, pgs)                                                \
+	F(T, osd_id_list, too_full) /* for a write that was refused lately */
 CODEC_STRUCT(osd_report, OSD_REPORT_FIELDS);
 
 /* X(constant, type) */

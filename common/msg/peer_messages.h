@@ -12,11 +12,16 @@
 	F(T, uint64, interval_ns)
 CODEC_STRUCT(pg_lease, PG_LEASE_FIELDS);
 
-/* The request again, with the interval that was granted. `room` is what the store can still take.
- */
+/* The bytes that a store can still take: in all, and of omap and xattrs. */
+#define ROOM_FIELDS(F, T)   \
+	F(T, uint64, bytes) \
+	F(T, uint64, index_bytes)
+CODEC_STRUCT(store_room, ROOM_FIELDS);
+
+/* The request again, with the interval that was granted. */
 #define PG_LEASE_ACK_FIELDS(F, T) \
 	F(T, pg_lease, lease)     \
-	F(T, uint64, room)
+	F(T, store_room, room)
 CODEC_STRUCT(pg_lease_ack, PG_LEASE_ACK_FIELDS);
 
 /* What a copy of a PG stores */
@@ -165,7 +170,7 @@ CODEC_STRUCT(pg_write, PG_WRITE_FIELDS);
 #define PG_COMMITTED_FIELDS(F, T) \
 	F(T, pg_header, header)   \
 	F(T, eversion, version)   \
-	F(T, uint64, room)
+	F(T, store_room, room)
 CODEC_STRUCT(pg_committed, PG_COMMITTED_FIELDS);
 
 /* Recovery and backfill, on LANE_RECOVERY */

@@ -2,6 +2,12 @@
 
 #include "osd/ops/request.h"
 
+#define REFUSAL_STANDS_NS SECONDS(60)
+
+enum {
+	AMPLE_FACTOR = 64 /* so small a part fits in what a full store has left */
+};
+
 void admission_block(struct pg *pg)
 {
 	if (!pg->blocked)
@@ -115,21 +121,56 @@ bool admission_check(struct pg *pg, bool writes, uint64_t confirm_sequence)
 	return admitted;
 }
 
-int admission_check_room(struct pg *pg, uint64_t growth)
+/* Any OSD may be sending to the same member, so each keeps to an equal part of its room. */
+static bool fits(const struct pg_service *service, osd_id_t osd, store_room_t growth)
 {
-	uint64_t room = UINT64_MAX;
+	store_room_t room = pg_service_room(service, osd);
 
-	if (!growth)
-		return 0;
+	return growth.bytes * service->up_osds <= room.bytes &&
+	       growth.index_bytes * service->up_osds <= room.index_bytes;
+}
+
+/* The first member that has no room for it, or NO_OSD. */
+static osd_id_t find_too_full(const struct pg *pg, store_room_t growth)
+{
 	FOR_EACH(member, pg->peering.members)
-		room = MIN(room, pg_service_room(pg->service, member->who.osd));
-	if (growth > room)
-		return -ENOSPC;
-	/* Each member may have as much on its way to it from the others. */
-	if (growth + pg->service->unstable_bytes * pg->peering.members.count <= room)
+		if (!fits(pg->service, member->who.osd, growth))
+			return member->who.osd;
+	return NO_OSD;
+}
+
+int admission_check_room(struct pg *pg, store_room_t growth, uint64_t confirm_sequence)
+{
+	struct pg_service *service = pg->service;
+	store_room_t all = { growth.bytes + service->unstable.bytes,
+			     growth.index_bytes + service->unstable.index_bytes };
+	store_room_t ample = { all.bytes * AMPLE_FACTOR, all.index_bytes * AMPLE_FACTOR };
+
+	if (!growth.bytes || find_too_full(pg, ample) == NO_OSD)
 		return 0;
+	/* It is close, so it takes figures that are newer than the request. Grants bring them. */
+	if (is_confirmed(pg, confirm_sequence)) {
+		if (find_too_full(pg, all) == NO_OSD)
+			return 0;
+
+		osd_id_t too_full = find_too_full(pg, growth);
+
+		if (too_full != NO_OSD) {
+			service->refusal.osd = too_full;
+			service->refusal.growth = growth;
+			service->refusal.until_ns = io_now(service->io) + REFUSAL_STANDS_NS;
+			io_defer(service->io, &service->report);
+			return -ENOSPC;
+		}
+	}
 	admission_block(pg);
 	return -EAGAIN;
+}
+
+bool admission_refusal_stands(const struct pg_service *service)
+{
+	return io_now(service->io) < service->refusal.until_ns &&
+	       !fits(service, service->refusal.osd, service->refusal.growth);
 }
 
 bool admission_may_pin(const struct pg_service *service)

@@ -8,8 +8,10 @@
 
 /* Reads the clock afresh, so call it right before executing. */
 bool admission_check(struct pg *pg, bool writes, uint64_t confirm_sequence);
-/* Returns 0, -EAGAIN while writes in flight leave it open, or -ENOSPC. */
-int admission_check_room(struct pg *pg, uint64_t growth);
+/* Returns 0, -EAGAIN while writes in flight or old figures leave it open, or -ENOSPC. */
+int admission_check_room(struct pg *pg, store_room_t growth, uint64_t confirm_sequence);
+/* Whether the last write to get -ENOSPC is recent, and would get it again. */
+bool admission_refusal_stands(const struct pg_service *service);
 
 /* Reads wait while those under way hold their share of the memory. */
 bool admission_may_pin(const struct pg_service *service);

@@ -287,31 +287,54 @@ void pg_wake_recovery(struct pg *pg, bool urgent)
 	recovery->urgent |= urgent;
 }
 
-/* The rest is for deletes, peering, and the writes of other primaries that are on their way. */
-uint64_t pg_service_own_room(const struct pg_service *service)
+/* The rest is for deletes, peering, and small writes that go by an old figure. */
+store_room_t pg_service_own_room(const struct pg_service *service)
 {
 	enum {
-		FULL_PERCENT = 95
+		FULL_PERCENT = 95,
+		LAST_PERCENT = 98
 	};
 	struct store_status status;
 
 	store_status(service->store, &status);
 
-	uint64_t full = status.total_bytes / 100 * FULL_PERCENT;
+	uint64_t used = status.used_bytes + status.index_bytes, percent = status.total_bytes / 100;
 
-	return full > status.used_bytes ? full - status.used_bytes : 0;
+	if (used >= percent * FULL_PERCENT)
+		return (store_room_t){ 0 };
+	return (store_room_t){ percent * LAST_PERCENT - used, status.index_room_bytes };
 }
 
-uint64_t pg_service_room(const struct pg_service *service, osd_id_t osd)
+static const store_room_t unknown_room = { UINT64_MAX, UINT64_MAX };
+
+store_room_t pg_service_room(const struct pg_service *service, osd_id_t osd)
 {
 	if (osd == service->self.osd)
 		return pg_service_own_room(service);
-	return (uint32_t)osd < service->room.count ? service->room.items[osd] : UINT64_MAX;
+	return (uint32_t)osd < service->room.count ? service->room.items[osd] : unknown_room;
 }
 
-void pg_service_note_room(struct pg_service *service, osd_id_t osd, uint64_t room)
+void pg_service_note_room(struct pg_service *service, osd_id_t osd, store_room_t room)
 {
 	while (service->room.count <= (uint32_t)osd)
-		APPEND(service->room, UINT64_MAX);
+		APPEND(service->room, unknown_room);
 	service->room.items[osd] = room;
+}
+
+void pg_service_survey(struct pg_service *service)
+{
+	struct store_status own;
+	uint32_t sharers = 1;
+
+	if (!service->map)
+		return;
+	store_status(service->store, &own);
+	service->up_osds = 0;
+	FOR_EACH(info, service->map->osds) {
+		service->up_osds += info->up;
+		sharers += info->up && info->osd != service->self.osd &&
+			   info->lock.device == own.lock.device &&
+			   memcmp(&info->lock.boot_id, &own.lock.boot_id, sizeof(guid_t)) == 0;
+	}
+	store_survey(service->store, sharers);
 }

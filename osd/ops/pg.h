@@ -16,7 +16,13 @@ struct pg_service {
 	const osdmap_t *map;
 	incarnation_t self; /* the serving gate: up_from is 0 while it is closed */
 	struct leases leases;
-	uint64_list_t room; /* by OSD: the bytes that each last said it could take */
+	store_room_list_t room; /* by OSD: what each last said */
+	uint32_t up_osds;
+	struct {
+		osd_id_t osd;
+		store_room_t growth;
+		uint64_t until_ns;
+	} refusal; /* the last for lack of room */
 
 	struct pg *pgs; /* by id */
 	struct pg_actions actions;
@@ -25,7 +31,8 @@ struct pg_service {
 	struct client *own_client;
 	TAILQ_HEAD(, pg) blocked;    /* PGs whose requests wait for a grant, the store or time */
 	TAILQ_HEAD(, pg) recovering; /* PGs that may have background work to start */
-	uint64_t request_bytes, unstable_bytes, notify_bytes;
+	uint64_t request_bytes, notify_bytes;
+	store_room_t unstable; /* the growth of the writes in flight */
 	uint64_t pinned_bytes; /* data that requests have read, or are reading, and not yet sent */
 	struct io_task unblock;
 	bool crowded_with_answers;
@@ -123,6 +130,8 @@ eversion_t pg_stable_version(const struct pg *pg);
 void pg_wake_recovery(struct pg *pg, bool urgent);
 
 /* The bytes that this OSD can take before it counts as full, and likewise for any OSD. */
-uint64_t pg_service_own_room(const struct pg_service *service);
-uint64_t pg_service_room(const struct pg_service *service, osd_id_t osd);
-void pg_service_note_room(struct pg_service *service, osd_id_t osd, uint64_t room);
+store_room_t pg_service_own_room(const struct pg_service *service);
+store_room_t pg_service_room(const struct pg_service *service, osd_id_t osd);
+void pg_service_note_room(struct pg_service *service, osd_id_t osd, store_room_t room);
+/* Counts who shares the room, and has the store measure it. For each map, and each second. */
+void pg_service_survey(struct pg_service *service);

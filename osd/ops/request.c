@@ -35,7 +35,8 @@ static void stop_being_unstable(struct request *request)
 		return;
 	request->unstable = false;
 	TAILQ_REMOVE(&pg->unstable, request, pg_link);
-	pg->service->unstable_bytes -= request->growth;
+	pg->service->unstable.bytes -= request->growth.bytes;
+	pg->service->unstable.index_bytes -= request->growth.index_bytes;
 }
 
 /* With a query in flight, it comes back here when that is answered. */
@@ -96,7 +97,8 @@ static void finish(struct request *request, bool saw_unstable)
 	if (saw_unstable && request->needs_counter > pg_stable_version(pg).counter) {
 		request->unstable = true;
 		TAILQ_INSERT_TAIL(&pg->unstable, request, pg_link);
-		pg->service->unstable_bytes += request->growth;
+		pg->service->unstable.bytes += request->growth.bytes;
+		pg->service->unstable.index_bytes += request->growth.index_bytes;
 	}
 	reply_when_ready(request);
 }
@@ -203,7 +205,7 @@ static bool execute_write(struct request *request)
 {
 	struct pg *pg = request->work.pg;
 	request_id_t id = { request->client->instance, request->op->tid };
-	uint64_t growth = steps_growth(request->op);
+	store_room_t growth = { steps_growth(request->op), steps_index_growth(request->op) };
 	const dup_t *answer;
 
 	switch (dups_check(&pg->peering.copy.dups, id, request->op->oldest_tid,
@@ -221,7 +223,7 @@ static bool execute_write(struct request *request)
 		break;
 	}
 
-	int err = admission_check_room(pg, growth);
+	int err = admission_check_room(pg, growth, request->confirm_sequence);
 
 	if (err == -EAGAIN)
 		return false;

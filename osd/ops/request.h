@@ -24,7 +24,7 @@ struct request {
 	bool leaves_no_watchers;
 	uint32_t queries;	/* in flight */
 	uint64_t needs_counter; /* it replies once the log is stable up to here */
-	uint64_t growth;
+	store_room_t growth;
 	void *kept; /* for free(): what the execution borrows until the reply */
 	TAILQ_ENTRY(request) pg_link, object_link;
 

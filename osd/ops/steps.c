@@ -66,10 +66,21 @@ static void plan_omap_page(struct step *s)
 	query->keys_only = s->op->code == STEP_OMAP_GET_KEYS;
 }
 
+/* The queries of a request run at once, so those for given keys get equal parts of the limit. */
+static void plan_omap_get(struct step *s, pair_list_t wanted)
+{
+	uint32_t sharers = 0;
+
+	FOR_EACH(step, s->execution->op->steps)
+		sharers += step->code == STEP_OMAP_GET_BY_KEYS || step->code == STEP_COMPARE_OMAP;
+	s->state->query.kind = STORE_OMAP_GET;
+	s->state->query.wanted = wanted;
+	s->state->query.max_bytes = MAX_REPLY_LIST_BYTES / MAX(sharers, 1U);
+}
+
 static void plan_omap_by_keys(struct step *s)
 {
-	s->state->query.kind = STORE_OMAP_GET;
-	s->state->query.wanted = s->op->pairs;
+	plan_omap_get(s, s->op->pairs);
 }
 
 static pair_list_t own_pair(struct step *s)
@@ -80,8 +91,7 @@ static pair_list_t own_pair(struct step *s)
 
 static void plan_compare_omap(struct step *s)
 {
-	s->state->query.kind = STORE_OMAP_GET;
-	s->state->query.wanted = own_pair(s);
+	plan_omap_get(s, own_pair(s));
 }
 
 /* Reading */
@@ -163,7 +173,7 @@ static int get_omap_page(struct step *s)
 
 static int get_omap_by_keys(struct step *s)
 {
-	return give_pairs(s, s->state->query.pairs);
+	return s->state->query.more ? -EMSGSIZE : give_pairs(s, s->state->query.pairs);
 }
 
 /* Guards */
@@ -231,6 +241,8 @@ static int compare_omap(struct step *s)
 
 	if (comparison != COMPARE_EQ && comparison != COMPARE_GT && comparison != COMPARE_LT)
 		return -EINVAL;
+	if (s->state->query.more)
+		return -EMSGSIZE;
 	return check_order(
 		comparison,
 		bytes_compare(found.count ? found.items[0].value : (bytes_t){ 0 }, s->op->value));
@@ -546,6 +558,16 @@ uint64_t steps_growth(const osd_op_t *op)
 			 (step_writes(step->code) && step->data_length))
 			growth += BLOCK_BYTES + step->data_length;
 	}
+	return growth;
+}
+
+uint64_t steps_index_growth(const osd_op_t *op)
+{
+	uint64_t growth = 0;
+
+	FOR_EACH(step, op->steps)
+		if (step->code == STEP_SET_XATTR || step->code == STEP_OMAP_SET)
+			growth += listed_bytes(step);
 	return growth;
 }
 

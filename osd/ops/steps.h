@@ -55,6 +55,8 @@ enum request_kind {
 int steps_classify(const osd_op_t *op, uint32_t data_length);
 /* The most that a write may add to a store; 0 if it only removes. */
 uint64_t steps_growth(const osd_op_t *op);
+/* The part of that which goes to the index. */
+uint64_t steps_index_growth(const osd_op_t *op);
 
 /* Returns whether that step needs its state's query, and fills it in. */
 bool steps_plan(struct execution *execution, uint32_t index);

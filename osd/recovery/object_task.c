@@ -101,7 +101,7 @@ static void start_push(struct object_task *task)
 			continue;
 		APPEND(task->peers, member->who);
 		if (stored->exists &&
-		    pg_service_room(pg->service, member->who.osd) < stored->size &&
+		    pg_service_room(pg->service, member->who.osd).bytes < stored->size &&
 		    !is_awaited_to_shrink(task->object))
 			pg->recovery.out_of_room = task->object->lacks_room = true;
 	}

@@ -9,6 +9,9 @@ struct applier {
 	uint32_t position;
 	bytes_t journalled;
 	placement_list_t placements;
+	/* The changes to xattrs so far. They are merged once, at the end. */
+	struct overlay xattrs;
+	struct arena *arena; /* NULL if there were none */
 };
 
 bool store_change_is_valid(const object_change_t *change, size_t data_length)
@@ -99,34 +102,34 @@ static bool frame_pair(void *out, bytes_t key, bytes_t value)
 	return true;
 }
 
-static void apply_xattrs(struct delta *delta, const mutation_t *mutation)
+static void apply_xattrs(struct applier *applier, const mutation_t *mutation)
+{
+	if (!applier->arena)
+		applier->arena = must(arena_new());
+	FOR_EACH(pair, mutation->pairs) {
+		if (mutation->kind == MUTATION_SET_XATTRS)
+			overlay_put(&applier->xattrs, applier->arena, pair->key, pair->value);
+		else
+			overlay_remove(&applier->xattrs, applier->arena, pair->key);
+	}
+}
+
+static void merge_xattrs(struct delta *delta, const struct overlay *changes)
 {
 	const struct buf *old = delta->state.xattrs;
 	bytes_t rest = old ? bytes_of(old->data, old->capacity) : (bytes_t){ 0 }, name, value;
-	struct arena *arena = must(arena_new());
-	struct overlay changes = { 0 };
 	struct builder merged = { 0 };
-
-	FOR_EACH(pair, mutation->pairs) {
-		if (mutation->kind == MUTATION_SET_XATTRS)
-			overlay_put(&changes, arena, pair->key, pair->value);
-		else
-			overlay_remove(&changes, arena, pair->key);
-	}
-
-	struct overlay_merge merge = overlay_merge_start(&changes, frame_pair, &merged);
+	struct overlay_merge merge = overlay_merge_start(changes, frame_pair, &merged);
 
 	while (frame_take(&rest, &name) && frame_take(&rest, &value))
 		overlay_merge_feed(&merge, name, value);
 	overlay_merge_finish(&merge);
 	delta->state.xattrs = merged.length ? must(buf_new(merged.length)) : NULL;
-	if (delta->state.xattrs) {
+	if (delta->state.xattrs)
 		bytes_copy(delta->state.xattrs->data, builder_bytes(&merged));
-		layer_keep(delta->layer, delta->state.xattrs);
-		buf_unref(delta->state.xattrs);
-	}
+	delta_keep_xattrs(delta);
+	buf_unref(delta->state.xattrs);
 	builder_free(&merged);
-	arena_free(arena);
 }
 
 static void apply_omap(struct store *store, struct delta *delta, const mutation_t *mutation)
@@ -169,6 +172,7 @@ static int apply_mutation(struct applier *applier, const mutation_t *mutation)
 		apply_truncate(delta, 0);
 		clear_omap(delta);
 		delta->state = (struct object_state){ 0 };
+		applier->xattrs = (struct overlay){ 0 };
 		break;
 	case MUTATION_WRITE:
 		return apply_write(applier, mutation->offset, mutation->offset + mutation->length);
@@ -180,7 +184,7 @@ static int apply_mutation(struct applier *applier, const mutation_t *mutation)
 		break;
 	case MUTATION_SET_XATTRS:
 	case MUTATION_REMOVE_XATTRS:
-		apply_xattrs(delta, mutation);
+		apply_xattrs(applier, mutation);
 		break;
 	case MUTATION_SET_OMAP:
 	case MUTATION_REMOVE_OMAP:
@@ -194,16 +198,33 @@ static int apply_mutation(struct applier *applier, const mutation_t *mutation)
 	return 0;
 }
 
+static int apply_mutations(struct applier *applier, mutation_list_t mutations)
+{
+	int err = 0;
+
+	FOR_EACH(mutation, mutations)
+		err = err ? err : apply_mutation(applier, mutation);
+	if (applier->arena) {
+		merge_xattrs(applier->delta, &applier->xattrs);
+		arena_free(applier->arena);
+	}
+	return err;
+}
+
 int change_apply(struct store *store, struct store_pg *pg, struct object *object,
 		 const journal_record_t *record, bool cache)
 {
 	struct delta *delta = object_delta(store, object);
-	struct applier applier = { store, delta, cache, 0, record->value, record->placements };
+	struct applier applier = { .store = store,
+				   .delta = delta,
+				   .cache = cache,
+				   .journalled = record->value,
+				   .placements = record->placements };
 	uint64_t reserved_before = delta->layer->reserved_blocks;
 
-	FOR_EACH(mutation, record->change.mutations)
-		if (apply_mutation(&applier, mutation))
-			return -EBADMSG;
+	if (apply_mutations(&applier, record->change.mutations))
+		return -EBADMSG;
+	space_count_change(store, &record->change);
 	if (delta->state.exists) {
 		delta->state.version = record->change.version;
 		delta->state.mtime_ns = record->change.mtime_ns;

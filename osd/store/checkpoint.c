@@ -231,6 +231,7 @@ static void index_written(struct io_work *work)
 	checkpoint->phase = CHECKPOINT_RETIRING;
 	checkpoint->next_to_retire = delta_of(overlay_first(&layer->objects.entries));
 	layer->indexed = true;
+	space_layer_indexed(checkpoint->store, layer);
 	journal_layer_indexed(checkpoint->store, layer);
 }
 
@@ -242,7 +243,8 @@ static void start_indexing(struct checkpoint *checkpoint)
 	checkpoint->record = (checkpoint_record_t){ .store_id = store->superblock.id,
 						    .journal = checkpoint->layer->end,
 						    .last_omap = store->last_omap,
-						    .frontier = store->space.allocator.frontier };
+						    .frontier = MIN(store->space.allocator.frontier,
+								    store->space.backed) };
 	checkpoint->phase = CHECKPOINT_INDEXING;
 	start_work(checkpoint, write_index, index_written);
 }

@@ -126,6 +126,22 @@ static void copy_in(struct fold *fold, struct composition *block, uint32_t start
 	memcpy(block->bytes + (start - block->start), from, end - start);
 }
 
+/* A failure loses the block for good on this OSD, so a passing one must not count. */
+static bool read_old_block(struct fold *fold, struct block_ref source)
+{
+	enum {
+		ATTEMPTS = 4
+	};
+	uint8_t *old = fold->old_block->data;
+
+	for (int i = 0; i < ATTEMPTS; i++)
+		if (!disk_transfer(fold->file, IO_READ, source.address * BLOCK_BYTES, old,
+				   BLOCK_BYTES) &&
+		    crc32c(0, old, BLOCK_BYTES) == source.checksum)
+			return true;
+	return false;
+}
+
 static void copy_from_disk(struct fold *fold, struct composition *block, uint32_t start,
 			   uint32_t end, struct block_ref source)
 {
@@ -134,10 +150,7 @@ static void copy_from_disk(struct fold *fold, struct composition *block, uint32_
 	if (source.address == ADDRESS_HOLE || block->damaged)
 		return;
 	if (source.address != block->old_address)
-		block->damaged = source.address == ADDRESS_DAMAGED ||
-				 disk_transfer(fold->file, IO_READ, source.address * BLOCK_BYTES,
-					       old, BLOCK_BYTES) ||
-				 crc32c(0, old, BLOCK_BYTES) != source.checksum;
+		block->damaged = source.address == ADDRESS_DAMAGED || !read_old_block(fold, source);
 	block->old_address = source.address;
 	if (!block->damaged)
 		copy_in(fold, block, start, end, old + (start - block->start));

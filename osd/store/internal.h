@@ -81,6 +81,18 @@ struct space {
 	bool backing, file_system_full;
 	struct transfer backing_request;
 	struct io_timer retry;
+
+	struct io_space file_system; /* as last measured */
+	uint32_t sharers;	     /* the stores on it */
+	bool wants_measure;
+	uint64_t limit; /* the blocks below this are backed, or can be from this store's share */
+
+	uint64_t index_bytes, unindexed_bytes; /* in the index, and on their way from layers */
+	struct {
+		struct io_work work; /* no job, since it may well take long */
+		bool useful, running;
+		uint64_t started_ns, not_before_ns;
+	} compaction;
 };
 
 struct object {
@@ -135,7 +147,8 @@ struct store {
 	struct checkpoint *checkpoint; /* of the first layer, while it runs */
 
 	TAILQ_HEAD(, job) jobs;
-	uint64_t in_flight_bytes; /* of data that bypasses the journal */
+	uint64_t in_flight_bytes;		   /* of data that bypasses the journal */
+	STAILQ_HEAD(, data_write) unbacked_writes; /* in order of address */
 	struct io_task advance;
 	struct io_timer resume, tick;
 	uint64_t committed_at_tick;
@@ -165,9 +178,16 @@ void transfer_start(struct store *store, struct transfer *transfer, enum io_disk
 /* space.c */
 
 int space_load(struct store *store, uint64_t frontier);
+/* After replay. It blocks. */
+void space_start(struct store *store);
 void space_destroy(struct store *store);
 void space_advance(struct store *store);
 uint64_t space_total(const struct space *space);
+/* Fills in the sizes. */
+void space_status(const struct space *space, struct store_status *status);
+/* Counts what a change adds to the index. */
+void space_count_change(struct store *store, const object_change_t *change);
+void space_layer_indexed(struct store *store, const struct layer *layer);
 /* Neither taken nor reserved. */
 uint64_t space_available(const struct space *space);
 /* Free and backed by the file system. */
@@ -218,6 +238,12 @@ const struct delta *object_deltas(struct store *store, struct object *object);
 /* A chunk's map in the newest view, if that takes no waiting. Call object_deltas first. */
 bool object_map(struct store *store, struct object *object, uint32_t chunk, bytes_t *map);
 void objects_destroy(struct store *store);
+
+/* write.c */
+
+/* Starts the large writes whose blocks have been backed. */
+void writes_advance(struct store *store);
+void writes_destroy(struct store *store);
 
 /* change.c */
 

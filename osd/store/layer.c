@@ -42,6 +42,27 @@ void layer_keep(struct layer *layer, struct buf *buf)
 	layer->memory_bytes += buf->capacity;
 }
 
+void delta_keep_xattrs(struct delta *delta)
+{
+	struct layer *layer = delta->layer;
+	struct buf *xattrs = delta->state.xattrs;
+
+	if (!xattrs)
+		return;
+	if (!delta->xattrs_slot) {
+		layer_keep(layer, xattrs);
+		delta->xattrs_slot = layer->bufs.count;
+		return;
+	}
+
+	struct slice *kept = &layer->bufs.items[delta->xattrs_slot - 1];
+	struct buf *old = kept->buf;
+
+	kept->buf = buf_ref(xattrs);
+	layer->memory_bytes = layer->memory_bytes + xattrs->capacity - old->capacity;
+	buf_unref(old);
+}
+
 void layer_set(struct layer *layer, struct overlay *overlay, bytes_t key, const bytes_t *value)
 {
 	layer->memory_bytes += sizeof(struct overlay_entry) + key.length;

@@ -1,7 +1,7 @@
 /*
  * A layer is the net effect of consecutive transactions, in memory until one checkpoint has put it
- * into the index. Only the newest layer changes, so a worker may read a sealed one. Its memory only
- * grows, and is freed all at once.
+ * into the index. Only the newest layer changes, so a worker may read a sealed one. Its memory, but
+ * for xattrs that it replaces, is freed all at once.
  */
 #pragma once
 
@@ -47,6 +47,7 @@ struct delta {
 	bool existed;
 	uint32_t old_size;
 	uint64_t old_omap;
+	uint32_t xattrs_slot; /* 1 + its place in the layer's `bufs`, or 0 */
 	struct ranges extents;
 	struct overlay omap; /* of state.omap */
 };
@@ -78,13 +79,13 @@ struct layer {
 	STAILQ_HEAD(, pg_delta) pgs;
 	block_run_list_t placed; /* all blocks that were written directly, overwritten or not */
 
-	uint64_t memory_bytes, journal_bytes;
+	uint64_t memory_bytes, journal_bytes, index_bytes;
 	uint64_t reserved_blocks;   /* at least as many as its checkpoint has yet to take */
 	uint64_t superseded_blocks; /* a guess at how many its checkpoint releases */
 	uint64_t changed_ns;	    /* of its first transaction; 0 before that */
 	uint32_t unwritten;	    /* transactions that its checkpoint must wait for */
 	journal_position_t end;	    /* after its last batch */
-	bool indexed;
+	bool removes, indexed;
 };
 
 struct layer *layer_new(uint64_t number);
@@ -94,6 +95,9 @@ void *layer_alloc(struct layer *layer, size_t size); /* zeroed */
 void layer_keep(struct layer *layer, struct buf *buf);
 /* Puts or removes a key in one of the layer's overlays. */
 void layer_set(struct layer *layer, struct overlay *overlay, bytes_t key, const bytes_t *value);
+
+/* Holds the xattrs of its state, in place of those that it held before. */
+void delta_keep_xattrs(struct delta *delta);
 
 /* These replace a range of an object, and reserve the blocks that its checkpoint may need. */
 void delta_write(struct delta *delta, uint32_t offset, bytes_t data, bool cache);

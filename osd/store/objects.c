@@ -282,8 +282,7 @@ struct delta *object_delta(struct store *store, struct object *object)
 	delta->existed = object->state.exists;
 	delta->old_size = object->state.size;
 	delta->old_omap = object->state.omap;
-	if (delta->state.xattrs)
-		layer_keep(layer, delta->state.xattrs);
+	delta_keep_xattrs(delta);
 	overlay_link(&layer->objects, &delta->listed);
 	layer->memory_bytes += sizeof(*object) + object->public.key.length;
 	object->newest = delta;

@@ -21,6 +21,7 @@ struct lookup {
 	struct arena *arena; /* becomes the query's memory */
 	struct overlay known;
 	struct overlay unknown; /* the wanted keys that only the index can answer for */
+	int64_t budget_bytes;	/* for the wanted pairs; negative once they have passed it */
 
 	struct index index;
 	struct overlay_merge merge;
@@ -54,15 +55,28 @@ static bool feed_version(void *context, bytes_t key, bytes_t value)
 				  bytes_of(&record.version, sizeof(record.version)));
 }
 
+/* Stops short of a value that passes the budget, so that no more is ever loaded. */
+static void add_wanted(struct lookup *lookup, bytes_t key, bytes_t value)
+{
+	if (overlay_find(&lookup->known, key))
+		return;
+	lookup->budget_bytes -= (int64_t)key.length + value.length;
+	if (lookup->budget_bytes >= 0)
+		overlay_put(&lookup->known, lookup->arena, key, value);
+}
+
 static int get_unknown(struct lookup *lookup, struct index *index)
 {
 	for (const struct overlay_entry *wanted = overlay_first(&lookup->unknown.entries); wanted;
 	     wanted = overlay_next(wanted)) {
+		if (lookup->budget_bytes < 0)
+			break;
+
 		bytes_t value;
 		int err = index_get(index, lookup->prefix, wanted->key, &value);
 
 		if (!err)
-			overlay_put(&lookup->known, lookup->arena, wanted->key, value);
+			add_wanted(lookup, wanted->key, value);
 		else if (err != -ENOENT)
 			return err;
 	}
@@ -124,7 +138,7 @@ static void hand_over(struct lookup *lookup, struct store_query *query)
 		FOR_EACH(pair, lookup->found)
 			query->pairs.items[query->pairs.count++] = *pair;
 	}
-	query->more = lookup->more;
+	query->more = lookup->more || lookup->budget_bytes < 0;
 	query->memory = lookup->arena;
 	lookup->arena = NULL;
 }
@@ -192,8 +206,8 @@ static bool prepare_get(struct lookup *lookup, const struct delta *newest, uint6
 			entry = overlay_find(&delta->omap, wanted->key);
 		if (!entry)
 			overlay_remove(&lookup->unknown, lookup->arena, wanted->key);
-		else if (!entry->removed && !overlay_find(&lookup->known, wanted->key))
-			overlay_put(&lookup->known, lookup->arena, wanted->key, entry->value);
+		else if (!entry->removed)
+			add_wanted(lookup, wanted->key, entry->value);
 	}
 	return RB_EMPTY(&lookup->unknown.entries) || !is_omap_indexed(newest, omap) ||
 	       (keys.count <= MAX_LOOP_LOOKUPS && !get_unknown(lookup, &lookup->store->index));
@@ -237,6 +251,7 @@ bool store_query(struct store *store, struct store_object *object, struct store_
 	lookup->query = query;
 	lookup->kind = query->kind;
 	lookup->page = page_of(query);
+	lookup->budget_bytes = query->max_bytes ? query->max_bytes : INT64_MAX;
 	lookup->arena = must(arena_new());
 	if (prepare(lookup, object)) {
 		collect_known(lookup);

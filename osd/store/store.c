@@ -92,6 +92,8 @@ static void advance(struct io_task *task)
 	if (!store->failed)
 		space_advance(store);
 	if (!store->failed)
+		writes_advance(store);
+	if (!store->failed)
 		journal_advance(store);
 	if (!store->failed)
 		checkpoint_advance(store);
@@ -181,15 +183,13 @@ void store_commit(struct store *store, struct store_waiter *durable)
 void store_status(const struct store *store, struct store_status *status)
 {
 	const struct job *oldest = TAILQ_FIRST(&store->jobs);
-	uint64_t total = space_total(&store->space);
 
 	*status = (struct store_status){
 		.id = store->superblock.id,
 		.lock = store->file->lock,
-		.total_bytes = total * BLOCK_BYTES,
-		.used_bytes = (total - space_available(&store->space)) * BLOCK_BYTES,
 		.oldest_io_started_ns = oldest ? oldest->started_ns : 0,
 	};
+	space_status(&store->space, status);
 }
 
 /* Formatting and opening */
@@ -277,6 +277,7 @@ static struct store *store_new(const struct store_config *config)
 	TAILQ_INIT(&store->layers);
 	TAILQ_INSERT_TAIL(&store->layers, layer, link);
 	TAILQ_INIT(&store->jobs);
+	STAILQ_INIT(&store->unbacked_writes);
 	TAILQ_INIT(&store->objects.idle);
 	TAILQ_INIT(&store->space.views);
 	cache_init(&store->cache, share(config, CACHE_SHARE));
@@ -338,6 +339,7 @@ int store_open(const struct store_config *config, struct store **opened, struct 
 	}
 	store->config.path = NULL; /* the caller's, and of no more use */
 	store->index.cached_only = true;
+	space_start(store);
 	if (store->journal.head.offset != store->journal.tail_offset)
 		store_seal_layer(store);
 	store->busy = is_overloaded(store);
@@ -357,6 +359,7 @@ void store_close(struct store *store)
 	TAILQ_FOREACH_SAFE(job, &store->jobs, link, next_job)
 		if (job->abandon)
 			job->abandon(job);
+	writes_destroy(store);
 	checkpoint_destroy(store);
 	journal_destroy(store);
 	TAILQ_FOREACH_SAFE(layer, &store->layers, link, next_layer)

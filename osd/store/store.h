@@ -40,9 +40,13 @@ struct store_status {
 	uint64_t id; /* random, from store_format */
 	lock_site_t lock;
 	uint64_t total_bytes, used_bytes; /* of the data area; used includes what is reserved */
+	uint64_t index_bytes;		  /* which count against the total too */
+	uint64_t index_room_bytes;	  /* what the file system lets the index grow by */
 	uint64_t oldest_io_started_ns;	  /* of the disk and index work in flight; 0 if none */
 };
 void store_status(const struct store *store, struct store_status *status);
+/* Call it about once a second, with the number of stores on this one's file system. */
+void store_survey(struct store *store, uint32_t sharers);
 
 /* Writers should pause. The store accepts changes all the same, and they wait in memory. */
 bool store_is_busy(const struct store *store);
@@ -97,7 +101,7 @@ uint32_t store_skip_hole(struct store *store, struct store_object *object, uint3
 enum store_query_kind {
 	STORE_READ,	 /* `offset` and `length`, cut to the size -> data */
 	STORE_OMAP_SCAN, /* the range -> pairs, more */
-	STORE_OMAP_GET,	 /* the keys of `wanted` -> the pairs that exist, sorted, each once */
+	STORE_OMAP_GET,	 /* `wanted` -> the pairs that exist, sorted, each once, more */
 	STORE_LIST,	 /* the range of object keys -> objects, more */
 };
 
@@ -109,7 +113,10 @@ struct store_query {
 	enum store_query_kind kind;
 	uint32_t offset, length;
 	bytes_t start, end; /* from `start`, up to but without `end`; an empty end is no limit */
-	/* A page of a range ends with the entry that reaches either. 0 is no limit. */
+	/*
+	 * A page of a range ends with the entry that reaches either. If wanted pairs exceed
+	 * `max_bytes`, only some are given, with `more`. 0 is no limit.
+	 */
 	uint32_t max_entries, max_bytes;
 	bool keys_only;
 	pair_list_t wanted;

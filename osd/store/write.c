@@ -11,8 +11,10 @@ struct data_write {
 	struct transfer transfer;
 	struct store *store;
 	struct transaction *transaction;
+	uint64_t address;
 	struct slice blocks;
 	bool cache;
+	STAILQ_ENTRY(data_write) link; /* while its blocks are not backed */
 };
 
 struct plan {
@@ -52,6 +54,38 @@ static void data_written(struct io_request *request)
 	data_write_free(&write->transfer.job);
 }
 
+static bool is_backed(const struct data_write *write)
+{
+	return write->address + write->blocks.length / BLOCK_BYTES <= write->store->space.backed;
+}
+
+static void submit(struct data_write *write)
+{
+	transfer_start(write->store, &write->transfer, IO_WRITE_DURABLE,
+		       write->address * BLOCK_BYTES,
+		       (struct iovec){ write->blocks.data, write->blocks.length }, data_written);
+}
+
+void writes_advance(struct store *store)
+{
+	struct data_write *write;
+
+	while ((write = STAILQ_FIRST(&store->unbacked_writes)) && is_backed(write)) {
+		STAILQ_REMOVE_HEAD(&store->unbacked_writes, link);
+		submit(write);
+	}
+	if (write && !store->space.backing)
+		store_fail(store, -ENOSPC, "the file system has no blocks left for the store");
+}
+
+void writes_destroy(struct store *store)
+{
+	struct data_write *write, *next;
+
+	STAILQ_FOREACH_SAFE(write, &store->unbacked_writes, link, next)
+		data_write_free(&write->transfer.job);
+}
+
 static void write_run(struct plan *plan, uint32_t position, uint64_t address, struct slice blocks)
 {
 	struct store *store = plan->store;
@@ -63,13 +97,16 @@ static void write_run(struct plan *plan, uint32_t position, uint64_t address, st
 	write->store = store;
 	write->transaction = journal_transaction(store);
 	write->transaction->data_writes++;
+	write->address = address;
 	write->blocks = blocks;
 	write->cache = plan->cache;
 	buf_ref(blocks.buf);
 	store->in_flight_bytes += blocks.length;
 	cache_pin(&store->cache, address, blocks);
-	transfer_start(store, &write->transfer, IO_WRITE_DURABLE, address * BLOCK_BYTES,
-		       (struct iovec){ blocks.data, blocks.length }, data_written);
+	if (is_backed(write))
+		submit(write);
+	else
+		STAILQ_INSERT_TAIL(&store->unbacked_writes, write, link);
 	for (size_t i = 0; i < count; i++)
 		checksums[i] = crc32c(0, blocks.data + i * BLOCK_BYTES, BLOCK_BYTES);
 	APPEND(plan->placements,
@@ -102,13 +139,14 @@ static struct slice aligned_blocks(const struct plan *plan, uint32_t position, u
 static void place(struct plan *plan, uint32_t position, uint32_t end)
 {
 	struct allocator *allocator = &plan->store->space.allocator;
+	uint64_t limit = plan->store->space.limit;
 
 	while (position < end) {
 		struct slice rest = aligned_blocks(plan, position, end - position);
 
 		while (rest.length) {
 			struct block_run run = allocator_take(allocator, rest.length / BLOCK_BYTES,
-							      LEAST_RUN_BLOCKS, allocator->end);
+							      LEAST_RUN_BLOCKS, limit);
 			uint32_t length = run.count * BLOCK_BYTES;
 
 			INVARIANT(length);

@@ -191,6 +191,20 @@ static int memory_kv_write(struct kv *kv, const struct kv_batch *batch, struct e
 	return 0;
 }
 
+static void memory_kv_compact(UNUSED struct kv *kv)
+{
+}
+
+static uint64_t memory_kv_size(struct kv *kv)
+{
+	const struct version *newest = handle_of(kv)->store->newest;
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < newest->count; i++)
+		bytes += (uint64_t)newest->items[i]->key.length + newest->items[i]->value.length;
+	return bytes;
+}
+
 static struct kv_snapshot *memory_kv_snapshot(struct kv *kv)
 {
 	struct kv_handle *handle = handle_of(kv);
@@ -224,6 +238,8 @@ static const struct kv_ops memory_kv_ops = {
 	.get = memory_kv_get,
 	.scan = memory_kv_scan,
 	.write = memory_kv_write,
+	.compact = memory_kv_compact,
+	.size = memory_kv_size,
 	.snapshot = memory_kv_snapshot,
 	.release = memory_kv_release,
 	.close = memory_kv_close,

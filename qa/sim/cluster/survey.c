@@ -102,7 +102,7 @@ static bool osd_is_at_rest(struct node *node, struct error *why)
 			return BECAUSE(why, "%s keeps a stray of pg " PG_FORMAT, node->name,
 				       PG_ARG(pg->peering.id));
 	}
-	if (service->request_bytes || service->unstable_bytes || service->recovery_tasks ||
+	if (service->request_bytes || service->unstable.bytes || service->recovery_tasks ||
 	    !TAILQ_EMPTY(&node->osd->held))
 		return BECAUSE(why, "%s still counts requests, messages or tasks", node->name);
 	return true;

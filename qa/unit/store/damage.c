@@ -256,7 +256,24 @@ START_TEST(a_journal_that_does_not_fit_creates_nothing)
 }
 END_TEST
 
-UNIT_MAIN(a_bad_last_batch_is_a_torn_tail, a_batch_found_torn_cannot_come_back,
+START_TEST(a_read_that_fails_once_does_not_cost_a_checkpoint_the_block)
+{
+	struct rig *rig = rig_start(rig_new(1));
+
+	rig_write(rig, "o", 0, BLOCK_BYTES, 'a');
+	rig_commit(rig);
+	rig_settle(rig);
+	sim_fail_disk(rig->process, (struct sim_disk_failure){ 1U << IO_READ, 0, 1, -EIO });
+	rig_write(rig, "o", 0, 96, 'b');
+	rig_commit(rig);
+	rig_settle(rig);
+	ck_assert_str_eq(rig_read(rig, "o"), "96b 4000a");
+	rig_free(rig);
+}
+END_TEST
+
+UNIT_MAIN(a_read_that_fails_once_does_not_cost_a_checkpoint_the_block,
+	  a_bad_last_batch_is_a_torn_tail, a_batch_found_torn_cannot_come_back,
 	  a_bad_batch_before_another_is_damage, an_idle_store_seals_its_last_batch,
 	  a_flipped_block_gives_an_error_and_spares_the_others,
 	  only_a_whole_overwrite_heals_a_bad_block,

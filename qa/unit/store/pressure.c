@@ -203,7 +203,84 @@ START_TEST(overwriting_reuses_blocks_instead_of_spreading)
 }
 END_TEST
 
-UNIT_MAIN(the_commits_of_one_turn_share_a_write,
+START_TEST(a_large_write_goes_only_to_blocks_that_are_backed)
+{
+	struct rig *rig = rig_start(rig_new(1));
+	char last;
+
+	sim_fail_disk(rig->process,
+		      (struct sim_disk_failure){ 1U << IO_ALLOCATE, 0, UINT32_MAX, -ENOSPC });
+	rig_write(rig, "o", 0, MIB(4), 'a');
+	store_commit(rig->store, NULL);
+	rig_wait(rig, &rig->failed);
+	assert_contains(rig->failure.text, "no blocks left");
+	sim_peek(rig->machine, BLOCK_PATH, MIB(4), 1, &last);
+	ck_assert_int_eq(last, 0);
+	rig_free(rig);
+}
+END_TEST
+
+START_TEST(omap_counts_as_used_from_the_change_until_its_removal)
+{
+	static const char value[100000];
+	struct rig *rig = rig_start(rig_new(1));
+
+	rig_set_key(rig, "o", TEXT("k"), bytes_of(value, sizeof(value)));
+	ck_assert_uint_ge(rig_status(rig).index_bytes, sizeof(value));
+	rig_commit(rig);
+	rig_settle(rig);
+	rig_restart(rig, CRASH_MACHINE);
+	ck_assert_uint_eq(rig_status(rig).index_bytes / sizeof(value), 1);
+	rig_change(rig, "o", (mutation_t){ .kind = MUTATION_REMOVE }, NULL);
+	rig_commit(rig);
+	rig_settle(rig);
+	ck_assert_uint_lt(rig_status(rig).index_bytes, 1000);
+	rig_free(rig);
+}
+END_TEST
+
+START_TEST(a_layer_keeps_one_copy_of_xattrs_however_often_they_change)
+{
+	static const char value[1000];
+	struct rig *rig = rig_start(rig_new(1));
+
+	for (unsigned i = 0; i < 100; i++) {
+		pair_t pair = { TEXT(numbered(i)), bytes_of(value, sizeof(value)) };
+
+		rig_change(rig, "o",
+			   (mutation_t){ .kind = MUTATION_SET_XATTRS, .pairs = { &pair, 1 } },
+			   NULL);
+	}
+	ck_assert_uint_eq(open_layer(rig->store)->memory_bytes / (100 * sizeof(value)), 1);
+	rig_commit(rig);
+	rig_free(rig);
+}
+END_TEST
+
+START_TEST(a_query_for_keys_stops_at_its_budget)
+{
+	struct rig *rig = rig_start(rig_new(1));
+	pair_t keys[] = { { .key = TEXT("a") }, { .key = TEXT("a") }, { .key = TEXT("b") } };
+	struct store_query query = { .kind = STORE_OMAP_GET, .wanted = { keys, ARRAY_SIZE(keys) } };
+
+	rig_set_key(rig, "o", TEXT("a"), TEXT("1234"));
+	rig_set_key(rig, "o", TEXT("b"), TEXT("5678"));
+	rig_commit(rig);
+	for (int indexed = 0; indexed < 2; indexed++) {
+		query.max_bytes = 10;
+		ck_assert_str_eq(rig_ask(rig, "o", query), "a=1234 b=5678");
+		query.max_bytes = 9;
+		ck_assert_str_eq(rig_ask(rig, "o", query), "a=1234 ...");
+		rig_settle(rig);
+	}
+	rig_free(rig);
+}
+END_TEST
+
+UNIT_MAIN(a_large_write_goes_only_to_blocks_that_are_backed,
+	  omap_counts_as_used_from_the_change_until_its_removal,
+	  a_layer_keeps_one_copy_of_xattrs_however_often_they_change,
+	  a_query_for_keys_stops_at_its_budget, the_commits_of_one_turn_share_a_write,
 	  a_transaction_larger_than_the_ring_is_all_or_nothing,
 	  a_stalled_disk_makes_the_store_busy_until_it_catches_up,
 	  memory_does_not_grow_with_the_number_of_objects,
