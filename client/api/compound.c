@@ -148,10 +148,8 @@ static void set_flags(struct compound *op, int flags)
 
 	if (!steps.count)
 		return;
-	if (flags & LIBRADOS_OP_FLAG_EXCL)
-		steps.items[steps.count - 1].flags |= STEP_EXCLUSIVE;
-	if (flags & LIBRADOS_OP_FLAG_FAILOK)
-		steps.items[steps.count - 1].flags |= STEP_MAY_FAIL;
+	steps.items[steps.count - 1].flags = (flags & LIBRADOS_OP_FLAG_EXCL ? STEP_EXCLUSIVE : 0) |
+					     (flags & LIBRADOS_OP_FLAG_FAILOK ? STEP_MAY_FAIL : 0);
 }
 
 static int operate(const struct compound *op, struct destination to)
@@ -480,7 +478,7 @@ void rados_read_op_checksum(rados_read_op_t op, rados_checksum_type_t type, cons
 void rados_write_op_set_alloc_hint2(rados_write_op_t op, uint64_t object_size UNUSED,
 				    uint64_t write_size UNUSED, uint32_t flags UNUSED)
 {
-	add(op, STEP(CREATE, .flags = STEP_MAY_FAIL));
+	add(op, STEP(CREATE));
 }
 
 void rados_write_op_set_alloc_hint(rados_write_op_t op, uint64_t object_size, uint64_t write_size)

@@ -267,7 +267,10 @@ void rados_object_list_free(size_t count, rados_object_list_item *items);
 
 /* ---- Compound operations. A step copies its input, and a refused one fails the whole. ---- */
 
-/* For the step that was added last. The advice is accepted and has no effect. */
+/*
+ * They replace those of the step that was added last, an exclusive create's too. The advice has no
+ * effect. If a write is resent, its steps that failed with FAILOK may report 0.
+ */
 enum {
 	LIBRADOS_OP_FLAG_EXCL = 1,   /* a create is exclusive */
 	LIBRADOS_OP_FLAG_FAILOK = 2, /* the other steps go on if this one fails */

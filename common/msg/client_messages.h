@@ -144,7 +144,10 @@ CODEC_STRUCT(osd_op, OSD_OP_FIELDS);
 	F(T, bytes, cursor)
 CODEC_STRUCT(step_result, STEP_RESULT_FIELDS);
 
-/* A read has a result for each step that ran. A write has none: see `failed_step`. */
+/*
+ * A read has a result for each step that ran. A write has them only if one of its steps may fail,
+ * and not in a logged answer: see `failed_step`.
+ */
 #define OSD_OP_REPLY_FIELDS(F, T)                                 \
 	F(T, uint64, tid)                                         \
 	F(T, uint32, attempt)                                     \

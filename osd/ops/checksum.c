@@ -65,7 +65,7 @@ int checksum_run(struct step *s)
 
 	uint64_t seed = unpack_number(&seed_in, algorithms[type].width);
 
-	if (seed_in.failed || (offset && !length) || (chunk_bytes && found % chunk_bytes))
+	if (seed_in.failed || (chunk_bytes && found % chunk_bytes))
 		return -EINVAL;
 	return give_digests(s, &algorithms[type], seed, chunk_bytes ? chunk_bytes : found);
 }

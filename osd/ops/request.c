@@ -107,7 +107,8 @@ static void answer_write(struct request *request, const dup_t *answer)
 {
 	request->execution.reply = (osd_op_reply_t){ .result = answer->result,
 						     .failed_step = answer->failed_step,
-						     .version = answer->object_version };
+						     .version = answer->object_version,
+						     .steps = request->execution.reply.steps };
 	request->answered = true;
 	chain_clear(&request->execution.output);
 	finish(request, true);
@@ -444,7 +445,8 @@ void requests_receive(struct client *client, const osd_op_t *op, struct chain *d
 	int kind = check(client, pg, op, data->length);
 
 	if (kind < 0) {
-		client_reply(client, op, (osd_op_reply_t){ .result = kind }, NULL);
+		client_reply(client, op,
+			     (osd_op_reply_t){ .result = kind, .failed_step = MAX_STEPS }, NULL);
 		return;
 	}
 

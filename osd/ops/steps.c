@@ -34,6 +34,11 @@ static void plan_read(struct step *s)
 	plan_extent(s, s->op->length ? s->op->length : UINT64_MAX);
 }
 
+static void plan_checksum(struct step *s)
+{
+	plan_extent(s, s->op->offset || s->op->length ? s->op->length : UINT64_MAX);
+}
+
 static void plan_compare_extent(struct step *s)
 {
 	plan_extent(s, s->op->data_length);
@@ -493,7 +498,7 @@ static const struct step_row {
 	[STEP_OMAP_REMOVE_KEYS] = { change_omap, NULL, NEEDS_OBJECT },
 	[STEP_OMAP_REMOVE_RANGE] = { remove_omap_range, NULL, NEEDS_OBJECT },
 	[STEP_OMAP_CLEAR] = { clear_omap, NULL, NEEDS_OBJECT },
-	[STEP_CHECKSUM] = { checksum_run, plan_read, NEEDS_OBJECT | RETURNS },
+	[STEP_CHECKSUM] = { checksum_run, plan_checksum, NEEDS_OBJECT | RETURNS },
 	[STEP_CALL] = { method_run, NULL, NEEDS_OBJECT | CALLS },
 	[STEP_CALL_WRITING] = { method_run, NULL, CALLS },
 	[STEP_WATCH] = { watchers_add, NULL, NEEDS_OBJECT },
@@ -595,14 +600,17 @@ static int run_step(struct step *s)
 static int run_steps(struct execution *e, bool writes)
 {
 	uint32_t data_offset = 0;
+	bool lists_results = !writes;
 	int result = 0;
 
+	FOR_EACH(step, e->op->steps)
+		lists_results |= (step->flags & STEP_MAY_FAIL) != 0;
 	for (uint32_t i = 0; i < e->op->steps.count; i++) {
 		struct step s = { e, &e->op->steps.items[i], &e->states[i], data_offset, { 0 } };
 
 		result = s.result.result = run_step(&s);
 		data_offset += s.op->data_length;
-		if (!writes)
+		if (lists_results)
 			APPEND(e->reply.steps, s.result);
 		if (result < 0 && !(s.op->flags & STEP_MAY_FAIL)) {
 			e->reply.failed_step = i;

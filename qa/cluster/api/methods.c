@@ -116,6 +116,24 @@ START_TEST(a_write_can_depend_on_holding_a_lock)
 }
 END_TEST
 
+START_TEST(flags_replace_those_of_a_step_and_a_tolerated_failure_is_reported)
+{
+	rados_write_op_t op = rados_create_write_op();
+	int result;
+
+	begin();
+	OK(rados_write_full(io, "o", BYTES("x")));
+	rados_write_op_cmpext(op, BYTES("y"), 0, &result);
+	rados_write_op_set_flags(op, LIBRADOS_OP_FLAG_FAILOK);
+	rados_write_op_create(op, LIBRADOS_CREATE_EXCLUSIVE, NULL);
+	rados_write_op_set_flags(op, LIBRADOS_OP_FLAG_FADVISE_RANDOM);
+	OK(rados_write_op_operate(op, io, "o", NULL, 0));
+	FAILS(result, 4095);
+	rados_release_write_op(op);
+	end();
+}
+END_TEST
+
 START_TEST(holders_are_listed_broken_and_expire)
 {
 	struct holders holders = { 0 };
@@ -139,4 +157,6 @@ END_TEST
 
 UNIT_MAIN(a_checksum_is_the_same_however_the_data_was_written,
 	  crc32c_gives_its_published_check_value, a_method_gives_its_output_in_each_way,
-	  a_write_can_depend_on_holding_a_lock, holders_are_listed_broken_and_expire)
+	  a_write_can_depend_on_holding_a_lock,
+	  flags_replace_those_of_a_step_and_a_tolerated_failure_is_reported,
+	  holders_are_listed_broken_and_expire)
