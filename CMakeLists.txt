@@ -25,6 +25,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+pkg_check_modules(expat REQUIRED IMPORTED_TARGET expat)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(openssl REQUIRED IMPORTED_TARGET openssl>=3.0)
@@ -54,7 +55,7 @@ function(tenure_folder name)
   target_link_libraries(${name} PUBLIC ${arg_USES})
 endfunction()
 
-foreach(folder common/base common/io common/msg common/map mon/raft mon
+foreach(folder common/base common/io common/msg common/map common/sched mon/raft mon
                osd/store osd/pg osd/ops osd/recovery osd client client/dump client/cli)
   add_subdirectory(${folder})
 endforeach()

@@ -1,0 +1,1 @@
+tenure_folder(sched USES map PkgConfig::expat m)
