@@ -49,7 +49,8 @@ struct reader {
 static int read_property(struct reader *reader, const struct xml_element *element)
 {
 	struct error *error = reader->file->error;
-	struct property *property = must(arena_alloc(reader->file->draft->arena, sizeof(*property)));
+	struct property *property =
+		must(arena_alloc(reader->file->draft->arena, sizeof(*property)));
 	struct property *earlier;
 
 	if (!xml_is(element, "property"))
@@ -138,7 +139,8 @@ static int read_queue(struct reader *reader, int queue)
 	const struct property *shielded = take(reader, queue, "disable_preemption");
 	bool is_shielded = false;
 
-	if (read_settings(reader, queue, queue_names) || expect(reader, queue, "state", "RUNNING") ||
+	if (read_settings(reader, queue, queue_names) ||
+	    expect(reader, queue, "state", "RUNNING") ||
 	    (shielded && yarn_flag(file, shielded->at, shielded->value, &is_shielded)))
 		return -EINVAL;
 	if (shielded)

@@ -159,7 +159,8 @@ static bool take_suffix(bytes_t *text, const char *suffix)
 {
 	size_t length = strlen(suffix);
 
-	if (text->length < length || memcmp(text->data + text->length - length, suffix, length) != 0)
+	if (text->length < length ||
+	    memcmp(text->data + text->length - length, suffix, length) != 0)
 		return false;
 	text->length -= length;
 	return true;
@@ -175,7 +176,8 @@ static int add_rule(struct config_draft *draft, bytes_t text, struct error *erro
 	if (bytes_starts_with(name, bytes_of_string("default="))) {
 		size_t skip = strlen("default=");
 
-		rule.queue = config_draft_keep(draft, bytes_of(name.data + skip, name.length - skip));
+		rule.queue =
+			config_draft_keep(draft, bytes_of(name.data + skip, name.length - skip));
 		name.length = skip - 1;
 	}
 	while (rule.kind < RULE_KINDS && !bytes_equal(name, bytes_of_string(rule_names[rule.kind])))
@@ -263,8 +265,10 @@ static const char *objection_as_child(const queue_config_t *queue, enum sched_po
 	if (queue->capacity == UNSET)
 		return "its parent has the capacity policy, so it needs a capacity";
 	if (queue->weight != UNSET || is_bounded(&queue->minimum))
-		return "below a capacity parent, its capacity takes the place of weight and minimum";
-	return queue->capacity > queue->maximum_capacity ? "its capacity exceeds its maximum" : NULL;
+		return "below a capacity parent, its capacity takes the place of weight and "
+		       "minimum";
+	return queue->capacity > queue->maximum_capacity ? "its capacity exceeds its maximum"
+							 : NULL;
 }
 
 static bool capacities_add_up(const sched_config_t *config, const queue_config_t *parent)
@@ -329,7 +333,8 @@ static const char *rule_objection(const sched_config_t *config, const placement_
 		return "it has a malformed queue name";
 	if (always_decides(rule) == last)
 		return NULL;
-	return last ? "the last rule must never pass" : "it never passes, so no later rule is reached";
+	return last ? "the last rule must never pass"
+		    : "it never passes, so no later rule is reached";
 }
 
 static const char *defaults_objection(const queue_config_t *defaults)

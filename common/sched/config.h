@@ -32,22 +32,22 @@ extern const char *const sched_policy_names[POLICIES];
 	F(T, uint64, fraction)
 CODEC_STRUCT(sched_bound, SCHED_BOUND_FIELDS);
 
-#define QUEUE_CONFIG_FIELDS(F, T)                                        \
-	F(T, bytes, path) /* such as root.dev.eng */                     \
+#define QUEUE_CONFIG_FIELDS(F, T)                                          \
+	F(T, bytes, path)    /* such as root.dev.eng */                    \
 	F(T, uint64, parent) /* it takes no work, even without children */ \
-	F(T, uint64, policy)                                             \
-	F(T, uint64, weight)                                             \
-	F(T, sched_bound, minimum)                                       \
-	F(T, sched_bound, maximum)                                       \
-	F(T, uint64, capacity)                                           \
-	F(T, uint64, maximum_capacity)                                   \
-	F(T, uint64, minimum_user_limit)                                 \
-	F(T, uint64, user_limit_factor)                                  \
-	F(T, uint64, max_running_apps)                                   \
-	F(T, uint64, master_share)                                       \
-	F(T, uint64, min_share_timeout)                                  \
-	F(T, uint64, fair_share_timeout)                                 \
-	F(T, uint64, fair_share_threshold)                               \
+	F(T, uint64, policy)                                               \
+	F(T, uint64, weight)                                               \
+	F(T, sched_bound, minimum)                                         \
+	F(T, sched_bound, maximum)                                         \
+	F(T, uint64, capacity)                                             \
+	F(T, uint64, maximum_capacity)                                     \
+	F(T, uint64, minimum_user_limit)                                   \
+	F(T, uint64, user_limit_factor)                                    \
+	F(T, uint64, max_running_apps)                                     \
+	F(T, uint64, master_share)                                         \
+	F(T, uint64, min_share_timeout)                                    \
+	F(T, uint64, fair_share_timeout)                                   \
+	F(T, uint64, fair_share_threshold)                                 \
 	F(T, uint64, preemptable)
 CODEC_STRUCT(queue_config, QUEUE_CONFIG_FIELDS);
 
@@ -67,14 +67,14 @@ enum rule_kind {
 };
 extern const char *const rule_names[RULE_KINDS];
 
-#define PLACEMENT_RULE_FIELDS(F, T)                                                     \
-	F(T, uint8, kind)                                                               \
-	F(T, flag, create)                                                              \
-	F(T, bytes, queue)	/* of RULE_DEFAULT */                                   \
-	F(T, flag, strict)	/* a queue that it names in vain rejects the work */    \
-	F(T, flag, nested)	/* it names a parent, and the user's queue is below it */ \
-	F(T, flag, create_nested)                                                       \
-	F(T, bytes, only_user) /* unless empty, it passes on all others */              \
+#define PLACEMENT_RULE_FIELDS(F, T)                                                  \
+	F(T, uint8, kind)                                                            \
+	F(T, flag, create)                                                           \
+	F(T, bytes, queue) /* of RULE_DEFAULT */                                     \
+	F(T, flag, strict) /* a queue that it names in vain rejects the work */      \
+	F(T, flag, nested) /* it names a parent, and the user's queue is below it */ \
+	F(T, flag, create_nested)                                                    \
+	F(T, bytes, only_user) /* unless empty, it passes on all others */           \
 	F(T, bytes, only_group)
 CODEC_STRUCT(placement_rule, PLACEMENT_RULE_FIELDS);
 

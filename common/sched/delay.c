@@ -1,4 +1,5 @@
-/* Delay scheduling: an application holds out for a near source until it has missed enough offers. */
+/* Delay scheduling: an application holds out for a near source until it has missed enough offers.
+ */
 #include "common/sched/internal.h"
 
 #define DEFAULT_DELAY 0.5
@@ -15,7 +16,8 @@ static uint64_t offers_to_miss(const struct sched *sched, enum distance distance
 	const sched_config_t *config = sched->config;
 	bool host = distance == DISTANCE_HOST;
 	uint64_t offers = host ? config->host_delay_offers : config->rack_delay_offers;
-	double part = setting_fraction(host ? config->host_delay : config->rack_delay, DEFAULT_DELAY);
+	double part =
+		setting_fraction(host ? config->host_delay : config->rack_delay, DEFAULT_DELAY);
 
 	if (offers != UNSET)
 		return MIN(offers, sched->live_nodes);

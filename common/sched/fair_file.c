@@ -134,8 +134,9 @@ static int read_rule(struct yarn_file *file, const struct xml_element *element,
 		if (rule.nested || !element->first || element->first->next)
 			return xml_refuse(element, file->error,
 					  "nestedUserQueue holds exactly one rule of another kind");
-		return read_rule(file, element->first,
-				 (placement_rule_t){ .nested = true, .create_nested = rule.create });
+		return read_rule(
+			file, element->first,
+			(placement_rule_t){ .nested = true, .create_nested = rule.create });
 	}
 	if (element->first)
 		return refuse_element(file, element->first);

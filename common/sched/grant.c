@@ -22,13 +22,15 @@ static void grant(struct sched *sched, struct sched_app *app, osd_id_t source)
 	struct sched_container *container =
 		must(calloc(1, sizeof(*container) + parts * sizeof(*container->parts)));
 
-	*container = (struct sched_container){ ++sched->grants, app, request->size, source,
-					       sched->now_ns, .part_count = parts };
+	*container =
+		(struct sched_container){ ++sched->grants, app,		  request->size,
+					  source,	   sched->now_ns, .part_count = parts };
 	for (uint32_t i = 0; i < parts; i++) {
 		struct sched_part *part = &container->parts[i];
 
 		part->container = container;
-		part->node = sched->nodes.items[i < request->node_count ? request->nodes[i] : source];
+		part->node =
+			sched->nodes.items[i < request->node_count ? request->nodes[i] : source];
 		LIST_INSERT_HEAD(&part->node->parts, part, link);
 	}
 	TAILQ_INSERT_TAIL(&app->containers, container, link);
@@ -42,7 +44,8 @@ static void grant(struct sched *sched, struct sched_app *app, osd_id_t source)
 	sched_note_changed(sched, app);
 }
 
-static enum resource lacking_for(const struct sched *sched, const struct sched_app *app, osd_id_t id)
+static enum resource lacking_for(const struct sched *sched, const struct sched_app *app,
+				 osd_id_t id)
 {
 	return node_lacking(sched->nodes.items[id], app->user->leaf, app->request.risk,
 			    &app->request.size);
@@ -75,7 +78,8 @@ static const struct sched_source *best_source(const struct sched *sched,
 		const struct sched_source *source = &app->request.sources[i];
 		const struct sched_node *node = sched->nodes.items[source->node];
 		bool is_absent = resources_equal(&node->capacity, &(resources_t){ 0 });
-		double cost = 100 * is_absent + 10 * (lacking_for(sched, app, node->id) != RESOURCES) +
+		double cost = 100 * is_absent +
+			      10 * (lacking_for(sched, app, node->id) != RESOURCES) +
 			      2 * source->distance +
 			      MIN(resources_dominant_share(&node->used, &node->capacity), 1);
 
@@ -95,7 +99,8 @@ static void try_to_grant(struct sched *sched, struct sched_app *app)
 		return;
 	/* If the lot's own node is full, one step settles all who wait there. */
 	for (uint32_t i = 0; i < request->node_count; i++)
-		if (request->nodes[i] == app->lot->key.node->id && waits_at(sched, app, request->nodes[i]))
+		if (request->nodes[i] == app->lot->key.node->id &&
+		    waits_at(sched, app, request->nodes[i]))
 			return;
 	for (uint32_t i = 0; i < request->node_count; i++)
 		if (waits_at(sched, app, request->nodes[i]))

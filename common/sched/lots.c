@@ -10,9 +10,18 @@ static int rank_compare(const struct app_rank *a, const struct app_rank *b)
 	return (a->arrival > b->arrival) - (a->arrival < b->arrival);
 }
 
-#define BY_RANK(a, b) rank_compare(&(a)->rank, &(b)->rank)
-RB_GENERATE_INTERNAL(app_tree, sched_app, in_lot, BY_RANK, UNUSED static)
-RB_GENERATE_INTERNAL(lot_tree, sched_lot, in_user, BY_RANK, UNUSED static)
+static int app_compare(const struct sched_app *a, const struct sched_app *b)
+{
+	return rank_compare(&a->rank, &b->rank);
+}
+
+static int lot_compare(const struct sched_lot *a, const struct sched_lot *b)
+{
+	return rank_compare(&a->rank, &b->rank);
+}
+
+RB_GENERATE_INTERNAL(app_tree, sched_app, in_lot, app_compare, UNUSED static)
+RB_GENERATE_INTERNAL(lot_tree, sched_lot, in_user, lot_compare, UNUSED static)
 
 static void unlist(struct sched_lot *lot)
 {
@@ -53,8 +62,8 @@ void lots_reopen(struct sched_node *node)
 	struct sched_lot *lot, *next;
 
 	LIST_FOREACH_SAFE(lot, &node->closed_lots, in_node, next)
-		lot_close(lot, node_lacking(node, lot->key.user->leaf, lot->key.risk,
-					    &lot->key.size));
+		lot_close(lot,
+			  node_lacking(node, lot->key.user->leaf, lot->key.risk, &lot->key.size));
 }
 
 void lot_enter(struct sched *sched, struct sched_app *app, struct sched_node *node,
@@ -74,7 +83,7 @@ void lot_enter(struct sched *sched, struct sched_app *app, struct sched_node *no
 	}
 	app->lot = lot;
 	RB_INSERT(app_tree, &lot->apps, app);
-	if (!lot->first || BY_RANK(app, lot) < 0)
+	if (!lot->first || app_compare(app, lot->first) < 0)
 		lot->first = app;
 	list(lot, lacking);
 }
@@ -107,7 +116,7 @@ struct sched_lot *lots_first(const struct sched_queue *leaf)
 	TAILQ_FOREACH(user, &leaf->users, link) {
 		struct sched_lot *lot = user->capped ? NULL : RB_MIN(lot_tree, &user->open_lots);
 
-		if (lot && (!first || BY_RANK(lot, first) < 0))
+		if (lot && (!first || lot_compare(lot, first) < 0))
 			first = lot;
 	}
 	return first;

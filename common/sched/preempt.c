@@ -5,7 +5,7 @@
 #include "common/sched/internal.h"
 
 enum {
-	MAX_VICTIMS = 256,    /* for one container */
+	MAX_VICTIMS = 256,	/* for one container */
 	MAX_APPS_PER_LEAF = 64, /* that one tick makes room for */
 	MAX_TRIES_PER_TICK = 1024
 };
@@ -119,10 +119,10 @@ static bool plan_room(struct plan *plan, struct sched_node *node)
 
 	if (node->claim.leaf && node->claim.leaf != plan->app->user->leaf)
 		return false;
-	if (plan->motive == FOR_RISK ? node->claim.leaf != NULL
-				     : lacking != RESOURCES &&
-					       resources_dominant_share(&node->used,
-									&node->capacity) <= BUSY_ENOUGH)
+	if (plan->motive == FOR_RISK
+		    ? node->claim.leaf != NULL
+		    : lacking != RESOURCES &&
+			      resources_dominant_share(&node->used, &node->capacity) <= BUSY_ENOUGH)
 		return false;
 	LIST_FOREACH(part, &node->parts, link) {
 		if (lacking == RESOURCES || plan->victim_count == MAX_VICTIMS)
@@ -225,7 +225,8 @@ static void raise_to(struct plan *plan, const struct sched_queue *leaf, double t
 	TAILQ_FOREACH(user, &leaf->users, link) {
 		TAILQ_FOREACH(plan->app, &user->running, user_link) {
 			const struct sched_request *request = &plan->app->request;
-			double each = share_of(plan->sched, &request->size) * request_parts(request);
+			double each =
+				share_of(plan->sched, &request->size) * request_parts(request);
 
 			if (user->capped || ++apps > MAX_APPS_PER_LEAF + leaf->containers)
 				break;
@@ -287,9 +288,10 @@ static void reclaim_capacity(struct plan *plan)
 	QUEUE_FOREACH(queue, sched) {
 		double kept = kept_share(sched, queue);
 
-		queue->reclaimable = kept > queue->guarantee * (1 + TOLERATED_EXCESS)
-					     ? (kept - share_of(sched, &queue->fair_share)) * ROUND_PART
-					     : 0;
+		queue->reclaimable =
+			kept > queue->guarantee * (1 + TOLERATED_EXCESS)
+				? (kept - share_of(sched, &queue->fair_share)) * ROUND_PART
+				: 0;
 	}
 	QUEUE_FOREACH(queue, sched)
 		if (queue->is_leaf && queue->config.capacity != UNSET && is_waiting(queue))

@@ -52,7 +52,8 @@ struct sched_queue *queue_add(struct sched *sched, struct sched_queue *parent,
 	queue->contender.weight = has_capacity_parent(queue) ? setting_fraction(config->capacity, 0)
 							     : setting_fraction(config->weight, 1);
 	queue->guarantee = parent ? parent->guarantee * setting_fraction(config->capacity, 1) : 1;
-	queue->ceiling = parent ? parent->ceiling * setting_fraction(config->maximum_capacity, 1) : 1;
+	queue->ceiling =
+		parent ? parent->ceiling * setting_fraction(config->maximum_capacity, 1) : 1;
 	if (parent)
 		TAILQ_INSERT_TAIL(&parent->children, queue, link);
 	HASH_ADD_KEYPTR(hh, sched->queues, queue + 1, config->path.length, queue);
@@ -69,9 +70,11 @@ void queues_build(struct sched *sched)
 	FOR_EACH(config, *configs) {
 		bool is_leaf = config != configs->items && config->parent != true;
 
-		for (const queue_config_t *later = config + 1; is_leaf && later != config_end; later++)
+		for (const queue_config_t *later = config + 1; is_leaf && later != config_end;
+		     later++)
 			is_leaf = !bytes_equal(queue_path_parent(later->path), config->path);
-		queue_add(sched, queue_find(sched, queue_path_parent(config->path)), config, is_leaf);
+		queue_add(sched, queue_find(sched, queue_path_parent(config->path)), config,
+			  is_leaf);
 	}
 	sched->root = sched->queues;
 }
@@ -113,7 +116,8 @@ void queue_mark_stale(struct sched_queue *queue)
 static void resolve_bounds(struct sched_queue *queue, const resources_t *total)
 {
 	const sched_bound_t *least = &queue->config.minimum, *most = &queue->config.maximum;
-	double ceiling = MIN(queue->ceiling, most->fraction ? setting_fraction(most->fraction, 1) : 1);
+	double ceiling =
+		MIN(queue->ceiling, most->fraction ? setting_fraction(most->fraction, 1) : 1);
 
 	queue->contender.minimum =
 		least->fraction ? resources_scaled(total, setting_fraction(least->fraction, 0))
@@ -187,9 +191,10 @@ static void refresh_leaf(struct sched_queue *leaf, const resources_t *total)
 
 	leaf->ready_risk = first ? (int)first->rank.risk : -1;
 	FOR_EACH_RESOURCE(r)
-		leaf->contender.counted[r] = !first && leaf->short_of[r]
-						     ? 0
-						     : resource_share(&leaf->contender.used, total, r);
+		leaf->contender.counted[r] =
+			!first && leaf->short_of[r]
+				? 0
+				: resource_share(&leaf->contender.used, total, r);
 }
 
 static bool precedes(const struct sched_queue *a, const struct sched_queue *b)
@@ -222,7 +227,8 @@ static void refresh(struct sched_queue *queue, const resources_t *total)
 	if (queue->capped)
 		queue->ready_risk = -1;
 	if (queue->parent && queue->ready_risk >= 0)
-		queue->standing = standing_of(&queue->contender, total, queue->parent->config.policy);
+		queue->standing =
+			standing_of(&queue->contender, total, queue->parent->config.policy);
 }
 
 struct sched_queue *queues_next_leaf(struct sched *sched)
@@ -266,8 +272,8 @@ bool queues_cap(const struct sched *sched, const struct sched_app *app)
 
 	resources_add(&more, &app->request.size, request_parts(&app->request));
 	ANCESTOR_FOREACH(queue, user->leaf) {
-		if (queue->containers &&
-		    resources_lacking(&queue->contender.used, &more, &queue->maximum) != RESOURCES) {
+		if (queue->containers && resources_lacking(&queue->contender.used, &more,
+							   &queue->maximum) != RESOURCES) {
 			queue->capped = true;
 			queue_mark_stale(queue);
 			return true;

@@ -96,8 +96,7 @@ static void node_count_app(struct sched *sched, struct sched_node *node, int sig
 	}
 }
 
-bool claim_admits(const struct sched_claim *claim, const struct sched_queue *leaf,
-			  enum risk risk)
+bool claim_admits(const struct sched_claim *claim, const struct sched_queue *leaf, enum risk risk)
 {
 	return !claim->leaf || risk > claim->risk || (risk == claim->risk && leaf == claim->leaf);
 }
@@ -132,7 +131,8 @@ void sched_set_capacity(struct sched *sched, osd_id_t id, const resources_t *cap
 		resources_t kept = node->used;
 
 		resources_add(&kept, &node->revoked, -1);
-		if (!part->container->revoked && resources_lacking(&none, &kept, capacity) != RESOURCES)
+		if (!part->container->revoked &&
+		    resources_lacking(&none, &kept, capacity) != RESOURCES)
 			container_revoke(sched, part->container);
 	}
 	lots_reopen(node);
@@ -259,7 +259,8 @@ static void count_in_queues(struct sched_app *app, int sign)
 
 static void join_queue(struct sched *sched, struct sched_app *app)
 {
-	struct sched_queue *leaf = rules_place(sched, app->names, app->request.risk, &app->rejection);
+	struct sched_queue *leaf =
+		rules_place(sched, app->names, app->request.risk, &app->rejection);
 	struct sched_container *container;
 
 	app->generation = sched->generation;

@@ -65,7 +65,7 @@ struct sched_container {
 	resources_t size;
 	osd_id_t source; /* or NO_OSD */
 	uint64_t granted_ns;
-	bool revoked;	   /* its holder should release it */
+	bool revoked;	  /* its holder should release it */
 	uint64_t kill_ns; /* or else it is released for it then */
 	TAILQ_ENTRY(sched_container) link, revoked_link;
 	uint32_t part_count;
@@ -89,7 +89,7 @@ struct sched_app {
 	sched_names_t *names;
 	struct sched_user *user; /* NULL if the rules give it no queue */
 	const char *rejection;	 /* and then, why */
-	uint64_t generation; /* of the configuration that placed it */
+	uint64_t generation;	 /* of the configuration that placed it */
 	bool running;		 /* it is within the limits on running applications */
 	bool changed, delayed;
 	uint64_t relax_at; /* the offer at which a delayed one settles for more distance */
@@ -150,7 +150,7 @@ struct sched_node {
 	osd_id_t id;
 	resources_t capacity, used, revoked;
 	struct sched_claim claim;
-	uint32_t apps;			/* that name it, and their containers */
+	uint32_t apps;		       /* that name it, and their containers */
 	LIST_HEAD(, sched_part) parts; /* the youngest first */
 	LIST_HEAD(, sched_lot) closed_lots;
 };
@@ -196,7 +196,8 @@ void sched_submit(struct sched *sched, struct sched_app *app, const sched_names_
 void sched_finish(struct sched *sched, struct sched_app *app);
 void sched_release(struct sched *sched, struct sched_container *container);
 
-/* Grants what fits, in at most so many steps of about a microsecond. Returns whether more is due. */
+/* Grants what fits, in at most so many steps of about a microsecond. Returns whether more is due.
+ */
 bool sched_run(struct sched *sched, uint64_t now_ns, uint32_t steps);
 /* Works out the fair shares, and preempts. Call it a few times a second. */
 void sched_tick(struct sched *sched, uint64_t now_ns);

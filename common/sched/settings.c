@@ -207,8 +207,8 @@ static int set(const struct setting *table, void *owner, const char *name, const
 
 	bool is_bound = setting->kind == SETTING_BOUND;
 
-	if (!unsets && !(is_bound ? parse_bound(text, &bound)
-				  : parse_value(setting->kind, text, &value)))
+	if (!unsets &&
+	    !(is_bound ? parse_bound(text, &bound) : parse_value(setting->kind, text, &value)))
 		return error_set(error, -EINVAL, "%s cannot be '%.100s': it takes %s", name, text,
 				 kinds[setting->kind].wanted);
 	if (!unsets && !strcmp(name, "maximum") && !bound.fraction &&
@@ -270,7 +270,8 @@ static json_t *describe(const struct setting *table, const void *owner)
 	json_t *all = must(json_object());
 
 	for (const struct setting *setting = table; setting->name; setting++) {
-		json_t *value = describe_value(setting->kind, (const char *)owner + setting->offset);
+		json_t *value =
+			describe_value(setting->kind, (const char *)owner + setting->offset);
 
 		if (value)
 			json_object_set_new(all, setting->name, value);
@@ -283,9 +284,10 @@ json_t *sched_config_to_json(const sched_config_t *config)
 	json_t *queues = json_array(), *rules = json_array();
 
 	FOR_EACH(queue, config->queues)
-		json_array_append_new(queues, json_pack("{so so}", "queue",
-							codec_to_json(&bytes_codec, &queue->path),
-							"settings", describe(queue_settings, queue)));
+		json_array_append_new(queues,
+				      json_pack("{so so}", "queue",
+						codec_to_json(&bytes_codec, &queue->path),
+						"settings", describe(queue_settings, queue)));
 	FOR_EACH(rule, config->rules) {
 		json_t *entry = must(codec_to_json(&placement_rule_codec, rule));
 

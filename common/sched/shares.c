@@ -20,7 +20,8 @@ static enum resource need_of(const struct contender *contender, const resources_
 		resource = RESOURCE_MEMORY;
 	else if (!contender->used.of[resource])
 		resource = resources_dominant(&contender->minimum, total);
-	return contender->used.of[resource] < contender->minimum.of[resource] ? resource : RESOURCES;
+	return contender->used.of[resource] < contender->minimum.of[resource] ? resource
+									      : RESOURCES;
 }
 
 struct standing standing_of(const struct contender *contender, const resources_t *total,

@@ -19,7 +19,8 @@ struct reader {
 
 static const char *keep(struct reader *reader, bytes_t text)
 {
-	return (const char *)bytes_copy(must(arena_alloc(reader->arena, text.length + 1)), text).data;
+	return (const char *)bytes_copy(must(arena_alloc(reader->arena, text.length + 1)), text)
+		.data;
 }
 
 static void stop(struct reader *reader, const char *refusal)

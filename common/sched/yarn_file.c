@@ -78,7 +78,8 @@ int yarn_flag(struct yarn_file *file, const struct xml_element *at, const char *
 int yarn_accept_acl(struct yarn_file *file, const struct xml_element *at, const char *value)
 {
 	if (strcmp(value, "*") != 0)
-		return xml_refuse(at, file->error, "queues have no access lists, so only * applies");
+		return xml_refuse(at, file->error,
+				  "queues have no access lists, so only * applies");
 	return 0;
 }
 
@@ -95,10 +96,11 @@ static int read_document(struct yarn_file *file, const struct xml_element *root)
 	else if (xml_is(root, "configuration"))
 		err = capacity_file_read(file, root);
 	else
-		err = xml_refuse(root, file->error,
-				 "<%s> is neither the <allocations> of a fair-scheduler.xml nor the "
-				 "<configuration> of a capacity-scheduler.xml",
-				 root->name);
+		err = xml_refuse(
+			root, file->error,
+			"<%s> is neither the <allocations> of a fair-scheduler.xml nor the "
+			"<configuration> of a capacity-scheduler.xml",
+			root->name);
 	if (err || !sched_config_check(&file->draft->config, &fault, file->error))
 		return err;
 	return xml_refuse(fault.rule >= 0 ? file->rules[fault.rule]
