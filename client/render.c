@@ -225,7 +225,7 @@ static void render_pools(FILE *out, const json_t *pools)
 {
 	static const char *const columns[] = { "pool",		"pool_name", "size",
 					       "min_size",	"pg_num",    "failure_domain",
-					       "confirm_reads", NULL };
+					       "confirm_reads", "queue",     NULL };
 
 	if (json_is_object(json_array_get(pools, 0)))
 		render_table(out, pools, columns);
@@ -306,6 +306,75 @@ static void render_pgs(FILE *out, const json_t *answer)
 	render_table(out, member(answer, "pg_stats"), columns);
 }
 
+static void render_rows(FILE *out, const json_t *reply, const char *name,
+			const char *const columns[])
+{
+	int64_t shown = (int64_t)json_array_size(member(reply, name));
+
+	render_table(out, member(reply, name), columns);
+	if (member_number(reply, "count") > shown)
+		fprintf(out, "and %" PRId64 " more\n", member_number(reply, "count") - shown);
+}
+
+static void render_queues(FILE *out, const json_t *reply)
+{
+	render_rows(out, reply, "queues",
+		    (const char *[]){ "queue", "policy", "weight", "apps", "running", "containers",
+				      "share", "dominant", "fair_share", "steady_share", NULL });
+}
+
+static void render_apps(FILE *out, const json_t *reply)
+{
+	render_rows(out, reply, "apps",
+		    (const char *[]){ "pg", "kind", "osd", "queue", "risk", "containers", "share",
+				      "dominant", "objects_left", "bytes_left", "reason", NULL });
+}
+
+static void render_containers(FILE *out, const json_t *reply)
+{
+	render_rows(out, reply, "containers",
+		    (const char *[]){ "id", "pg", "osds", "disk_ops", "disk_bytes", "network_bytes",
+				      "memory", "dominant", "seconds", "revoked", NULL });
+}
+
+static void render_history(FILE *out, const json_t *reply)
+{
+	render_table(out, member(reply, "history"),
+		     (const char *[]){ "pg", "kind", "osd", "queue", "outcome", "objects_done",
+				       "bytes_done", "seconds", "seconds_ago", NULL });
+}
+
+static void render_recovery(FILE *out, const json_t *reply)
+{
+	if (!member_number(reply, "jobs")) {
+		fprintf(out, "no background work\n");
+		return;
+	}
+	fprintf(out, "rate:       %.0f objects/s, %s/s\n",
+		json_number_value(member(reply, "objects_per_second")),
+		format_size(member_number(reply, "bytes_per_second")).text);
+	fprintf(out, "work left:  %" PRId64 " objects, %s, in %" PRId64 " jobs\n",
+		member_number(reply, "objects_left"),
+		format_size(member_number(reply, "bytes_left")).text, member_number(reply, "jobs"));
+	if (json_is_number(member(reply, "seconds_left")))
+		fprintf(out, "time left:  %.0f s\n",
+			json_number_value(member(reply, "seconds_left")));
+	else
+		fprintf(out, "time left:  unknown\n");
+	fprintf(out, "limited by: ");
+	render_value(out, member(reply, "limited_by"));
+	fprintf(out, "\n\n");
+	render_table(out, member(reply, "osds"),
+		     (const char *[]){ "osd", "disk_ops", "disk_bytes", "network_bytes", "offered",
+				       "share", "dominant", NULL });
+	if (!json_array_size(member(reply, "pgs")))
+		return;
+	fputc('\n', out);
+	render_table(out, member(reply, "pgs"),
+		     (const char *[]){ "pg", "kind", "queue", "risk", "objects_left", "containers",
+				       "reason", NULL });
+}
+
 static void render_help(FILE *out, const json_t *commands)
 {
 	render_table(out, commands, (const char *[]){ "prefix", "help", NULL });
@@ -344,6 +413,11 @@ void render_answer(FILE *out, const json_t *command, const json_t *answer)
 		{ "osd pool set", render_nothing },
 		{ "osd tree", render_osd_tree },
 		{ "pg dump", render_pgs },
+		{ "recovery status", render_recovery },
+		{ "sched apps", render_apps },
+		{ "sched containers", render_containers },
+		{ "sched history", render_history },
+		{ "sched queues", render_queues },
 	};
 	const char *prefix = member_text(command, "prefix");
 	const json_t *detail = member(command, "detail");

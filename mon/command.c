@@ -4,6 +4,7 @@
 
 #include "common/msg/auth.h"
 #include "mon/handler.h"
+#include "mon/sched_command.h"
 
 enum {
 	DEFAULT_POOL_SIZE = 3,
@@ -151,12 +152,27 @@ static int run_pool_get(struct call *call)
 		json_object_update(output, settings);
 	else if (json_object_set(output, name, json_object_get(settings, name)))
 		err = REPLY(call, -EINVAL,
-			    "a pool has no '%s'; it has size, min_size, pg_num, failure_domain and "
-			    "confirm_reads",
+			    "a pool has no '%s'; it has size, min_size, pg_num, failure_domain, "
+			    "confirm_reads and queue",
 			    show(name).text);
 	json_decref(settings);
 	answer_with(call, output);
 	return err;
+}
+
+/* Whether the queue exists is for the placement rules to weigh. */
+static int set_queue(struct call *call, pool_info_t *pool, const char *name)
+{
+	char path[MAX_QUEUE_PATH_BYTES];
+
+	pool->queue = bytes_of_string(strcmp(name, "default") == 0 ? "" : name);
+	if (pool->queue.length &&
+	    (!label_is_valid(pool->queue) || !queue_path_of(pool->queue, path).length))
+		return REPLY(call, -EINVAL,
+			     "a queue's name has at most %d bytes, in parts between dots, and no "
+			     "control characters",
+			     MAX_LABEL_BYTES);
+	return 0;
 }
 
 static int set_variable(struct call *call, pool_info_t *pool, const char *name, const char *value)
@@ -178,7 +194,10 @@ static int set_variable(struct call *call, pool_info_t *pool, const char *name, 
 			return REPLY(call, -EINVAL, "confirm_reads must be true or false");
 		return 0;
 	}
-	return REPLY(call, -EINVAL, "'%s' cannot be set; size, min_size and confirm_reads can",
+	if (strcmp(name, "queue") == 0)
+		return set_queue(call, pool, value);
+	return REPLY(call, -EINVAL,
+		     "'%s' cannot be set; size, min_size, confirm_reads and queue can",
 		     show(name).text);
 }
 
@@ -196,7 +215,7 @@ static int run_pool_set(struct call *call)
 	if (err)
 		return err;
 	if (next.size != pool->size || next.min_size != pool->min_size ||
-	    next.confirm_reads != pool->confirm_reads)
+	    next.confirm_reads != pool->confirm_reads || !bytes_equal(next.queue, pool->queue))
 		APPEND(call->draft->increment.pools, next);
 	REPLY(call, 0, "set %s of pool '%.*s' to %s", name, BYTES_ARG(pool->name), value);
 	return answer_with(call, report_pool(&next));
@@ -357,6 +376,23 @@ static int run_osd_status(struct call *call)
 	return err ? err : answer_with(call, report_one_osd(call->view, info));
 }
 
+static int run_recovery_status(struct call *call)
+{
+	const char *text = text_argument(call, "pg");
+	char *end = NULL;
+	pg_id_t pg = { 0 };
+
+	if (text) {
+		pg.pool = strtoul(text, &end, 10);
+		if (end != text && *end == '.' && end[1])
+			pg.seed = strtoul(end + 1, &end, 16);
+		if (*end || !strchr(text, '.'))
+			return REPLY(call, -EINVAL, "'%s' is not a PG, such as 1.2f",
+				     show(text).text);
+	}
+	return answer_with(call, report_recovery(call->view, text ? &pg : NULL));
+}
+
 static int run_help(struct call *call);
 static int run_descriptions(struct call *call);
 
@@ -367,7 +403,8 @@ enum argument_type {
 	TYPE_BOOLEAN,
 	TYPE_WORD, /* a boolean, or its own name for true */
 	TYPE_OSD,
-	TYPE_OSDS
+	TYPE_OSDS,
+	TYPE_STRINGS
 };
 
 static const struct {
@@ -380,6 +417,7 @@ static const struct {
 	[TYPE_WORD] = { "true, false or its own name", "CephChoices" },
 	[TYPE_OSD] = { "the id of an OSD", "CephString" },
 	[TYPE_OSDS] = { "a list of OSDs' ids", "CephString" },
+	[TYPE_STRINGS] = { "a list of strings", "CephString" },
 };
 
 struct argument_kind {
@@ -388,7 +426,7 @@ struct argument_kind {
 	bool optional;
 };
 
-/* Each has one of `report`, `read` and `change`. */
+/* Each has one of `report`, `read`, `change` and `change_queues`. */
 struct command_kind {
 	const char *prefix, *help;
 	struct argument_kind arguments[MAX_ARGUMENTS];
@@ -396,6 +434,7 @@ struct command_kind {
 	int (*read)(struct call *call);
 	int (*change)(struct call *call);
 	bool for_osd; /* it is sent to the OSD in the argument `osd` */
+	queues_change_fn *change_queues;
 };
 
 /* clang-format off */
@@ -423,7 +462,7 @@ static const struct command_kind kinds[] = {
 	  { TAKES("detail", WORD) }, .read = run_pool_ls },
 	{ "osd pool get", "Show a setting of a pool, or `all`.",
 	  { NEEDS("pool", STRING), NEEDS("var", STRING) }, .read = run_pool_get },
-	{ "osd pool set", "Set size, min_size or confirm_reads. A new size resets min_size.",
+	{ "osd pool set", "Set size, min_size, confirm_reads or queue. A new size resets min_size.",
 	  { NEEDS("pool", STRING), NEEDS("var", STRING), NEEDS("val", STRING) },
 	  .change = run_pool_set },
 	{ "osd pool rm", "Remove a pool with all of its objects.",
@@ -470,6 +509,20 @@ static const struct command_kind kinds[] = {
 	  .change = run_blacklist },
 	{ "osd blacklist ls", "The same as `osd blocklist ls`.", .report = report_blocklist },
 	{ "osd blacklist clear", "The same as `osd blocklist clear`.", .change = run_blocklist_clear },
+	{ "sched queues", "Show the queues and their shares.", .report = report_queues },
+	{ "sched apps", "Show each PG's background work.", .report = report_apps },
+	{ "sched containers", "Show the grants.", .report = report_containers },
+	{ "sched history", "Show the work that ended last.", .report = report_history },
+	{ "sched config", "Show the queue configuration.", .report = report_sched_config },
+	{ "sched set", "Apply settings of the form [QUEUE.]SETTING=VALUE, all or none.",
+	  { NEEDS("settings", STRINGS) }, .change_queues = queues_set },
+	{ "sched rm", "Remove a queue from the configuration.",
+	  { NEEDS("queue", STRING) }, .change_queues = queues_remove },
+	{ "sched load", "Replace the queue configuration with one of YARN's files, in hexadecimal.",
+	  { NEEDS("hex", STRING) }, .change_queues = queues_load },
+	{ "sched reset", "Go back to the default queues.", .change_queues = queues_reset },
+	{ "recovery status", "Show rate, work left and what limits it.",
+	  { TAKES("pg", STRING) }, .read = run_recovery_status },
 };
 /* clang-format on */
 
@@ -516,7 +569,7 @@ static json_t *signature_of(const struct command_kind *kind)
 				      json_pack("{ss ss ss ss* ss*}", "name", each->name, "type",
 						types[each->type].in_ceph, "req",
 						each->optional ? "false" : "true", "n",
-						each->type == TYPE_OSDS ? "N" : NULL, "strings",
+						each->type >= TYPE_OSDS ? "N" : NULL, "strings",
 						each->type == TYPE_WORD ? each->name : NULL));
 	}
 	return signature;
@@ -557,8 +610,10 @@ static bool has_type(const json_t *value, enum argument_type type, const char *n
 	case TYPE_OSD:
 		return json_is_string(value) || json_is_integer(value);
 	case TYPE_OSDS:
+	case TYPE_STRINGS:
 		for (size_t i = 0; i < json_array_size(value); i++)
-			if (!has_type(json_array_get(value, i), TYPE_OSD, name))
+			if (!has_type(json_array_get(value, i),
+				      type == TYPE_OSDS ? TYPE_OSD : TYPE_STRING, name))
 				return false;
 		return json_array_size(value) > 0;
 	}
@@ -634,7 +689,7 @@ void command_parse(struct command *command, bytes_t json)
 
 bool command_changes_map(const struct command *command)
 {
-	return command->kind && command->kind->change;
+	return command->kind && (command->kind->change || command->kind->change_queues);
 }
 
 void command_run(struct command *command, const struct cluster_view *view, struct draft *draft)
@@ -646,6 +701,8 @@ void command_run(struct command *command, const struct cluster_view *view, struc
 		return;
 	if (kind->report)
 		command->result = answer_with(&call, kind->report(view));
+	else if (kind->change_queues)
+		command->result = queues_change(command, view, kind->change_queues);
 	else
 		command->result = kind->read ? kind->read(&call) : kind->change(&call);
 	if (command->result) {
@@ -657,6 +714,7 @@ void command_run(struct command *command, const struct cluster_view *view, struc
 void command_free(struct command *command)
 {
 	json_decref(command->arguments);
+	free(command->queues);
 	json_decref(command->output);
 	free(command->kept);
 }

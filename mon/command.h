@@ -6,6 +6,7 @@
 #include "mon/detector.h"
 #include "mon/pg_table.h"
 #include "mon/raft/raft.h"
+#include "mon/resource_manager.h"
 #include "mon/state.h"
 
 enum {
@@ -21,6 +22,7 @@ struct cluster_view {
 	struct detector *detector;
 	uint64_t now_ns;
 	json_t *services; /* what the clients have registered */
+	const struct resource_manager *manager;
 };
 
 struct command {
@@ -29,11 +31,13 @@ struct command {
 	int result;
 	struct error status; /* for people, on success too */
 	json_t *output;
-	void *kept; /* memory that its draft borrows, for free() */
+	void *kept;		/* memory that its draft borrows, for free() */
+	sched_config_t *queues; /* the configuration that it proposes, if any */
 };
 
 /* A command that is refused here has its result and status already, and running it does nothing. */
 void command_parse(struct command *command, bytes_t json);
+/* Or the queues: either goes through Raft. */
 bool command_changes_map(const struct command *command);
 /* A command that changes the map needs an empty draft, and leaves it so if it fails. */
 void command_run(struct command *command, const struct cluster_view *view, struct draft *draft);

@@ -27,6 +27,7 @@ enum {
 	X(PG_DEGRADED, false, "PGs degraded")                                \
 	X(PG_LAGGY, false, "PGs laggy")                                      \
 	X(OBJECT_UNFOUND, true, "PGs with unfound objects")                  \
+	X(RECOVERY_UNPLACED, false, "background jobs without a queue")       \
 	X(OSDMAP_NOT_TRIMMED, false, "PGs that keep old maps from being trimmed")
 
 enum check {
@@ -249,6 +250,21 @@ static void check_trimming(struct findings *findings)
 			     PG_ARG(record->pg), MAX(record->floor, oldest), newest - oldest + 1);
 }
 
+static void check_unplaced(struct findings *findings)
+{
+	const struct sched_app *app;
+
+	TAILQ_FOREACH(app, &findings->view->manager->sched->rejected, user_link) {
+		if (findings->counts[RECOVERY_UNPLACED] == MAX_DETAILS)
+			break;
+		FIND(findings, RECOVERY_UNPLACED,
+		     "the %.*s of pg " PG_FORMAT " runs at the minimum grant: %s",
+		     BYTES_ARG(app->names->group),
+		     PG_ARG(container_of(app, struct job, app)->report.pg), app->rejection);
+	}
+	findings->counts[RECOVERY_UNPLACED] = findings->view->manager->sched->rejected_count;
+}
+
 static json_t *describe(const struct findings *findings, enum check check)
 {
 	uint32_t count = findings->counts[check];
@@ -273,6 +289,7 @@ json_t *report_health(const struct cluster_view *view)
 		check_pg(&findings, record);
 	}
 	check_trimming(&findings);
+	check_unplaced(&findings);
 	for (enum check check = 0; check < CHECKS; check++) {
 		if (!findings.counts[check])
 			continue;

@@ -19,6 +19,7 @@ struct monitor {
 	struct awake_clock clock;
 	struct io_timer tick;
 	struct io_task step;
+	struct io_timer more_scheduling;
 	uint64_t stop_by_ns; /* 0 until it is asked to stop */
 	bool exited;
 
@@ -38,6 +39,7 @@ struct osd_wishes {
 	epoch_t known_since; /* the first epoch in which this leader saw it */
 	epoch_t dead;	     /* the up_from of an incarnation that is */
 	osd_boot_t *boot;
+	struct session *session; /* that it last reported on, while that is open */
 	struct {
 		osd_alive_t **items;
 		uint32_t count;
@@ -53,6 +55,7 @@ struct leader {
 	struct detector detector;
 	struct pg_table pgs;
 	struct blocklist_deadlines blocklist;
+	struct resource_manager manager;
 	struct {
 		struct osd_wishes *items; /* indexed by id */
 		uint32_t count;
@@ -71,6 +74,8 @@ int leader_receive(struct leader *leader, osd_id_t osd, const struct message *me
 		   struct error *error);
 /* Proposes whatever is due, unless a change is still being committed. */
 void leader_decide(struct leader *leader);
+/* Runs the scheduler for a short while, and sends what it has granted. */
+void leader_schedule(struct leader *leader);
 /* Returns the answer, for free(); or NULL if the command must be offered again after a commit. */
 mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t request,
 					struct command *command);
@@ -78,6 +83,8 @@ mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t requ
 void sessions_accept(void *owner, struct connection *connection);
 /* Answers, and sends maps, as far as is possible now. */
 void sessions_serve(struct monitor *monitor);
+/* Drops it if the OSD has no session, or takes nothing. */
+void sessions_send_grants(struct monitor *monitor, osd_id_t osd, const node_grants_t *grants);
 void sessions_follow_map(struct monitor *monitor);
 void sessions_tick(struct monitor *monitor);
 /* A list of what the sessions have registered, for json_decref. */

@@ -66,6 +66,8 @@ struct leader *leader_create(struct monitor *monitor)
 	leader->monitor = monitor;
 	leader->term = monitor->quorum.raft.log.ballot.term;
 	detector_init(&leader->detector, monitor->options, now_of(leader));
+	manager_init(&leader->manager, monitor->state.queues, monitor->options->mon_container_term,
+		     now_of(leader));
 	leader_follow_map(leader);
 	sweep(leader);
 	return leader;
@@ -82,6 +84,8 @@ void leader_destroy(struct leader *leader)
 	detector_free(&leader->detector);
 	pg_table_free(&leader->pgs);
 	free(leader->blocklist.items);
+	manager_free(&leader->manager);
+	io_timer_stop(leader->monitor->io, &leader->monitor->more_scheduling);
 	free(leader);
 }
 
@@ -91,6 +95,7 @@ void leader_follow_map(struct leader *leader)
 
 	pg_table_follow(&leader->pgs, map);
 	blocklist_follow_map(&leader->blocklist, map, now_of(leader));
+	manager_follow_map(&leader->manager, map);
 	FOR_EACH(info, map->osds) {
 		if (!info->exists)
 			continue;
@@ -101,8 +106,34 @@ void leader_follow_map(struct leader *leader)
 	}
 }
 
+static void schedule_more(struct io_timer *timer)
+{
+	leader_schedule(container_of(timer, struct monitor, more_scheduling)->leader);
+}
+
+/* The rest follows from a timer, so that the loop sees to everything else first. */
+void leader_schedule(struct leader *leader)
+{
+	struct monitor *monitor = leader->monitor;
+	bool more = manager_run(&leader->manager, now_of(leader));
+	node_grants_t grants;
+
+	for (int sent = 0; sent < GRANTS_PER_TURN; sent++) {
+		osd_id_t osd = manager_next_grants(&leader->manager, &grants);
+
+		if (osd == NO_OSD)
+			break;
+		sessions_send_grants(monitor, osd, &grants);
+	}
+	monitor->more_scheduling.fire = schedule_more;
+	if (more || !TAILQ_EMPTY(&leader->manager.owed))
+		io_timer_start(monitor->io, &monitor->more_scheduling, 1);
+}
+
 void leader_tick(struct leader *leader)
 {
+	manager_tick(&leader->manager, now_of(leader));
+	leader_schedule(leader);
 	if (now_of(leader) - leader->swept_ns >= PROBE_SWEEP_NS)
 		sweep(leader);
 }
@@ -176,6 +207,13 @@ int leader_receive(struct leader *leader, osd_id_t osd, const struct message *me
 		return 0;
 	case MSG_OSD_REPORT:
 		pg_table_report(&leader->pgs, map_of(leader), osd, message->body);
+		return 0;
+	case MSG_NODE_REPORT:
+		if (manager_report(&leader->manager, map_of(leader), osd, message->body,
+				   now_of(leader)))
+			return error_set(error, -EINVAL,
+					 "its report of background work is malformed");
+		leader_schedule(leader);
 		return 0;
 	case MSG_OSD_BOOT:
 		if (receive_boot(leader, osd, message->body, error))
@@ -266,13 +304,13 @@ static epoch_t choose_trim(const struct leader *leader)
 }
 
 /* Adds all else that is due to the draft, and proposes it if there is anything to it. */
-static void propose(struct leader *leader, struct draft *draft, answer_list_t answers)
+static void propose(struct leader *leader, struct draft *draft, state_change_t change)
 {
 	struct monitor *monitor = leader->monitor;
 	struct builder increment = { 0 }, encoded = { 0 };
-	state_change_t change = { .trim_to = choose_trim(leader), .answers = answers };
 	uint64_t now_ns = now_of(leader);
 
+	change.trim_to = choose_trim(leader);
 	draft_cluster(leader, draft, now_ns);
 	draft_osds(leader, draft, now_ns);
 	blocklist_expire(&leader->blocklist, draft, now_ns);
@@ -282,7 +320,7 @@ static void propose(struct leader *leader, struct draft *draft, answer_list_t an
 	/* Each monitor was seeded with keys. The first leader's become everybody's. */
 	if (!draft->map->epoch)
 		change.keys = *monitor->state.keys;
-	if (change.increment.length || change.trim_to)
+	if (change.increment.length || change.trim_to || change.queues.count)
 		leader->proposed = raft_propose(
 			&monitor->quorum.raft, must_encode(&state_change_codec, &change, &encoded));
 	FOR_EACH(info, draft->increment.osds)
@@ -305,7 +343,7 @@ void leader_decide(struct leader *leader)
 	if (is_committing(leader))
 		return;
 	draft_begin(&draft, map_of(leader));
-	propose(leader, &draft, (answer_list_t){ 0 });
+	propose(leader, &draft, (state_change_t){ 0 });
 	draft_free(&draft);
 }
 
@@ -329,7 +367,8 @@ mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t requ
 				     &leader->pgs,
 				     &leader->detector,
 				     now_of(leader),
-				     NULL };
+				     NULL,
+				     &leader->manager };
 	mon_command_reply_t *reply = NULL;
 	struct draft draft;
 
@@ -349,11 +388,13 @@ mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t requ
 	answer_t answer = { request, bytes_of_string(command->status.text),
 			    bytes_of_string(output) };
 
-	if (draft_is_empty(&draft)) {
+	if (draft_is_empty(&draft) && !command->queues) {
 		reply = reply_with(leader, command->result, &answer);
 	} else {
 		log_info("epoch %u: by command, %s", draft.increment.epoch, command->status.text);
-		propose(leader, &draft, (answer_list_t){ &answer, 1 });
+		propose(leader, &draft,
+			(state_change_t){ .answers = { &answer, 1 },
+					  .queues = { command->queues, command->queues != NULL } });
 	}
 	free(output);
 	draft_free(&draft);

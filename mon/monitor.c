@@ -34,6 +34,8 @@ static int apply_entry(struct monitor *monitor, bytes_t data)
 		leader_follow_map(monitor->leader);
 		sessions_follow_map(monitor);
 	}
+	if (!err && change.queues.count && monitor->leader)
+		sched_configure(monitor->leader->manager.sched, monitor->state.queues);
 	if (monitor->state.map->cluster.ticket_generation != generation)
 		monitor->generation_ns = awake_now(&monitor->clock);
 	arena_free(arena);

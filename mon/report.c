@@ -72,6 +72,7 @@ json_t *report_pool(const pool_info_t *pool)
 	add(out, "failure_domain", json_string(failure_domain_names[pool->failure_domain]));
 	add(out, "confirm_reads", json_boolean(pool->confirm_reads));
 	add(out, "application_metadata", report_applications(pool));
+	add_label(out, "queue", pool->queue.length ? pool->queue : bytes_of_string("default"));
 	return out;
 }
 

@@ -65,8 +65,17 @@ static void drop_request(struct session *session, struct request *request)
 	free(request);
 }
 
+/* Where the leader notes the session on which an OSD gets its grants, or NULL. */
+static struct session **grants_session(const struct monitor *monitor, osd_id_t osd)
+{
+	return monitor->leader && (uint32_t)osd < monitor->leader->osds.count
+		       ? &monitor->leader->osds.items[osd].session
+		       : NULL;
+}
+
 static void forget(struct session *session)
 {
+	struct session **noted = grants_session(session->monitor, session->osd);
 	struct monitor *monitor = session->monitor;
 	struct request *request, *next;
 
@@ -74,6 +83,8 @@ static void forget(struct session *session)
 		leader_osd_left(monitor->leader, session->osd);
 		io_defer(monitor->io, &monitor->step);
 	}
+	if (noted && *noted == session)
+		*noted = NULL;
 	TAILQ_FOREACH_SAFE(request, &session->requests, link, next)
 		drop_request(session, request);
 	set_busy(session, false);
@@ -96,6 +107,14 @@ static void send_to(struct session *session, enum message_type type, const void 
 static bool has_room(const struct session *session)
 {
 	return connection_backlog(session->connection) < MAX_BACKLOG_BYTES;
+}
+
+void sessions_send_grants(struct monitor *monitor, osd_id_t osd, const node_grants_t *grants)
+{
+	struct session **session = grants_session(monitor, osd);
+
+	if (session && *session && has_room(*session))
+		send_to(*session, MSG_NODE_GRANTS, grants);
 }
 
 static void issue_ticket(const struct session *session, osd_id_t osd, bytes_t identity,
@@ -317,6 +336,8 @@ static int receive(struct session *session, const struct message *message, struc
 	/* Whatever comes before the welcome is repeated after it. */
 	if (session->stage != SESSION_OPEN)
 		return 0;
+	if (message->type == MSG_NODE_REPORT && grants_session(session->monitor, session->osd))
+		*grants_session(session->monitor, session->osd) = session;
 	if (message->type == MSG_MON_COMMAND)
 		receive_command(session, message->body);
 	else if (message->type == MSG_MON_SERVICE)

@@ -6,7 +6,8 @@
 	F(T, bytes, map)             \
 	F(T, bytes_list, increments) \
 	F(T, key_record_list, keys)  \
-	F(T, answer_list, answers)
+	F(T, answer_list, answers)   \
+	F(T, sched_config_list, queues)
 CODEC_STRUCT(state_image, STATE_IMAGE_FIELDS);
 
 void state_init(struct state *state)
@@ -27,6 +28,7 @@ void state_free(struct state *state)
 	free(state->oldest);
 	free(state->map);
 	free(state->keys);
+	free(state->queues);
 }
 
 static int compare_keys(const void *a, const void *b)
@@ -41,6 +43,17 @@ static void set_keys(struct state *state, const key_record_list_t *keys)
 	free(state->keys);
 	state->keys = must(codec_clone(&key_record_list_codec, keys));
 	qsort(state->keys->items, state->keys->count, sizeof(key_record_t), compare_keys);
+}
+
+static int set_queues(struct state *state, sched_config_list_t queues)
+{
+	if (!queues.count)
+		return 0;
+	if (sched_config_check(queues.items, &(struct config_fault){ 0 }, NULL))
+		return -EBADMSG;
+	free(state->queues);
+	state->queues = must(codec_clone(&sched_config_codec, queues.items));
+	return 0;
 }
 
 static void keep_answers(struct state *state, answer_list_t answers)
@@ -103,6 +116,8 @@ int state_apply(struct state *state, const state_change_t *change)
 			return -EBADMSG;
 		keep_increment(state, change->increment);
 	}
+	if (set_queues(state, change->queues))
+		return -EBADMSG;
 	set_keys(state, &change->keys);
 	keep_answers(state, change->answers);
 	return change->trim_to > state->oldest->epoch ? trim(state, change->trim_to) : 0;
@@ -126,7 +141,8 @@ void state_encode(const struct state *state, struct builder *out)
 	state_image_t image = { .oldest = encode_map(state->oldest, &oldest),
 				.map = encode_map(state->map, &newest),
 				.increments = state->increments,
-				.keys = *state->keys };
+				.keys = *state->keys,
+				.queues = { state->queues, state->queues != NULL } };
 
 	FOR_EACH(answer, state->answers)
 		APPEND(image.answers, **answer);
@@ -151,7 +167,7 @@ int state_decode(struct state *state, bytes_t encoded)
 			keep_increment(&next, *increment);
 		set_keys(&next, &image.keys);
 		keep_answers(&next, image.answers);
-		err = 0;
+		err = set_queues(&next, image.queues);
 	}
 	state_free(state);
 	*state = next;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/map/osdmap.h"
+#include "common/sched/config.h"
 
 /* So many of the latest commands that changed the map are recognised when they are resent. */
 enum {
@@ -24,13 +25,15 @@ CODEC_STRUCT(answer, ANSWER_FIELDS);
 	F(T, bytes, increment)                                       \
 	F(T, epoch, trim_to)	    /* the oldest epoch to keep */   \
 	F(T, key_record_list, keys) /* replace all that there are */ \
-	F(T, answer_list, answers)
+	F(T, answer_list, answers)                                   \
+	F(T, sched_config_list, queues) /* one, to replace what there is */
 CODEC_STRUCT(state_change, STATE_CHANGE_FIELDS);
 
 struct state {
 	osdmap_t *oldest, *map;	 /* both epoch 0 before the first */
 	bytes_list_t increments; /* lead from `oldest` to `map` */
 	key_record_list_t *keys; /* sorted by entity */
+	sched_config_t *queues;	 /* NULL for the default */
 	struct {
 		answer_t **items;
 		uint32_t count;

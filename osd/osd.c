@@ -63,6 +63,7 @@ static void set_incarnation(struct osd *osd, epoch_t up_from)
 	}
 	service->self.up_from = up_from;
 	peers_set_self(service->peers, service->self);
+	recovery_note_manager(service);
 }
 
 /* The gate closes, and every PG drops its requests, before anybody is told. */
@@ -192,6 +193,17 @@ static void on_connected(void *owner)
 	osd->caught_up = false;
 	osd_announce(osd);
 	report_everything(osd);
+	recovery_note_manager(&osd->service);
+}
+
+static void on_granted(void *owner, const node_grants_t *grants)
+{
+	recovery_take_grants(&((struct osd *)owner)->service, grants);
+}
+
+static void report_jobs(struct pg_service *service, const node_report_t *report)
+{
+	mon_client_send(osd_of(service)->mon, MSG_NODE_REPORT, report);
 }
 
 static void on_rejected(void *owner, UNUSED int error, const char *reason)
@@ -248,6 +260,7 @@ static void on_tick(struct io_timer *timer)
 	heartbeat_tick(osd, now, passed - ran);
 	requests_wake_blocked(service);
 	clients_resume(service);
+	recovery_tick(service);
 	if (now - osd->repeated_ns >= REPEAT_EVERY_NS) {
 		osd->repeated_ns = now;
 		pg_service_survey(service);
@@ -402,6 +415,7 @@ static int start(struct osd *osd, const struct daemon_setup *setup,
 		.connected = on_connected,
 		.map = on_map,
 		.caught_up = on_caught_up,
+		.granted = on_granted,
 		.rejected = on_rejected,
 	};
 	int err = check_options(setup->options, &config.fsid, error);
@@ -436,9 +450,11 @@ int osd_start(const struct daemon_setup *setup, const struct named_key *key,
 		.renew.run = run_renew,
 		.recover.run = run_recover,
 		.deliver = dispatch_peer_message,
+		.report_jobs = report_jobs,
 		.fail = fail,
 	};
 	pg_service_init(&osd->service);
+	recovery_init(&osd->service);
 	TAILQ_INIT(&osd->held);
 	osd->host = setup->host;
 	osd->key = *key;
@@ -471,6 +487,7 @@ void osd_destroy(struct osd *osd)
 	dispatch_destroy(osd);
 	heartbeat_destroy(osd);
 	clients_destroy(&osd->service);
+	recovery_destroy(&osd->service);
 	pg_service_destroy(&osd->service);
 	maps_destroy(osd);
 	free(osd);

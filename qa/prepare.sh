@@ -8,7 +8,7 @@ root=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
 declare -A packages=(
 	[build]='gcc libc6-dev make cmake pkgconf|pkg-config libbsd-dev libinih-dev libisal-dev
 		libjansson-dev libmsgpack-c-dev|libmsgpack-dev librocksdb-dev libssl-dev
-		liburing-dev libxxhash-dev uthash-dev'
+		libexpat1-dev liburing-dev libxxhash-dev uthash-dev'
 	[test]='check python3 nftables iproute2'
 	[ceph]='librados-dev'
 	[lint]='clang-format clang-tidy shellcheck flake8 mypy'

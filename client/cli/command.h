@@ -66,6 +66,8 @@ command_fn show_status, show_health, show_space, wait_clean;
 command_fn osd_dump, osd_tree, osd_map, osd_down, osd_out, osd_in, osd_lost;
 command_fn blocklist_add, blocklist_rm, blocklist_ls, blocklist_clear;
 command_fn pg_dump, pg_query, pg_list_unfound, pg_mark_unfound_lost;
+command_fn sched_queues, sched_apps, sched_containers, sched_history, sched_show_config;
+command_fn sched_set, sched_rm, sched_load, sched_reset, recovery_status;
 
 /* These say what is wrong, and return EXIT_USAGE. A NULL text leaves the result as it is. */
 int read_number(const char *what, const char *text, int least, int most, int *number);

@@ -31,6 +31,7 @@
 	X(time, mon_osd_boot_backoff_max, "30s", "0", "1h", "The longest that an OSD which keeps being marked down is held back from rejoining.") \
 	X(count, mon_min_osdmap_epochs, "500", "1", "100000", "How many maps are kept even if no PG needs them.") \
 	X(count, mon_max_pg_per_osd, "5000", "1", "100000", "The most PG copies per OSD, on average, that a pool may bring about.") \
+	X(time, mon_container_term, "1s", "10ms", "1h", "How long background work keeps a container before it is shared out anew.") \
 	X(text, public_addr, "", "", "", "The address that an OSD listens on and connects from. Without a port, any free one.") \
 	X(text, host, "", "", "", "An OSD's host, for placement. By default the machine's name.") \
 	X(text, rack, "", "", "", "An OSD's rack, for placement.") \
@@ -43,7 +44,16 @@
 	X(time, osd_disk_timeout, "30s", "100ms", "1h", "How long one disk operation may take before the OSD stops.") \
 	X(count, osd_min_pg_log_entries, "250", "1", "10000", "The length of a clean PG's log.") \
 	X(count, osd_max_pg_log_entries, "10000", "1", "10000", "The length of a degraded PG's log. A copy that is further behind is backfilled.") \
-	X(count, osd_recovery_max_active, "64", "1", "4096", "How many objects an OSD recovers at once, beside those that clients wait for.") \
+	X(count, osd_async_recovery_min_cost, "100", "0", "1000000", "How many writes or objects a copy must lack to catch up outside the acting set. 0 is never.") \
+	X(count, osd_backfill_scan_max, "512", "1", "4096", "How many objects a backfill compares at a time.") \
+	X(count, osd_recovery_disk_ops, "0", "0", "100000000", "The disk operations per second that an OSD offers to background work. 0 is to measure them.") \
+	X(size, osd_recovery_disk_bytes, "0", "0", "1T", "The disk bytes per second that an OSD offers to background work. 0 is to measure them.") \
+	X(size, osd_recovery_network_bytes, "0", "0", "1T", "The network bytes per second that an OSD offers to background work. 0 is to measure them.") \
+	X(size, osd_recovery_memory, "32M", "1M", "64G", "The buffers that an OSD offers to background work.") \
+	X(count, osd_recovery_min_ops, "100", "1", "100000000", "The operations per second that background work keeps on a busy OSD, and without a resource manager.") \
+	X(size, osd_recovery_min_bytes, "8M", "4K", "1T", "The bytes per second that background work keeps on a busy OSD, and without a resource manager.") \
+	X(time, osd_recovery_client_latency, "10ms", "0", "1h", "Background work yields while clients wait longer than this, and than three times as long as they do without it. 0 is never.") \
+	X(time, osd_recovery_source_timeout, "1s", "1ms", "1h", "How long recovery waits for a chunk before it turns to another copy.") \
 	X(size, osd_recovery_max_chunk, "1M", "4K", "16M", "The most data in one recovery message.")
 /* clang-format on */
 

@@ -311,6 +311,8 @@ static void received(struct connection *connection, struct message *message)
 		err = handle_tickets(client, message->body);
 	} else if (message->type == MSG_MON_COMMAND_REPLY) {
 		handle_reply(client, message->body);
+	} else if (message->type == MSG_NODE_GRANTS && client->config.granted) {
+		client->config.granted(client->config.owner, message->body);
 	}
 	if (err) {
 		struct error reason;

@@ -27,6 +27,8 @@ struct mon_client_config {
 	void (*map)(void *owner, const osdmap_t *map, bytes_t increment);
 	/* Optional. Follows a run of maps that ends at the leader's newest. */
 	void (*caught_up)(void *owner, epoch_t oldest_kept);
+	/* Optional, for an OSD. */
+	void (*granted)(void *owner, const node_grants_t *grants);
 	/* Optional. Every monitor that answered has refused the key, or is of another cluster. */
 	void (*rejected)(void *owner, int error, const char *reason);
 };

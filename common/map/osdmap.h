@@ -42,16 +42,17 @@ enum failure_domain {
 	DOMAIN_OSD
 };
 
-#define POOL_INFO_FIELDS(F, T)                              \
-	F(T, uint32, id) /* from 1, and never used again */ \
-	F(T, bytes, name)                                   \
-	F(T, epoch, created)                                \
-	F(T, uint32, pg_count)                              \
-	F(T, uint8, size)                                   \
-	F(T, uint8, min_size)                               \
-	F(T, bytes, applications) /* JSON, or nothing */    \
-	F(T, uint8, failure_domain)                         \
-	F(T, flag, confirm_reads) /* for hosts whose clocks can stop */
+#define POOL_INFO_FIELDS(F, T)                                          \
+	F(T, uint32, id) /* from 1, and never used again */             \
+	F(T, bytes, name)                                               \
+	F(T, epoch, created)                                            \
+	F(T, uint32, pg_count)                                          \
+	F(T, uint8, size)                                               \
+	F(T, uint8, min_size)                                           \
+	F(T, bytes, applications) /* JSON, or nothing */                \
+	F(T, uint8, failure_domain)                                     \
+	F(T, flag, confirm_reads) /* for hosts whose clocks can stop */ \
+	F(T, bytes, queue)	  /* that its background work asks for */
 CODEC_STRUCT(pool_info, POOL_INFO_FIELDS);
 
 #define CLUSTER_INFO_FIELDS(F, T)       \

@@ -5,6 +5,7 @@
 #include "common/msg/mon_messages.h"
 #include "common/msg/peer_messages.h"
 #include "common/msg/raft_messages.h"
+#include "common/msg/sched_messages.h"
 #include "common/msg/session_messages.h"
 
 /* clang-format off */
@@ -14,14 +15,16 @@ enum message_type {
 	MSG_GROUP_CLIENT = 0x20, CLIENT_MESSAGES(X)
 	MSG_GROUP_MON = 0x40, MON_MESSAGES(X)
 	MSG_GROUP_RAFT = 0x60, RAFT_MESSAGES(X)
+	MSG_GROUP_SCHED = 0x70, SCHED_MESSAGES(X)
 	MSG_GROUP_PEER = 0x80, PEER_MESSAGES(X)
 #undef X
 	MSG_TYPES
 };
 /* clang-format on */
 
-#define MESSAGES(X) \
-	SESSION_MESSAGES(X) CLIENT_MESSAGES(X) MON_MESSAGES(X) RAFT_MESSAGES(X) PEER_MESSAGES(X)
+#define MESSAGES(X)         \
+	SESSION_MESSAGES(X) \
+	CLIENT_MESSAGES(X) MON_MESSAGES(X) RAFT_MESSAGES(X) SCHED_MESSAGES(X) PEER_MESSAGES(X)
 
 /* Both give NULL for a number that is no message. */
 const struct codec *message_codec(unsigned type);

@@ -34,17 +34,32 @@ enum log_entry_kind {
 	ENTRY_KINDS,
 };
 
+enum {
+	TOUCHED_KNOWN = 1, /* otherwise anything may have changed */
+	TOUCHED_DATA = 2,
+	TOUCHED_TAIL = 4, /* all beyond `from` may have been cut off */
+	TOUCHED_OMAP = 8
+};
+
+/* What a write changed of an object, besides its xattrs. */
+#define TOUCHED_FIELDS(F, T) \
+	F(T, uint8, what)    \
+	F(T, uint32, from)   \
+	F(T, uint32, to)
+CODEC_STRUCT(touched, TOUCHED_FIELDS);
+
 /* An object's version is zero while it does not exist. */
-#define LOG_ENTRY_FIELDS(F, T)        \
-	F(T, uint8, kind)             \
-	F(T, eversion, version)       \
-	F(T, bytes, object)           \
-	F(T, eversion, prior_version) \
-	F(T, request_id, request)     \
-	F(T, uint64, oldest_tid)      \
-	F(T, int32, result)           \
-	F(T, uint32, failed_step)     \
-	F(T, eversion, reverts_to) /* of ENTRY_LOST */
+#define LOG_ENTRY_FIELDS(F, T)                         \
+	F(T, uint8, kind)                              \
+	F(T, eversion, version)                        \
+	F(T, bytes, object)                            \
+	F(T, eversion, prior_version)                  \
+	F(T, request_id, request)                      \
+	F(T, uint64, oldest_tid)                       \
+	F(T, int32, result)                            \
+	F(T, uint32, failed_step)                      \
+	F(T, eversion, reverts_to) /* of ENTRY_LOST */ \
+	F(T, touched, touched)
 CODEC_STRUCT(log_entry, LOG_ENTRY_FIELDS);
 
 /* The answer to a write, kept for as long as its client may resend it. */
@@ -180,14 +195,26 @@ CODEC_STRUCT(pg_committed, PG_COMMITTED_FIELDS);
 	F(T, flag, begun)        \
 	F(T, uint32, offset)     \
 	F(T, bytes, omap_from)   \
-	F(T, flag, finished)
+	F(T, flag, finished)     \
+	F(T, uint32, moved) /* the bytes in the chunk before it */
 CODEC_STRUCT(copy_cursor, COPY_CURSOR_FIELDS);
 
-#define TRANSFER_FIELDS(F, T)   \
-	F(T, uint64, id)        \
-	F(T, bytes, object)     \
-	F(T, eversion, version) \
-	F(T, copy_cursor, cursor)
+/* How an object differs from the version `base`. If that is zero, it is copied whole. */
+#define DELTA_FIELDS(F, T)                                                   \
+	F(T, eversion, base)                                                 \
+	F(T, uint32, keep) /* the bytes of `base` that were never cut off */ \
+	F(T, uint32, grain)                                                  \
+	F(T, uint64, changed) /* a bit for each grain of the data */         \
+	F(T, flag, omap)
+CODEC_STRUCT(delta, DELTA_FIELDS);
+
+#define TRANSFER_FIELDS(F, T)                       \
+	F(T, uint64, id)                            \
+	F(T, bytes, object)                         \
+	F(T, eversion, version)                     \
+	F(T, copy_cursor, cursor)                   \
+	F(T, uint32, most) /* bytes in the chunk */ \
+	F(T, delta, delta)
 CODEC_STRUCT(transfer, TRANSFER_FIELDS);
 
 /* Asks for the chunk at the cursor, if the receiver has that very version. */
@@ -197,13 +224,15 @@ CODEC_STRUCT(transfer, TRANSFER_FIELDS);
 CODEC_STRUCT(pg_pull, PG_PULL_FIELDS);
 
 /* A chunk, and the cursor after it. */
-#define PG_PUSH_FIELDS(F, T)     \
-	F(T, pg_header, header)  \
-	F(T, transfer, transfer) \
-	F(T, object_change, change)
+#define PG_PUSH_FIELDS(F, T)        \
+	F(T, pg_header, header)     \
+	F(T, transfer, transfer)    \
+	F(T, object_change, change) \
+	F(T, flag, first)
 CODEC_STRUCT(pg_push, PG_PUSH_FIELDS);
 
-/* To the primary: the chunk is durable here or, with an error, could not be read here. */
+/* To the primary: the chunk is durable here or, with an error, could not be read here. -ESTALE
+ * says that the base of the delta is not here. */
 #define PG_PUSHED_FIELDS(F, T)   \
 	F(T, pg_header, header)  \
 	F(T, transfer, transfer) \

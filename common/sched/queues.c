@@ -36,6 +36,25 @@ static void inherit(struct sched_queue *queue, const sched_config_t *all)
 		own->maximum = all->defaults.maximum;
 }
 
+static void resolve_bounds(struct sched_queue *queue, const resources_t *total)
+{
+	const sched_bound_t *least = &queue->config.minimum, *most = &queue->config.maximum;
+	double ceiling =
+		MIN(queue->ceiling, most->fraction ? setting_fraction(most->fraction, 1) : 1);
+
+	queue->contender.minimum =
+		least->fraction ? resources_scaled(total, setting_fraction(least->fraction, 0))
+				: least->amount;
+	queue->maximum = resources_scaled(total, ceiling);
+	FOR_EACH_RESOURCE(r) {
+		if (ceiling == 1)
+			queue->maximum.of[r] = NO_LIMIT;
+		if (most->amount.of[r])
+			queue->maximum.of[r] = MIN(queue->maximum.of[r], most->amount.of[r]);
+	}
+	queue->stale = true;
+}
+
 struct sched_queue *queue_add(struct sched *sched, struct sched_queue *parent,
 			      const queue_config_t *config, bool is_leaf)
 {
@@ -54,6 +73,7 @@ struct sched_queue *queue_add(struct sched *sched, struct sched_queue *parent,
 	queue->guarantee = parent ? parent->guarantee * setting_fraction(config->capacity, 1) : 1;
 	queue->ceiling =
 		parent ? parent->ceiling * setting_fraction(config->maximum_capacity, 1) : 1;
+	resolve_bounds(queue, &sched->total);
 	if (parent)
 		TAILQ_INSERT_TAIL(&parent->children, queue, link);
 	HASH_ADD_KEYPTR(hh, sched->queues, queue + 1, config->path.length, queue);
@@ -111,25 +131,6 @@ void queue_mark_stale(struct sched_queue *queue)
 {
 	for (; queue && !queue->stale; queue = queue->parent)
 		queue->stale = true;
-}
-
-static void resolve_bounds(struct sched_queue *queue, const resources_t *total)
-{
-	const sched_bound_t *least = &queue->config.minimum, *most = &queue->config.maximum;
-	double ceiling =
-		MIN(queue->ceiling, most->fraction ? setting_fraction(most->fraction, 1) : 1);
-
-	queue->contender.minimum =
-		least->fraction ? resources_scaled(total, setting_fraction(least->fraction, 0))
-				: least->amount;
-	queue->maximum = resources_scaled(total, ceiling);
-	FOR_EACH_RESOURCE(r) {
-		if (ceiling == 1)
-			queue->maximum.of[r] = NO_LIMIT;
-		if (most->amount.of[r])
-			queue->maximum.of[r] = MIN(queue->maximum.of[r], most->amount.of[r]);
-	}
-	queue->stale = true;
 }
 
 void queues_prepare(struct sched *sched)
@@ -285,6 +286,17 @@ bool queues_cap(const struct sched *sched, const struct sched_app *app)
 	if (user->capped)
 		queue_mark_stale(user->leaf);
 	return user->capped;
+}
+
+resources_t sched_maximum_of(const struct sched_app *app)
+{
+	resources_t least = { { NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT } };
+
+	ANCESTOR_FOREACH(queue, app->user ? app->user->leaf : NULL)
+		FOR_EACH_RESOURCE(r)
+			if (queue->maximum.of[r])
+				least.of[r] = MIN(least.of[r], queue->maximum.of[r]);
+	return least;
 }
 
 static bool user_is_at_limit(const struct sched *sched, bytes_t name)

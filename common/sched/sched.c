@@ -41,6 +41,7 @@ struct sched *sched_create(const sched_config_t *config)
 	TAILQ_INIT(&sched->delayed[DISTANCE_RACK]);
 	TAILQ_INIT(&sched->users);
 	TAILQ_INIT(&sched->revoked);
+	TAILQ_INIT(&sched->rejected);
 	sched_configure(sched, config);
 	return sched;
 }
@@ -266,7 +267,8 @@ static void join_queue(struct sched *sched, struct sched_app *app)
 	app->generation = sched->generation;
 	TAILQ_INSERT_TAIL(&sched->apps, app, link);
 	if (!leaf) {
-		sched->rejected++;
+		sched->rejected_count++;
+		TAILQ_INSERT_TAIL(&sched->rejected, app, user_link);
 		sched_note_changed(sched, app);
 		TAILQ_FOREACH(container, &app->containers, link)
 			if (!container->revoked)
@@ -292,7 +294,8 @@ static void leave_queue(struct sched *sched, struct sched_app *app)
 	TAILQ_REMOVE(app->generation == sched->generation ? &sched->apps : &sched->misplaced, app,
 		     link);
 	if (!user) {
-		sched->rejected--;
+		sched->rejected_count--;
+		TAILQ_REMOVE(&sched->rejected, app, user_link);
 		sched_note_changed(sched, app);
 		return;
 	}

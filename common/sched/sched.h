@@ -9,7 +9,7 @@
 #include <bsd/sys/tree.h>
 #include <uthash.h>
 
-#include "common/base/ids.h"
+#include "common/msg/sched_messages.h"
 #include "common/sched/shares.h"
 
 enum {
@@ -18,12 +18,6 @@ enum {
 	MASTER_MEMORY = 64 << 10 /* what a running application counts against `master_share` */
 };
 
-enum risk {
-	RISK_MISPLACED,	 /* every copy exists */
-	RISK_DEGRADED,	 /* a copy is missing */
-	RISK_ENDANGERED, /* one copy is left, or too few to serve */
-	RISKS
-};
 extern const char *const risk_names[RISKS];
 
 enum distance {
@@ -173,7 +167,8 @@ struct sched {
 	TAILQ_HEAD(, sched_user) users;
 	TAILQ_HEAD(, sched_container) revoked;
 	struct sched_lot *lots;
-	uint32_t rejected;
+	struct sched_apps rejected; /* by `user_link` */
+	uint32_t rejected_count;
 	uint64_t now_ns, reclaimed_ns;
 	uint64_t generation, arrivals, offers, grants, preemptions;
 };
@@ -204,5 +199,7 @@ void sched_tick(struct sched *sched, uint64_t now_ns);
 /* The next application that has gained or lost a container or its queue, or NULL. */
 struct sched_app *sched_next_changed(struct sched *sched);
 
+/* The least maximum of its queue and those above, as of the last run. */
+resources_t sched_maximum_of(const struct sched_app *app);
 /* Why it gets no further container. No text if it has all that it wants. */
 void sched_explain(const struct sched_app *app, struct error *reason);

@@ -53,6 +53,7 @@ static struct pg *add_pg(struct pg_service *service, pg_id_t id, uint32_t pg_cou
 	struct pg *pg = NEW(struct pg);
 
 	peering_init(&pg->peering, id, pg_count);
+	pg->peering.far_behind = service->options->osd_async_recovery_min_cost;
 	pg->service = service;
 	pg->stored = stored;
 	TAILQ_INIT(&pg->waiting);
@@ -278,8 +279,7 @@ void pg_wake_recovery(struct pg *pg, bool urgent)
 		return;
 	if (recovery->queued)
 		TAILQ_REMOVE(&service->recovering, pg, recovery.link);
-	/* A PG that is below min_size serves nobody until it has recovered. */
-	if (urgent || pg->peering.state == PEERING_PEERED)
+	if (urgent)
 		TAILQ_INSERT_HEAD(&service->recovering, pg, recovery.link);
 	else
 		TAILQ_INSERT_TAIL(&service->recovering, pg, recovery.link);

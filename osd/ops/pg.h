@@ -5,6 +5,7 @@
 
 #include "common/base/options.h"
 #include "common/msg/peers.h"
+#include "osd/ops/latency.h"
 #include "osd/pg/peering.h"
 #include "osd/store/store.h"
 
@@ -36,19 +37,23 @@ struct pg_service {
 	uint64_t pinned_bytes; /* data that requests have read, or are reading, and not yet sent */
 	struct io_task unblock;
 	bool crowded_with_answers;
-	uint32_t recovery_tasks;
+	struct client_latency latency;
+	struct node_manager *node_manager;
 	uint64_t transfers_started;
 
 	/* The OSD above supplies these. */
 	struct io_task report, renew, recover;
 	void (*deliver)(struct pg_service *service, incarnation_t from, struct message *message);
+	void (*report_jobs)(struct pg_service *service, const node_report_t *report);
 	void (*fail)(struct pg_service *service, const char *reason);
 };
 
 struct pg_recovery {
 	bool queued, urgent;
 	bool out_of_room; /* an object was passed over for a full member, so look again later */
+	bool stalled;	  /* what is left is unfound, or has no room */
 	bool removing;
+	struct master *master; /* while it has background work */
 	struct builder cursor; /* no missing object below it is left to start */
 	uint64_t sources_changed;
 	LIST_HEAD(, object_task) tasks;

@@ -3,6 +3,7 @@
 #include "common/base/log.h"
 #include "common/base/object_key.h"
 #include "osd/ops/request.h"
+#include "osd/pg/delta.h"
 
 /* The log is trimmed in steps, so that neither the records nor any one write take long. */
 enum {
@@ -15,6 +16,7 @@ struct pg_write_work {
 	struct pg_work work;
 	struct store_waiter waiter;
 	eversion_t version;
+	uint64_t applied_ns;
 	/* While a replica waits for its object, or for an earlier write's: */
 	struct store_object *object;
 	pg_write_t *write;
@@ -74,6 +76,7 @@ static void on_durable(struct store_waiter *waiter)
 		pg_committed_t committed = { header_of(pg), w->version,
 					     pg_service_own_room(service) };
 
+		latency_note(&service->latency, io_now(service->io) - w->applied_ns);
 		peers_send(service->peers, pg_primary(pg), LANE_DATA, MSG_PG_COMMITTED, &committed,
 			   NULL);
 	}
@@ -89,7 +92,8 @@ static void apply(struct pg_write_work *w, const pg_write_t *write, struct store
 	if (write->change.mutations.count)
 		store_change(service->store, pg->stored, object, &write->change, data,
 			     peering_leads(&pg->peering));
-	copy_append(&pg->peering.copy, &write->entry, io_now(service->io), &service->actions);
+	w->applied_ns = io_now(service->io);
+	copy_append(&pg->peering.copy, &write->entry, w->applied_ns, &service->actions);
 	copy_trim(&pg->peering.copy, write->trim_to, &service->actions);
 	w->version = write->entry.version;
 	w->waiter.done = on_durable;
@@ -117,13 +121,15 @@ void replication_issue(struct pg *pg, log_entry_t *entry, struct store_object *o
 	struct pg_service *service = pg->service;
 
 	entry->version = (eversion_t){ service->map->epoch, pg->peering.copy.log.head.counter + 1 };
+	entry->touched = touched_by(change->mutations);
 	change->version = entry->version;
 
 	pg_write_t write = { header_of(pg), *entry, *change, trim_point(pg) };
 
 	for (uint32_t i = 1; i < pg->peering.members.count; i++) {
 		struct pg_member *member = &pg->peering.members.items[i];
-		bool in_full = backfill_note_write(&member->backfill, entry->object);
+		bool in_full = backfill_note_write(&member->backfill, entry->object) &&
+			       !missing_find(&member->missing, entry->object);
 
 		write.change = in_full ? *change : (object_change_t){ 0 };
 		peers_send(service->peers, member->who, LANE_DATA, MSG_PG_WRITE, &write,

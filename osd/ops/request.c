@@ -74,6 +74,7 @@ static void run_steps(struct request *request)
 
 static void reply_when_ready(struct request *request)
 {
+	struct pg_service *service = request->work.pg->service;
 	struct execution *execution = &request->execution;
 
 	if (request->unstable || request->queries)
@@ -82,6 +83,8 @@ static void reply_when_ready(struct request *request)
 		listing_answer(request);
 	else if (!request->answered)
 		run_steps(request);
+	if (request->executed_ns)
+		latency_note(&service->latency, io_now(service->io) - request->executed_ns);
 	if (!watches_take(request))
 		client_reply(request->client, request->op, execution->reply, &execution->output);
 	end(request);
@@ -256,12 +259,13 @@ static bool object_admits(struct request *request)
 	struct object *object = request->object;
 	struct pg *pg = request->work.pg;
 	bool writes = request->kind == REQUEST_WRITE;
+	bool lacking = lacks_copies(request);
 
-	if (lacks_copies(request)) {
-		if (!object->claim)
-			pg_wake_recovery(pg, true);
+	/* Its copying starts now, or goes on now if it was waiting for a grant. */
+	if (object->claim ? object->claim->is_granted && (lacking || writes) : lacking)
+		pg_wake_recovery(pg, true);
+	if (lacking)
 		return false;
-	}
 	if (!writes && !(client_keeps_up(request->client) && admission_may_pin(pg->service))) {
 		admission_block(pg);
 		return false;
@@ -304,6 +308,7 @@ static bool try_request(struct request *request)
 		finish(request, true);
 		return true;
 	}
+	request->executed_ns = io_now(pg->service->io);
 	request->execution.before = *request->object->stored;
 	if (writes)
 		return execute_write(request);

@@ -25,6 +25,7 @@ struct request {
 	uint32_t queries;	/* in flight */
 	uint64_t needs_counter; /* it replies once the log is stable up to here */
 	store_room_t growth;
+	uint64_t executed_ns;
 	void *kept; /* for free(): what the execution borrows until the reply */
 	TAILQ_ENTRY(request) pg_link, object_link;
 

@@ -95,5 +95,7 @@ void backfill_compare(struct backfill *backfill, struct backfill_page ours,
 		b += order >= 0;
 	}
 	bound_window(backfill, ours, theirs);
+	FOR_EACH(object, ours.objects)
+		backfill->passed += backfill_covers(backfill, object->key);
 	backfill->phase = BACKFILL_COPYING;
 }

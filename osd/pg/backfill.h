@@ -20,6 +20,7 @@ struct backfill {
 	enum backfill_phase phase;
 	struct builder compared_to;
 	bool compared_all;
+	uint64_t passed; /* about how many objects have been compared in this interval */
 	struct missing_set pending;
 	/*
 	 * The window shows the writes up to here. The target must have logged them before it stores

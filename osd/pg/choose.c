@@ -50,12 +50,14 @@ struct choice {
 	struct osd_set acting;
 	uint32_t size;
 	eversion_t tail; /* of the primary's log, which the others are brought up from */
+	struct osd_set lagging;
 };
 
 static bool can_add(const struct choice *choice, const struct probe *probe)
 {
 	return choice->acting.count < choice->size && is_usable(probe, choice->tail) &&
-	       !osd_set_has(&choice->acting, probe->who.osd);
+	       !osd_set_has(&choice->acting, probe->who.osd) &&
+	       !osd_set_has(&choice->lagging, probe->who.osd);
 }
 
 static void add_usable(struct choice *choice, const struct probes *probes,
@@ -80,21 +82,50 @@ static bool add_newest_stray(struct choice *choice, const struct probes *probes)
 	return newest != NULL;
 }
 
-struct osd_set choose_acting(const struct probes *probes, const struct probe *authority,
-			     const struct pg_mapping *mapping)
+static uint64_t lag_of(const struct probe *probe, const struct probe *authority)
 {
+	uint64_t head = authority->info->last_update.counter;
+
+	return head - MIN(probe->info->last_update.counter, head) + probe->info->missing_count;
+}
+
+/* Measured from the best copy, so that the choice does not depend on who is the primary now. */
+static struct osd_set find_lagging(const struct probes *probes, const struct probe *authority,
+				   const struct osd_set *up, uint64_t far_behind)
+{
+	struct osd_set lagging = { 0 };
+	uint64_t least = UINT64_MAX;
+
+	FOR_EACH(probe, *probes)
+		if (is_usable(probe, authority->info->log_tail))
+			least = MIN(least, lag_of(probe, authority));
+	FOR_EACH(osd, *up)
+		if (far_behind && lag_of(probe_of(probes, *osd), authority) >= least + far_behind)
+			lagging.items[lagging.count++] = *osd;
+	return lagging;
+}
+
+struct osd_set choose_acting(const struct probes *probes, const struct probe *authority,
+			     const struct pg_mapping *mapping, uint64_t far_behind)
+{
+	struct osd_set lagging = find_lagging(probes, authority, &mapping->up, far_behind);
 	const struct probe *primary = probe_of(probes, osd_set_primary(&mapping->up));
 
-	if (!primary || !is_usable(primary, authority->info->log_tail))
+	if (!primary || !is_usable(primary, authority->info->log_tail) ||
+	    osd_set_has(&lagging, primary->who.osd))
 		primary = authority;
 
-	struct choice choice = { { 1, { primary->who.osd } },
-				 mapping->size,
-				 primary->info->log_tail };
+	struct choice choice = {
+		{ 1, { primary->who.osd } }, mapping->size, primary->info->log_tail, lagging
+	};
 
 	add_usable(&choice, probes, &mapping->up);
 	add_usable(&choice, probes, &mapping->acting);
 	while (add_newest_stray(&choice, probes))
 		;
+	/* Serving at all comes before serving quickly. */
+	choice.size = mapping->min_size;
+	choice.lagging.count = 0;
+	add_usable(&choice, probes, &mapping->up);
 	return choice.acting;
 }

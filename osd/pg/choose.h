@@ -26,6 +26,9 @@ const struct probe *choose_authority(const struct probes *probes, epoch_t last_e
 /* Whether a log with that tail can bring the copy up to date. */
 bool log_reaches(const pg_info_t *copy, eversion_t tail);
 
-/* Members of the up set that are left out need backfill. */
+/*
+ * Members of the up set that are left out catch up outside of it: by backfill, or from the log if
+ * they lack `far_behind` writes or objects more than the best copy. Zero keeps those in.
+ */
 struct osd_set choose_acting(const struct probes *probes, const struct probe *authority,
-			     const struct pg_mapping *mapping);
+			     const struct pg_mapping *mapping, uint64_t far_behind);

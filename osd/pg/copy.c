@@ -181,7 +181,7 @@ void copy_append(struct pg_copy *copy, const log_entry_t *entry, uint64_t now_ns
 		copy_store_info(copy, out);
 	}
 	log_entry(copy, entry, now_ns, out);
-	if (entry->kind == ENTRY_LOST)
+	if (entry->kind == ENTRY_LOST || missing_find(&copy->missing, entry->object))
 		note_unapplied(copy, entry, out);
 }
 

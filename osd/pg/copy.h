@@ -58,7 +58,8 @@ void copy_merge_history(struct pg_copy *copy, const pg_history_t *history, uint6
 /* Whether backfill has passed the object, or is not needed. */
 bool copy_covers(const struct pg_copy *copy, bytes_t object);
 
-/* Logs a write whose change, if the copy covers the object, goes into the same transaction. */
+/* Logs a write whose change, if the copy covers and has the object, goes into the same transaction.
+ */
 void copy_append(struct pg_copy *copy, const log_entry_t *entry, uint64_t now_ns,
 		 struct pg_actions *out);
 void copy_trim(struct pg_copy *copy, uint64_t counter, struct pg_actions *out);

@@ -230,7 +230,8 @@ struct missing_set *peering_missing_of(struct peering *p, struct pg_member *memb
 bool peering_is_degraded(struct peering *p, bytes_t object)
 {
 	FOR_EACH(member, p->members)
-		if (missing_find(peering_missing_of(p, member), object))
+		if (missing_find(peering_missing_of(p, member), object) &&
+		    osd_set_has(&p->intervals.mapping.acting, member->who.osd))
 			return true;
 	return false;
 }

@@ -36,7 +36,7 @@ enum peering_state {
 
 const char *peering_state_name(enum peering_state state);
 
-/* An acting member or a backfill target, as its primary sees it. */
+/* An acting member, or one that catches up outside the acting set, as its primary sees it. */
 struct pg_member {
 	incarnation_t who;
 	bool activated;
@@ -50,7 +50,8 @@ struct peering {
 	struct pg_copy copy;
 	struct intervals intervals;
 	enum peering_state state;
-	epoch_t up_from; /* the incarnation of this OSD that the state belongs to */
+	epoch_t up_from;     /* the incarnation of this OSD that the state belongs to */
+	uint64_t far_behind; /* see choose_acting */
 
 	/* The rest is the primary's, and lasts for an interval. */
 	uint64_t round;
@@ -119,5 +120,5 @@ bool peering_wants_up_thru(const struct peering *p, const osdmap_t *map);
 
 struct pg_member *peering_member(const struct peering *p, osd_id_t osd);
 struct missing_set *peering_missing_of(struct peering *p, struct pg_member *member);
-/* Whether a member that should have the object lacks it. */
+/* Whether an acting member lacks the object, so that a write to it must wait. */
 bool peering_is_degraded(struct peering *p, bytes_t object);

@@ -91,7 +91,8 @@ static void activate_member(struct peering *p, const struct probe *probe, pg_act
 	struct pg_member member = { .who = probe->who, .committed = log->head };
 	eversion_t since = probe->who.osd == step->self.osd ? log->head : info->last_update;
 
-	if (!osd_set_has(&p->intervals.mapping.acting, probe->who.osd)) {
+	if (!osd_set_has(&p->intervals.mapping.acting, probe->who.osd) &&
+	    !(info->complete && log_reaches(info, log->tail))) {
 		/* A backfill goes on from its cursor if the log covers what the target missed. */
 		activate.restart = !info->last_backfill.length || !log_reaches(info, log->tail);
 		backfill_start(&member.backfill,
@@ -181,7 +182,8 @@ static void decide(struct peering *p, const struct peering_step *step)
 		if (mapping->up.count)
 			ask_for_acting(p, mapping->up);
 		peering_enter(p, PEERING_INCOMPLETE);
-	} else if (ask_for_acting(p, choose_acting(&p->probes, authority, mapping))) {
+	} else if (ask_for_acting(p,
+				  choose_acting(&p->probes, authority, mapping, p->far_behind))) {
 		peering_enter(p, PEERING_WAIT_ACTING);
 	} else {
 		carry_holders(p, step);
@@ -326,6 +328,10 @@ void peering_note_recovered(struct peering *p, const struct peering_step *step)
 		return;
 	FOR_EACH(member, p->members) {
 		if (member->backfill.phase != BACKFILL_NOT_NEEDED)
+			return;
+		/* It stays outside for as long as it lacks more than what nobody has. */
+		if (!osd_set_has(&mapping->acting, member->who.osd) &&
+		    member->missing.count > p->copy.missing.unfound_count)
 			return;
 		degraded |= peering_missing_of(p, member)->count > 0;
 	}

@@ -3,11 +3,6 @@
 #include "common/base/object_key.h"
 #include "osd/recovery/tasks.h"
 
-/* A window is a few rounds of the OSD's slots, so that they stay busy and little is repeated. */
-enum {
-	WINDOW_ROUNDS = 4
-};
-
 struct page_reader {
 	struct pg_work work;
 	struct store_query query;
@@ -65,8 +60,7 @@ static void read_page(struct pg *pg, bytes_t cursor, osd_id_t target, const pg_b
 		.kind = STORE_LIST,
 		.start = cursor.length ? *reader->cursor : RANGE_START(reader->range),
 		.end = RANGE_END(reader->range),
-		.max_entries =
-			WINDOW_ROUNDS * (uint32_t)pg->service->options->osd_recovery_max_active,
+		.max_entries = (uint32_t)pg->service->options->osd_backfill_scan_max,
 		.max_bytes = MIB(4),
 		.done = on_page,
 	};
@@ -103,6 +97,13 @@ void backfill_task_advance(struct pg *pg, struct pg_member *target)
 
 	if (!is_window_done(pg, target))
 		return;
+
+	struct master *master = master_get(pg);
+	resources_t listing = { .of[RESOURCE_DISK_OPS] = 1 };
+
+	if (!master_admits(master, &listing))
+		return;
+	buckets_charge(&master->buckets, &listing, 1);
 	MISSING_FOREACH(item, &backfill->pending)
 	{
 		missing_t unfound =

@@ -4,6 +4,7 @@
  * it pushes it to every member that lacks it.
  */
 #include "common/base/log.h"
+#include "osd/pg/delta.h"
 #include "osd/recovery/tasks.h"
 
 struct object_task {
@@ -16,6 +17,11 @@ struct object_task {
 	incarnation_list_t peers; /* the sources yet to ask, last first; or the targets */
 	uint32_t unanswered;	  /* targets of the present chunk */
 	uint64_t sources_changed;
+	uint64_t patience_ns; /* with the present source */
+	delta_t delta;
+	bool copies_whole; /* a target did not have the base of its delta */
+	copy_cursor_t *cursor;
+	struct paced_step step;
 	LIST_ENTRY(object_task) link;
 };
 
@@ -23,8 +29,35 @@ static void free_task(struct pg_work *work)
 {
 	struct object_task *task = container_of(work, struct object_task, work);
 
+	free(task->cursor);
 	free(task->peers.items);
 	free(task);
+}
+
+static struct master *master_of(const struct object_task *task)
+{
+	return task->work.pg->recovery.master;
+}
+
+static struct gauge *network_gauge(const struct object_task *task)
+{
+	return &task->work.pg->service->node_manager->capacity.network;
+}
+
+static uint32_t copies_of(const struct object_task *task)
+{
+	return task->pulling ? 1 : task->peers.count;
+}
+
+/* The chunk has arrived, or is given up. */
+static void end_chunk(struct object_task *task, uint64_t bytes)
+{
+	resources_t used = { { 1, bytes, bytes * copies_of(task) } };
+
+	task->unanswered = 0;
+	gauge_end(network_gauge(task), io_now(task->work.pg->service->io),
+		  used.of[RESOURCE_NETWORK_BYTES]);
+	master_settle(master_of(task), &task->step, &used);
 }
 
 static void end_task(struct object_task *task)
@@ -32,8 +65,10 @@ static void end_task(struct object_task *task)
 	struct pg *pg = task->work.pg;
 	struct object *object = task->object;
 
+	if (task->unanswered)
+		end_chunk(task, 0);
+	master_settle(master_of(task), &task->step, &(resources_t){ 0 });
 	LIST_REMOVE(task, link);
-	pg->service->recovery_tasks--;
 	object->claim = NULL;
 	pg_work_end(&task->work);
 	pg_wake_recovery(pg, false);
@@ -46,14 +81,17 @@ static incarnation_t source_of(const struct object_task *task)
 	return task->peers.items[task->peers.count - 1];
 }
 
-static void request_chunk(struct object_task *task, copy_cursor_t cursor)
+static void send_for_chunk(struct paced_step *step)
 {
+	struct object_task *task = container_of(step, struct object_task, step);
 	struct pg *pg = task->work.pg;
 	struct pg_service *service = pg->service;
 	pg_pull_t pull = { recovery_header(pg),
-			   { task->transfer_id, task->object->key, task->version, cursor } };
+			   { task->transfer_id, task->object->key, task->version, *task->cursor,
+			     (uint32_t)step->cost.of[RESOURCE_MEMORY], task->delta } };
 
-	task->unanswered = task->pulling ? 1 : task->peers.count;
+	task->unanswered = copies_of(task);
+	gauge_begin(network_gauge(task), io_now(service->io));
 	if (!task->pulling)
 		transfer_send(pg, &pull.transfer, task->peers);
 	else if (source_of(task).osd == service->self.osd)
@@ -63,11 +101,48 @@ static void request_chunk(struct object_task *task, copy_cursor_t cursor)
 			   NULL);
 }
 
+static bool is_awaited(const struct object_task *task)
+{
+	return !TAILQ_EMPTY(&task->object->queue);
+}
+
+/* If it must wait for its grant, it keeps the cursor, so preemption has nothing copied twice. */
+static void request_chunk(struct object_task *task)
+{
+	struct master *master = master_of(task);
+	resources_t cost = master_chunk_cost(master, !task->cursor->begun, copies_of(task));
+
+	if (is_awaited(task)) {
+		cost.of[RESOURCE_MEMORY] = task->work.pg->service->options->osd_recovery_max_chunk;
+		master_force(master, &task->step, &cost);
+	}
+	if (task->step.state == STEP_IS_RUNNING || master_request(master, &task->step, &cost))
+		send_for_chunk(&task->step);
+}
+
+static void go_on_from(struct object_task *task, const copy_cursor_t *cursor)
+{
+	free(task->cursor);
+	task->cursor = must(codec_clone(&copy_cursor_codec, cursor));
+	request_chunk(task);
+}
+
 /* A new id, so that nothing more is taken from an earlier source. */
 static void start_transfer(struct object_task *task)
 {
+	if (task->unanswered)
+		end_chunk(task, 0);
 	task->transfer_id = ++task->work.pg->service->transfers_started;
-	request_chunk(task, (copy_cursor_t){ 0 });
+	go_on_from(task, &(copy_cursor_t){ 0 });
+}
+
+static delta_t delta_for(const struct object_task *task, const struct missing_set *set)
+{
+	const struct missing_item *item = missing_find(set, task->object->key);
+
+	if (!item || task->copies_whole)
+		return (delta_t){ 0 };
+	return delta_between(&task->work.pg->peering.copy.log, item->missing.have, task->version);
 }
 
 static bool lacks(const struct pg_member *member, bytes_t key)
@@ -99,16 +174,25 @@ static void start_push(struct object_task *task)
 	FOR_EACH(member, pg->peering.members) {
 		if (!lacks(member, stored->key))
 			continue;
+
+		/* A delta goes to one member alone, which can then refuse it and start again. */
+		delta_t delta = delta_for(task, &member->missing);
+
+		if (task->peers.count && (delta.base.counter || task->delta.base.counter))
+			continue;
+		task->delta = delta;
 		APPEND(task->peers, member->who);
 		if (stored->exists &&
 		    pg_service_room(pg->service, member->who.osd).bytes < stored->size &&
 		    !is_awaited_to_shrink(task->object))
 			pg->recovery.out_of_room = task->object->lacks_room = true;
 	}
-	if (task->peers.count && !task->object->lacks_room)
+	if (task->peers.count && !task->object->lacks_room) {
 		start_transfer(task);
-	else
+	} else {
+		master_of(task)->done.objects += !task->peers.count;
 		end_task(task);
+	}
 }
 
 static void add_source(struct object_task *task, osd_id_t osd)
@@ -124,6 +208,26 @@ static void add_source(struct object_task *task, osd_id_t osd)
 		APPEND(task->peers, (incarnation_t){ osd, osdmap_osd(service->map, osd)->up_from });
 }
 
+/* Makes a source the next to ask, or the last. */
+static void move_source(struct object_task *task, osd_id_t osd, bool next)
+{
+	incarnation_t *all = task->peers.items;
+	uint32_t last = task->peers.count - 1;
+
+	for (uint32_t i = 0; i < task->peers.count; i++) {
+		incarnation_t source = all[i];
+
+		if (source.osd != osd)
+			continue;
+		if (next)
+			memmove(all + i, all + i + 1, (last - i) * sizeof(*all));
+		else
+			memmove(all + 1, all, i * sizeof(*all));
+		all[next ? last : 0] = source;
+		return;
+	}
+}
+
 static void find_sources(struct object_task *task)
 {
 	struct pg *pg = task->work.pg;
@@ -137,6 +241,8 @@ static void find_sources(struct object_task *task)
 			osd_list_add(&participants, stray->osd);
 		for (uint32_t i = participants.count; i-- > 0;)
 			add_source(task, participants.items[i]);
+		move_source(task, master_of(task)->source, true);
+		move_source(task, master_of(task)->slow_source, false);
 	}
 	free(participants.items);
 }
@@ -151,6 +257,7 @@ static void pull_from_next_source(struct object_task *task)
 	if (!task->peers.count && task->sources_changed != pg->recovery.sources_changed)
 		find_sources(task);
 	if (task->peers.count) {
+		task->delta = delta_for(task, missing);
 		start_transfer(task);
 		return;
 	}
@@ -190,10 +297,14 @@ static void run_object(struct object *object)
 void object_task_start(struct pg *pg, bytes_t key)
 {
 	struct object_task *task = NEW(struct object_task);
+	struct master *master = master_get(pg);
+	resources_t cost = master_chunk_cost(master, true, 1);
 
 	pg_work_begin(&task->work, pg, free_task);
 	LIST_INSERT_HEAD(&pg->recovery.tasks, task, link);
-	pg->service->recovery_tasks++;
+	master_force(master, &task->step, &cost);
+	task->step.resume = send_for_chunk;
+	task->patience_ns = pg->service->options->osd_recovery_source_timeout;
 	task->claim.granted = start_copying;
 	task->object = object_get(pg, key);
 	task->object->claim = &task->claim;
@@ -233,6 +344,14 @@ static void note_failure(struct object_task *task, int error)
 {
 	struct pg *pg = task->work.pg;
 
+	end_chunk(task, 0);
+	if (error == -ESTALE && task->delta.base.counter) {
+		task->copies_whole = true;
+		task->delta = (delta_t){ 0 };
+		start_transfer(task);
+		return;
+	}
+
 	if (task->pulling) {
 		task->peers.count--;
 		pull_from_next_source(task);
@@ -246,22 +365,49 @@ static void note_failure(struct object_task *task, int error)
 	start_copying(&task->claim);
 }
 
-void object_task_receive_pushed(struct pg *pg, incarnation_t from, const pg_pushed_t *pushed)
+static void note_chunk(struct object_task *task, const copy_cursor_t *cursor)
 {
-	struct object_task *task = task_of(pg, &pushed->transfer);
+	struct master *master = master_of(task);
 
-	if (!task || (pushed->result && !task->pulling && from.osd != pg->service->self.osd))
-		return;
-	if (pushed->result)
-		note_failure(task, pushed->result);
-	else if (--task->unanswered)
-		return;
-	else if (!pushed->transfer.cursor.finished)
-		request_chunk(task, pushed->transfer.cursor);
+	end_chunk(task, cursor->moved);
+	master->done.bytes += cursor->moved;
+	master->bytes_per_op += (cursor->moved - master->bytes_per_op) / 8;
+	if (!cursor->finished)
+		go_on_from(task, cursor);
 	else if (task->pulling)
 		start_push(task);
 	else
 		note_pushed(task);
+}
+
+void object_task_receive_pushed(struct pg *pg, incarnation_t from, const pg_pushed_t *pushed)
+{
+	struct object_task *task = task_of(pg, &pushed->transfer);
+
+	if (!task || !task->unanswered)
+		return;
+	if (pushed->result && (task->pulling || from.osd == pg->service->self.osd ||
+			       (pushed->result == -ESTALE && task->delta.base.counter)))
+		note_failure(task, pushed->result);
+	else if (!pushed->result && !--task->unanswered)
+		note_chunk(task, &pushed->transfer.cursor);
+}
+
+/* It stays a source of last resort. Patience doubles, so that slow sources finish too. */
+static bool passes_over_slow_source(struct object_task *task)
+{
+	struct pg_service *service = task->work.pg->service;
+
+	if (!task->unanswered || task->peers.count < 2 ||
+	    io_now(service->io) - task->step.began_ns < task->patience_ns)
+		return false;
+	if (master_of(task)->slow_source != source_of(task).osd)
+		log_info("pg " PG_FORMAT ": osd.%d is a slow source, so another is asked",
+			 PG_ARG(task->work.pg->peering.id), source_of(task).osd);
+	master_of(task)->slow_source = source_of(task).osd;
+	move_source(task, source_of(task).osd, false);
+	task->patience_ns *= 2;
+	return true;
 }
 
 void object_tasks_poll(struct pg *pg)
@@ -270,11 +416,14 @@ void object_tasks_poll(struct pg *pg)
 
 	LIST_FOREACH_SAFE(task, &pg->recovery.tasks, link, next) {
 		/* With the last chunk in, the source no longer matters. */
-		if (task->pulling && !osdmap_is_current(pg->service->map, source_of(task)) &&
-		    missing_find(&pg->peering.copy.missing, task->object->key))
+		if (task->pulling && missing_find(&pg->peering.copy.missing, task->object->key) &&
+		    (!osdmap_is_current(pg->service->map, source_of(task)) ||
+		     passes_over_slow_source(task)))
 			pull_from_next_source(task);
 		else if (!task->claim.is_granted)
 			run_object(task->object);
+		else if (task->step.state == STEP_IS_WAITING && is_awaited(task))
+			request_chunk(task);
 	}
 }
 

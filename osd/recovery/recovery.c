@@ -1,3 +1,4 @@
+#include "common/base/log.h"
 #include "osd/recovery/tasks.h"
 
 static bool is_claimed(struct pg *pg, bytes_t key)
@@ -14,7 +15,7 @@ static bool is_unfound(struct pg *pg, bytes_t key)
 	return item && item->unfound;
 }
 
-/* An object that a request waits for does not wait for a slot. */
+/* An object that a request waits for is copied at once, and paid for afterwards. */
 static void start_urgent(struct pg *pg)
 {
 	object_tasks_poll(pg);
@@ -37,9 +38,15 @@ static void consider(const struct missing_set *set, bytes_t cursor,
 		*first = item;
 }
 
-/* Starts on the first object from the cursor on that some member lacks. Returns false without one.
- */
-static bool start_next_object(struct pg *pg)
+static void move_past(struct builder *cursor, bytes_t key)
+{
+	cursor->length = 0;
+	builder_append(cursor, key.data, key.length);
+	*(uint8_t *)must(builder_extend(cursor, 1)) = '\0';
+}
+
+/* The first object from the cursor on that some member lacks and no task has, or NULL. */
+static const struct missing_item *next_object(struct pg *pg)
 {
 	struct builder *cursor = &pg->recovery.cursor;
 
@@ -52,49 +59,72 @@ static bool start_next_object(struct pg *pg)
 			if (member->backfill.phase == BACKFILL_COPYING)
 				consider(&member->backfill.pending, builder_bytes(cursor), &first);
 		}
-		if (!first)
-			return false;
-
-		bytes_t key = first->missing.object;
-
-		cursor->length = 0;
-		builder_append(cursor, key.data, key.length);
-		*(uint8_t *)must(builder_extend(cursor, 1)) = '\0';
-		if (!is_claimed(pg, key) && !is_unfound(pg, key)) {
-			object_task_start(pg, key);
-			return true;
-		}
+		if (!first || (!is_claimed(pg, first->missing.object) &&
+			       !is_unfound(pg, first->missing.object)))
+			return first;
+		move_past(cursor, first->missing.object);
 	}
 }
 
-/* Returns whether it started on an object, and so may have more. */
-static bool advance(struct pg *pg)
+/* Starts on as many objects as the grant allows. Returns whether that was all of them. */
+static bool start_objects(struct pg *pg)
+{
+	for (const struct missing_item *item; (item = next_object(pg));) {
+		struct master *master = master_get(pg);
+		resources_t cost = master_chunk_cost(master, true, 1);
+
+		if (!master_admits(master, &cost))
+			return false;
+		move_past(&pg->recovery.cursor, item->missing.object);
+		object_task_start(pg, item->missing.object);
+	}
+	return true;
+}
+
+static void note_idle(struct pg *pg)
 {
 	struct pg_service *service = pg->service;
+	struct peering_step step = pg_step(service);
+	uint32_t unfound = pg->peering.copy.missing.unfound_count;
+
+	peering_note_recovered(&pg->peering, &step);
+	pg_flush(pg, NULL);
+	pg->recovery.stalled = unfound || pg->recovery.out_of_room;
+	FOR_EACH(member, pg->peering.members)
+		if (member->backfill.phase != BACKFILL_NOT_NEEDED &&
+		    member->backfill.pending.count <= unfound)
+			pg->recovery.stalled = false;
+	if (pg->peering.clean || pg->peering.wants_pg_temp || unfound)
+		io_defer(service->io, &service->report);
+	if (!pg->recovery.master || job_has_work(pg))
+		return;
+	log_info("pg " PG_FORMAT " is recovered: %" PRIu64 " objects were copied, with %" PRIu64
+		 " bytes",
+		 PG_ARG(pg->peering.id), pg->recovery.master->done.objects,
+		 pg->recovery.master->done.bytes);
+	master_end(pg, true);
+}
+
+static void advance(struct pg *pg)
+{
+	struct master *master = pg->recovery.master;
 
 	if (pg->peering.state == PEERING_DELETING && !pg->recovery.removing)
 		removal_task_start(pg);
-	if (!peering_is_done(&pg->peering) || pg->peering.clean)
-		return false;
-	if (start_next_object(pg))
-		return true;
+	if ((master && !master_resume(master)) || !peering_is_done(&pg->peering) ||
+	    pg->peering.clean)
+		return;
+	pg->recovery.stalled = false;
+	if (!start_objects(pg))
+		return;
 	/* The primary comes first. */
 	if (pg->peering.copy.missing.count == pg->peering.copy.missing.unfound_count)
 		FOR_EACH(member, pg->peering.members)
 			backfill_task_advance(pg, member);
-	if (LIST_EMPTY(&pg->recovery.tasks)) {
-		struct peering_step step = pg_step(service);
-
-		peering_note_recovered(&pg->peering, &step);
-		pg_flush(pg, NULL);
-		if (pg->peering.clean || pg->peering.wants_pg_temp ||
-		    pg->peering.copy.missing.unfound_count)
-			io_defer(service->io, &service->report);
-	}
-	return false;
+	if (LIST_EMPTY(&pg->recovery.tasks))
+		note_idle(pg);
 }
 
-/* PGs take turns, an object at a time. The urgent ones are at the front. */
 void recovery_run(struct pg_service *service)
 {
 	struct pg *pg;
@@ -102,14 +132,11 @@ void recovery_run(struct pg_service *service)
 	while ((pg = TAILQ_FIRST(&service->recovering))) {
 		bool urgent = pg->recovery.urgent;
 
-		if (!urgent && service->recovery_tasks >= service->options->osd_recovery_max_active)
-			break;
 		TAILQ_REMOVE(&service->recovering, pg, recovery.link);
 		pg->recovery.queued = pg->recovery.urgent = false;
 		if (urgent && peering_is_done(&pg->peering))
 			start_urgent(pg);
-		if (urgent || advance(pg))
-			pg_wake_recovery(pg, false);
+		advance(pg);
 	}
 	io_cancel(service->io, &service->recover);
 }
@@ -117,8 +144,9 @@ void recovery_run(struct pg_service *service)
 void recovery_drop_all(struct pg *pg)
 {
 	object_tasks_drop(pg);
+	master_end(pg, false);
 	pg->recovery.cursor.length = 0;
-	pg->recovery.removing = false;
+	pg->recovery.removing = pg->recovery.stalled = false;
 	pg_wake_recovery(pg, false);
 }
 
@@ -126,6 +154,8 @@ static void start_over(struct pg *pg)
 {
 	pg->recovery.cursor.length = 0;
 	pg_wake_recovery(pg, true);
+	if (pg->recovery.master)
+		node_manager_report_soon(pg->service->node_manager);
 }
 
 void recovery_note_source(struct pg *pg)

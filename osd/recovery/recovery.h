@@ -1,10 +1,18 @@
 /*
  * An OSD's background work: recovery from the log, backfill, and the removal of strays. Each is a
- * task that keeps its place in a cursor. This starts them, as far as the OSD's slots allow.
+ * task that keeps its place in a cursor. This starts them, as far as the PG's containers allow.
  */
 #pragma once
 
 #include "osd/ops/pg.h"
+
+void recovery_init(struct pg_service *service);
+/* After the io has halted. */
+void recovery_destroy(struct pg_service *service);
+void recovery_tick(struct pg_service *service);
+/* The session with the monitors or this OSD's incarnation is new, so the manager knows nothing. */
+void recovery_note_manager(struct pg_service *service);
+void recovery_take_grants(struct pg_service *service, const node_grants_t *grants);
 
 /* Runs as the service's `recover` task. */
 void recovery_run(struct pg_service *service);

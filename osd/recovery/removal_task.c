@@ -4,7 +4,8 @@
 #include "osd/recovery/tasks.h"
 
 enum {
-	PAGE_OBJECTS = 256
+	MAX_PAGE_OBJECTS = 256,
+	PAGES_PER_SECOND = 10 /* at least, so that a small grant is spent evenly */
 };
 
 struct removal_task {
@@ -15,6 +16,7 @@ struct removal_task {
 	uint32_t removed; /* of the page */
 	struct store_object *object;
 	struct store_waiter waiter;
+	struct paced_step step;
 };
 
 static void free_task(struct pg_work *work)
@@ -32,8 +34,7 @@ static void end_task(struct removal_task *task)
 
 	if (task->object)
 		store_release(service->store, task->object);
-	service->recovery_tasks--;
-	io_defer(service->io, &service->recover);
+
 	pg_work_end(&task->work);
 }
 
@@ -51,6 +52,28 @@ static void remove_held(struct removal_task *task)
 }
 
 static void list_page(struct store_waiter *waiter);
+
+/* A page waits for the one before, which keeps the journal free for clients. */
+static void await_journal(struct paced_step *step)
+{
+	struct removal_task *task = container_of(step, struct removal_task, step);
+
+	task->waiter.done = list_page;
+	store_commit(task->work.pg->service->store, &task->waiter);
+}
+
+static void request_page(struct removal_task *task)
+{
+	struct master *master = master_get(task->work.pg);
+	uint64_t objects = master->buckets.grant.of[RESOURCE_DISK_OPS] / PAGES_PER_SECOND;
+	resources_t cost = { .of[RESOURCE_DISK_OPS] = MIN(objects + 1, MAX_PAGE_OBJECTS) };
+
+	master->done.objects += task->removed;
+	master_settle(master, &task->step,
+		      &(resources_t){ .of[RESOURCE_DISK_OPS] = task->removed });
+	if (master_request(master, &task->step, &cost))
+		await_journal(&task->step);
+}
 
 static void remove_page(struct store_waiter *waiter)
 {
@@ -79,11 +102,11 @@ static void remove_page(struct store_waiter *waiter)
 
 		task->cursor.length = 0;
 		bytes_copy(must(builder_extend(&task->cursor, last.length)), last);
-		/* The next page waits for this one, which keeps the journal free for clients. */
-		waiter->done = list_page;
-		store_commit(pg->service->store, waiter);
+		request_page(task);
 	} else {
 		log_debug("pg " PG_FORMAT " is removed", PG_ARG(pg->peering.id));
+		master_get(pg)->done.objects += task->removed;
+		master_end(pg, true);
 		pg_remove(pg);
 		end_task(task);
 	}
@@ -105,7 +128,7 @@ static void list_page(struct store_waiter *waiter)
 		.start = task->cursor.length ? builder_bytes(&task->cursor)
 					     : RANGE_START(task->range),
 		.end = RANGE_END(task->range),
-		.max_entries = PAGE_OBJECTS,
+		.max_entries = (uint32_t)task->step.cost.of[RESOURCE_DISK_OPS],
 		.max_bytes = UINT32_MAX,
 		.done = on_page,
 	};
@@ -119,8 +142,8 @@ void removal_task_start(struct pg *pg)
 
 	pg_work_begin(&task->work, pg, free_task);
 	pg->recovery.removing = true;
-	pg->service->recovery_tasks++;
+
 	task->range = pg_key_range(pg->peering.id, pg->peering.copy.pg_count);
-	task->waiter.done = list_page;
-	store_commit(pg->service->store, &task->waiter);
+	task->step.resume = await_journal;
+	request_page(task);
 }

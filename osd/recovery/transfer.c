@@ -1,9 +1,11 @@
 /*
- * Copies an object a chunk at a time. The first chunk replaces whatever was there, and only the
- * last gives the object its version, so a copy that was cut short never passes for the real thing.
+ * Copies an object a chunk at a time. The first chunk takes away the version that was there, and
+ * only the last gives the object its new one, so a copy that was cut short never passes for the
+ * real thing.
  */
 #include "common/base/log.h"
 #include "common/base/object_key.h"
+#include "osd/pg/delta.h"
 #include "osd/recovery/tasks.h"
 
 enum {
@@ -18,6 +20,7 @@ struct chunk_reader {
 	struct store_waiter loaded;
 	struct store_query data, omap;
 	uint32_t queries;
+	bool ends_data, on_disk;
 };
 
 static void free_reader(struct pg_work *work)
@@ -63,9 +66,28 @@ static int check_version(const struct chunk_reader *reader)
 		       : -ENOENT;
 }
 
-static bool reads_omap(const struct chunk_reader *reader)
+static bool is_delta(const transfer_t *transfer)
 {
-	return reader->data.offset + reader->data.length >= reader->object->size;
+	return transfer->delta.base.counter != 0;
+}
+
+static struct gauge *disk_gauge(const struct pg *pg)
+{
+	return &pg->service->node_manager->capacity.disk;
+}
+
+static void describe_start(const struct chunk_reader *reader, mutation_list_t *mutations)
+{
+	const struct store_object *object = reader->object;
+	const delta_t *delta = &reader->transfer->delta;
+
+	if (is_delta(reader->transfer) && delta->keep < object->size)
+		APPEND(*mutations,
+		       (mutation_t){ .kind = MUTATION_TRUNCATE, .offset = delta->keep });
+	if (delta->omap)
+		APPEND(*mutations, (mutation_t){ .kind = MUTATION_CLEAR_OMAP });
+	APPEND(*mutations, (mutation_t){ .kind = MUTATION_TRUNCATE, .offset = object->size });
+	APPEND(*mutations, (mutation_t){ .kind = MUTATION_SET_XATTRS, .pairs = object->xattrs });
 }
 
 static void describe_chunk(const struct chunk_reader *reader, pg_push_t *push,
@@ -76,12 +98,8 @@ static void describe_chunk(const struct chunk_reader *reader, pg_push_t *push,
 	copy_cursor_t *cursor = &push->transfer.cursor;
 	pair_list_t pairs = reader->omap.pairs;
 
-	if (!cursor->begun) {
-		APPEND(*mutations,
-		       (mutation_t){ .kind = MUTATION_TRUNCATE, .offset = object->size });
-		APPEND(*mutations,
-		       (mutation_t){ .kind = MUTATION_SET_XATTRS, .pairs = object->xattrs });
-	}
+	if (!cursor->begun)
+		describe_start(reader, mutations);
 	APPEND(*mutations, (mutation_t){ MUTATION_WRITE,
 					 reader->data.length ? reader->data.offset : 0,
 					 reader->data.length,
@@ -95,7 +113,10 @@ static void describe_chunk(const struct chunk_reader *reader, pg_push_t *push,
 		cursor->omap_from = builder_bytes(omap_from);
 	}
 	cursor->offset = reader->data.offset + reader->data.length;
-	cursor->finished = reads_omap(reader) && !reader->omap.more;
+	cursor->moved = reader->data.length;
+	FOR_EACH(pair, pairs)
+		cursor->moved += pair->key.length + pair->value.length;
+	cursor->finished = reader->ends_data && !reader->omap.more;
 	push->change.mtime_ns = object->mtime_ns;
 	if (cursor->finished)
 		push->change.version = object->version;
@@ -107,12 +128,13 @@ static void send_chunk(struct chunk_reader *reader)
 	pg_push_t push = { .header = recovery_header(pg), .transfer = *reader->transfer };
 	struct builder omap_from = { 0 };
 
-	if (!push.transfer.cursor.begun)
+	if (!push.transfer.cursor.begun && !is_delta(&push.transfer))
 		APPEND(push.change.mutations, (mutation_t){ .kind = MUTATION_REMOVE });
 	if (deletes(&push.transfer))
 		push.transfer.cursor.finished = true;
 	else
 		describe_chunk(reader, &push, &omap_from);
+	push.first = !push.transfer.cursor.begun;
 	push.transfer.cursor.begun = true;
 	FOR_EACH(target, *reader->targets) {
 		if (target->osd == pg->service->self.osd)
@@ -129,6 +151,9 @@ static void finish_reading(struct chunk_reader *reader)
 {
 	if (reader->queries)
 		return;
+	if (reader->on_disk)
+		gauge_end(disk_gauge(reader->work.pg), io_now(reader->work.pg->service->io),
+			  reader->data.length);
 	if (!pg_work_is_stale(&reader->work)) {
 		/* A stray may have begun to delete meanwhile. */
 		int err = check_version(reader);
@@ -159,27 +184,44 @@ static void on_omap(struct store_query *query)
 	note_answer(container_of(query, struct chunk_reader, omap));
 }
 
+/* The next data to send from `offset` on. It is empty, at the object's end, if none is left. */
+static struct byte_range next_data(const struct chunk_reader *reader, uint32_t offset)
+{
+	struct store_object *object = reader->object;
+
+	if (is_delta(reader->transfer))
+		return delta_next(&reader->transfer->delta, offset, object->size);
+	offset =
+		store_skip_hole(reader->work.pg->service->store, object, MIN(offset, object->size));
+	return (struct byte_range){ offset, object->size - offset };
+}
+
 static void start_queries(struct chunk_reader *reader)
 {
 	struct pg_service *service = reader->work.pg->service;
 	struct store_object *object = reader->object;
 	const copy_cursor_t *cursor = &reader->transfer->cursor;
-	uint32_t most = (uint32_t)service->options->osd_recovery_max_chunk;
-	uint32_t offset =
-		store_skip_hole(service->store, object, MIN(cursor->offset, object->size));
+	uint32_t most = MIN(MAX(reader->transfer->most, BLOCK_BYTES),
+			    service->options->osd_recovery_max_chunk);
+	struct byte_range range = next_data(reader, cursor->offset);
 
 	reader->data = (struct store_query){ .kind = STORE_READ,
-					     .offset = offset,
-					     .length = MIN(object->size - offset, most),
+					     .offset = range.offset,
+					     .length = MIN(range.length, most),
 					     .done = on_data };
 	reader->omap = (struct store_query){ .kind = STORE_OMAP_SCAN,
 					     .start = cursor->omap_from,
 					     .max_entries = OMAP_CHUNK_ENTRIES,
-					     .max_bytes = most,
+					     .max_bytes = MAX(most - reader->data.length, 1),
 					     .done = on_omap };
 	reader->queries += !store_query(service->store, object, &reader->data);
-	if (reads_omap(reader))
+	reader->ends_data =
+		range.length <= most && !next_data(reader, range.offset + range.length).length;
+	if (reader->ends_data && (!is_delta(reader->transfer) || reader->transfer->delta.omap))
 		reader->queries += !store_query(service->store, object, &reader->omap);
+	reader->on_disk = reader->queries > 0;
+	if (reader->on_disk)
+		gauge_begin(disk_gauge(reader->work.pg), io_now(service->io));
 }
 
 static void read_chunk(struct store_waiter *loaded)
@@ -224,7 +266,7 @@ struct chunk_writer {
 	pg_push_t *push;
 	struct chain data;
 	struct store_object *object;
-	struct store_waiter loaded;
+	struct store_waiter loaded, durable;
 };
 
 static void free_writer(struct pg_work *work)
@@ -236,6 +278,21 @@ static void free_writer(struct pg_work *work)
 	free(writer);
 }
 
+static void on_written(struct store_waiter *durable)
+{
+	struct chunk_writer *writer = container_of(durable, struct chunk_writer, durable);
+
+	gauge_end(disk_gauge(writer->work.pg), io_now(writer->work.pg->service->io),
+		  writer->data.length);
+	pg_work_end(&writer->work);
+}
+
+static bool lacks_base(const struct store_object *object, const pg_push_t *push)
+{
+	return push->first && is_delta(&push->transfer) &&
+	       !(object->exists && eversion_equal(object->version, push->transfer.delta.base));
+}
+
 static void write_chunk(struct store_waiter *loaded)
 {
 	struct chunk_writer *writer = container_of(loaded, struct chunk_writer, loaded);
@@ -245,15 +302,23 @@ static void write_chunk(struct store_waiter *loaded)
 
 	if (writer->object->error) {
 		service->fail(service, "an object's entry in the index cannot be read");
-	} else if (!pg_work_is_stale(&writer->work)) {
+	} else if (pg_work_is_stale(&writer->work)) {
+		/* The next interval copies it again. */
+	} else if (lacks_base(writer->object, writer->push)) {
+		tell_primary(pg, transfer, -ESTALE);
+	} else {
 		store_change(service->store, pg->stored, writer->object, &writer->push->change,
 			     &writer->data, false);
 		copy_note_chunk(&pg->peering.copy, transfer->object, transfer->cursor.finished,
 				&service->actions);
 		tell_primary(pg, transfer, 0);
+		gauge_begin(disk_gauge(pg), io_now(service->io));
+		writer->durable.done = on_written;
+		store_commit(service->store, &writer->durable);
 	}
 	store_release(service->store, writer->object);
-	pg_work_end(&writer->work);
+	if (!writer->durable.done)
+		pg_work_end(&writer->work);
 }
 
 void transfer_receive(struct pg *pg, const pg_push_t *push, struct chain *data)

@@ -98,7 +98,7 @@ class LastCopy(ClusterTest):
     def setUp(self) -> None:
         super().setUp()
         cluster = self.cluster
-        cluster.create(osds=2, osd_recovery_max_active=1)
+        cluster.create(osds=2, osd_recovery_disk_ops=10)
         cluster.create_pool(pgs=1, size=2)
         cluster.tool("pool", "set", POOL, "min_size", 1)
         self.pg = cluster.pgs()[0]["pgid"]
@@ -115,12 +115,10 @@ class LastCopy(ClusterTest):
             return any(peer["osd"] == 0 and 0 < peer["missing"] < len(self.new)
                        for peer in pg.get("peers", []))
 
-        # One object at a time over a slow link: the log arrives long before most of the data.
-        self.cluster.fault("delay", "osd.0", "osd.1", "--delay", "150ms")
+        # At ten objects a second, the log arrives long before most of the data.
         self.cluster.start("osd.0")
         until(has_begun, "osd.0 has recovered some objects")
         self.cluster.kill("osd.1")
-        self.cluster.fault("heal")
         until(lambda: self.cluster.pgs()[0]["unfound"], "objects are unfound")
         listing = self.cluster.report("pg", "list-unfound", self.pg)
         self.assertEqual(listing["might_have_unfound"], [1])

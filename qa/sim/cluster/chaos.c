@@ -72,7 +72,12 @@ static void draw_options(struct sim *sim, struct options *options)
 	options->mon_min_osdmap_epochs = PICK(sim, 1, 3, 10, 500);
 	options->osd_min_pg_log_entries = PICK(sim, 1, 3, 10, 250);
 	options->osd_max_pg_log_entries = options->osd_min_pg_log_entries * PICK(sim, 1, 3, 30);
-	options->osd_recovery_max_active = PICK(sim, 1, 2, 64);
+	options->osd_backfill_scan_max = PICK(sim, 4, 8, 256);
+	options->osd_async_recovery_min_cost = PICK(sim, 1, 3, 100);
+	options->osd_recovery_disk_ops = PICK(sim, 0, 0, 300);
+	options->osd_recovery_client_latency = MILLISECONDS(PICK(sim, 1, 10));
+	options->osd_recovery_source_timeout = MILLISECONDS(PICK(sim, 5, 1000));
+	options->mon_container_term = MILLISECONDS(PICK(sim, 10, 1000));
 	options->osd_recovery_max_chunk = KIB(PICK(sim, 4, 16, 1024));
 	options->osd_journal_size = KIB(PICK(sim, 128, 256, 1024));
 	options->osd_memory_target = MIB(PICK(sim, 1, 1, 64));

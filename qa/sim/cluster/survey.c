@@ -2,6 +2,7 @@
 
 #include "osd/daemon.h"
 #include "osd/ops/status.h"
+#include "osd/recovery/master.h"
 #include "qa/sim/cluster/maps.h"
 #include "qa/sim/cluster/timeline.h"
 
@@ -102,8 +103,10 @@ static bool osd_is_at_rest(struct node *node, struct error *why)
 			return BECAUSE(why, "%s keeps a stray of pg " PG_FORMAT, node->name,
 				       PG_ARG(pg->peering.id));
 	}
-	if (service->request_bytes || service->unstable.bytes || service->recovery_tasks ||
-	    !TAILQ_EMPTY(&node->osd->held))
+	if (service->request_bytes || service->unstable.bytes ||
+	    !TAILQ_EMPTY(&service->node_manager->masters) ||
+	    service->node_manager->capacity.disk.outstanding ||
+	    service->node_manager->capacity.network.outstanding || !TAILQ_EMPTY(&node->osd->held))
 		return BECAUSE(why, "%s still counts requests, messages or tasks", node->name);
 	return true;
 }

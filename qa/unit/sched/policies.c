@@ -174,7 +174,7 @@ static void expect_place(const char *script, const char *user, const char *group
 	struct sched_request request = { .size = UNITS(1), .wanted = 1 };
 
 	ck_assert_str_eq(yard_queue_of(yard_submit(yard, user, group, asked, request)), queue);
-	ck_assert_uint_eq(yard->sched->rejected, !strcmp(queue, "none"));
+	ck_assert_uint_eq(yard->sched->rejected_count, !strcmp(queue, "none"));
 	yard_close(yard);
 }
 

@@ -111,14 +111,17 @@ const char *desk_down(const struct desk *desk)
 
 int desk_run(struct desk *desk, const char *json)
 {
+	struct resource_manager manager;
 	struct cluster_view view = { &desk->options,  &desk->raft,  &desk->state, &desk->pgs,
-				     &desk->detector, desk->now_ns, NULL };
+				     &desk->detector, desk->now_ns, NULL,	  &manager };
 	char *text = requote(json);
 
 	command_free(&desk->command);
 	command_parse(&desk->command, bytes_of_string(text));
 	free(text);
+	manager_init(&manager, NULL, SECONDS(1), desk->now_ns);
 	command_run(&desk->command, &view, &desk->draft);
+	manager_free(&manager);
 	if (desk->command.result)
 		ck_assert(draft_is_empty(&desk->draft));
 	desk_commit(desk);

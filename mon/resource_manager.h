@@ -1,0 +1,77 @@
+/*
+ * Turns the OSDs' reports into the scheduler's nodes and applications, and its containers into
+ * grants. Pure, and never stored: a new leader starts empty, and the next reports fill it.
+ */
+#pragma once
+
+#include "common/map/osdmap.h"
+#include "common/sched/sched.h"
+
+enum {
+	JOB_HISTORY = 256,
+	GRANTS_PER_TURN = 64 /* how many OSDs one turn of the loop should send theirs */
+};
+
+extern const char *const job_kind_names[JOB_KINDS];
+
+struct job {
+	struct sched_app app;
+	job_report_t report; /* without its lists */
+	struct managed_node *node;
+	uint64_t started_ns;
+	uint64_t seen;	  /* the last of its node's reports that named it */
+	uint64_t told_in; /* the first grants that show its containers as they are */
+	UT_hash_handle hh;
+};
+
+struct managed_node {
+	incarnation_t who;
+	resources_t capacity, offered;
+	struct job *jobs; /* by PG */
+	work_t left;
+	uint32_t limited_by[JOB_LIMITS]; /* how many jobs each holds up */
+	uint64_t heard_ns, report_sent_ns, reports, sequence;
+	bool owed; /* it is to be sent its grants */
+	TAILQ_ENTRY(managed_node) owed_link;
+};
+
+struct past_job {
+	job_report_t report;
+	osd_id_t osd;
+	bytes_t *queue;
+	uint64_t started_ns, ended_ns;
+};
+
+struct resource_manager {
+	struct sched *sched;
+	uint64_t term_ns;
+	struct {
+		struct managed_node **items; /* by id, with gaps */
+		uint32_t count;
+	} nodes;
+	TAILQ_HEAD(, managed_node) owed;
+	job_grant_list_t grants;
+	uint64_t ticked_ns;
+
+	struct past_job history[JOB_HISTORY]; /* a ring */
+	uint64_t jobs_ended;
+	/* All the work that was reported done, now and at two earlier times. */
+	work_t done, done_then[2];
+	uint64_t then_ns[2];
+};
+
+/* After `term_ns`, a container is shared out anew. `config` may be NULL. */
+void manager_init(struct resource_manager *manager, const sched_config_t *config, uint64_t term_ns,
+		  uint64_t now_ns);
+void manager_free(struct resource_manager *manager);
+
+void manager_follow_map(struct resource_manager *manager, const osdmap_t *map);
+/* Returns -EINVAL for a report that no OSD should send. */
+int manager_report(struct resource_manager *manager, const osdmap_t *map, osd_id_t osd,
+		   const node_report_t *report, uint64_t now_ns);
+void manager_tick(struct resource_manager *manager, uint64_t now_ns);
+
+/* Schedules for a millisecond or two at most. Returns whether more is due. */
+bool manager_run(struct resource_manager *manager, uint64_t now_ns);
+/* The next OSD that is owed its grants, or NO_OSD. They hold until the next call. */
+osd_id_t manager_next_grants(struct resource_manager *manager, node_grants_t *grants);

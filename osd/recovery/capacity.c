@@ -1,0 +1,123 @@
+#include "osd/recovery/capacity.h"
+
+#define SAMPLE_NS MILLISECONDS(20)
+/* Operations up to this size measure the rate of operations, and larger ones that of bytes. */
+#define SMALL_OP_BYTES KIB(64)
+/* An estimate starts high, and each slower sample takes it down by up to a quarter. */
+#define FIRST_OPS 100e3
+#define FIRST_BYTES 2e9
+#define DECAY 0.75
+/* More is offered than was seen, or a faster device could never show itself. */
+#define HEADROOM 2
+#define LEAST_PART (1.0 / 256)
+#define LEAST_MEMORY_PART (1.0 / 8)
+#define TOLERATED_SLOWDOWN 3
+#define TOLERATED_SLOW_PART 0.02
+
+void gauge_begin(struct gauge *gauge, uint64_t now_ns)
+{
+	if (!gauge->outstanding++)
+		gauge->counted_until_ns = now_ns;
+	gauge->used = true;
+}
+
+void gauge_end(struct gauge *gauge, uint64_t now_ns, uint64_t bytes)
+{
+	gauge->outstanding--;
+	gauge->busy_ns += now_ns - gauge->counted_until_ns;
+	gauge->counted_until_ns = now_ns;
+	gauge->ops++;
+	gauge->bytes += bytes;
+	if (gauge->busy_ns < SAMPLE_NS)
+		return;
+
+	bool small = gauge->bytes < gauge->ops * SMALL_OP_BYTES;
+	double *estimate = small ? &gauge->ops_per_second : &gauge->bytes_per_second;
+	double sample =
+		(double)(small ? gauge->ops : gauge->bytes) * SECONDS(1) / (double)gauge->busy_ns;
+
+	*estimate = MAX(sample, *estimate * DECAY);
+	gauge->busy_ns = gauge->ops = gauge->bytes = 0;
+}
+
+void capacity_init(struct capacity *capacity, const struct options *options)
+{
+	struct gauge unmeasured = { .ops_per_second = FIRST_OPS, .bytes_per_second = FIRST_BYTES };
+
+	*capacity = (struct capacity){ options, unmeasured, unmeasured, .offered_part = 1 };
+}
+
+static bool take_use(struct gauge *gauge)
+{
+	bool used = gauge->used;
+
+	gauge->used = gauge->outstanding > 0;
+	return used;
+}
+
+void capacity_steer(struct capacity *capacity, struct client_latency *latency)
+{
+	uint64_t target_ns = capacity->options->osd_recovery_client_latency;
+	bool disk_used = take_use(&capacity->disk), network_used = take_use(&capacity->network);
+	bool working = disk_used || network_used;
+	bool suffering = (double)latency->slow_count > (double)latency->count * TOLERATED_SLOW_PART;
+	double part = capacity->offered_part;
+
+	/* What is left when background work has all but stopped is the clients' own doing. */
+	if (latency->count && (!working || part == LEAST_PART))
+		capacity->calm_ns +=
+			((double)latency->sum_ns / (double)latency->count - capacity->calm_ns) / 8;
+	if (working && suffering && target_ns)
+		part /= 2;
+	else
+		part *= latency->count ? 1.25 : 2;
+	capacity->offered_part = MIN(MAX(part, LEAST_PART), 1);
+	*latency = (struct client_latency){
+		.slow_ns = MAX(target_ns, (uint64_t)(capacity->calm_ns * TOLERATED_SLOWDOWN))
+	};
+}
+
+static uint64_t set_or_measured(uint64_t set, double measured, uint64_t least)
+{
+	return set ? set : MAX((uint64_t)(measured * HEADROOM), least);
+}
+
+resources_t capacity_total(const struct capacity *capacity)
+{
+	const struct options *options = capacity->options;
+
+	return (resources_t){ {
+		set_or_measured(options->osd_recovery_disk_ops, capacity->disk.ops_per_second,
+				options->osd_recovery_min_ops),
+		set_or_measured(options->osd_recovery_disk_bytes, capacity->disk.bytes_per_second,
+				options->osd_recovery_min_bytes),
+		set_or_measured(options->osd_recovery_network_bytes,
+				capacity->network.bytes_per_second,
+				options->osd_recovery_min_bytes),
+		options->osd_recovery_memory,
+	} };
+}
+
+resources_t capacity_minimum(const struct capacity *capacity)
+{
+	const struct options *options = capacity->options;
+	resources_t total = capacity_total(capacity);
+	resources_t minimum = { { options->osd_recovery_min_ops, options->osd_recovery_min_bytes,
+				  options->osd_recovery_min_bytes,
+				  (uint64_t)((double)options->osd_recovery_memory *
+					     LEAST_MEMORY_PART) } };
+
+	FOR_EACH_RESOURCE(r)
+		minimum.of[r] = MIN(minimum.of[r], total.of[r]);
+	return minimum;
+}
+
+resources_t capacity_offered(const struct capacity *capacity)
+{
+	resources_t total = capacity_total(capacity), minimum = capacity_minimum(capacity);
+	resources_t offered = resources_scaled(&total, capacity->offered_part);
+
+	FOR_EACH_RESOURCE(r)
+		offered.of[r] = MAX(offered.of[r], minimum.of[r]);
+	return offered;
+}
