@@ -15,6 +15,14 @@ enum {
 	MAX_HANDSHAKE_BYTES = 2048 /* that one end may send */
 };
 
+/* The places of a hello's bytes. The rest are sent as zero and ignored. */
+enum {
+	HELLO_OLDEST_VERSION,
+	HELLO_NEWEST_VERSION,
+	HELLO_LANE, /* the connecting end chooses */
+	HELLO_SECURE
+};
+
 struct handshake {
 	const credential_t *credential; /* NULL at the accepting end */
 	/* For the accepting end: the key that an encoded identity must prove, or an error. */

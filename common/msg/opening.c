@@ -6,14 +6,6 @@ enum {
 	NEWEST_WIRE_VERSION = 1
 };
 
-/* The places of a hello's bytes. The rest are sent as zero and ignored. */
-enum {
-	HELLO_OLDEST_VERSION,
-	HELLO_NEWEST_VERSION,
-	HELLO_LANE, /* the connecting end chooses */
-	HELLO_SECURE
-};
-
 struct opening {
 	struct handshake handshake;
 	struct connection *connection;

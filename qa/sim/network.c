@@ -56,7 +56,8 @@ struct endpoint {
 struct connection {
 	struct sim *sim;
 	struct sim_event keepalive;
-	struct endpoint ends[2]; /* the one that connects comes first */
+	uint8_t first_bytes[8], first_length; /* from the end that connects */
+	struct endpoint ends[2];	      /* the one that connects comes first */
 	TAILQ_ENTRY(connection) link;
 };
 
@@ -262,11 +263,20 @@ static void bytes_arrive(struct endpoint *end)
 	}
 }
 
+static bool is_held(const struct link *link, const struct connection *connection)
+{
+	uint8_t value = connection->first_bytes[link->held_offset];
+
+	return link->held_offset < connection->first_length && value < 8 &&
+	       link->held_values >> value & 1;
+}
+
 static bool is_blocked(struct endpoint *end)
 {
 	enum sim_link state = link_from(end)->state;
 
 	return state == SIM_LINK_CUT || !end->peer->machine->powered ||
+	       is_held(link_from(end), end->connection) ||
 	       (state == SIM_LINK_SMALL_ONLY &&
 		end->out.travelling - end->out.arrived > SMALL_TRANSFER_BYTES);
 }
@@ -458,6 +468,13 @@ ssize_t network_receive(struct io_socket *socket, const struct iovec *iov, int c
 	return (ssize_t)length;
 }
 
+static void note_first_bytes(struct connection *connection, bytes_t sent)
+{
+	sent.length = MIN(sent.length, sizeof(connection->first_bytes) - connection->first_length);
+	connection->first_length +=
+		bytes_copy(connection->first_bytes + connection->first_length, sent).length;
+}
+
 ssize_t network_send(struct io_socket *socket, const struct iovec *iov, int count)
 {
 	struct endpoint *end = endpoint_of(socket);
@@ -485,6 +502,8 @@ ssize_t network_send(struct io_socket *socket, const struct iovec *iov, int coun
 
 		done += bytes_copy(to + done, part).length;
 	}
+	if (end == end->connection->ends)
+		note_first_bytes(end->connection, bytes_of(to, length));
 	if (sim->digest_traffic)
 		sim_mix_digest(sim, crc32c(0, to, length));
 	depart(end);
@@ -575,6 +594,15 @@ void sim_set_link(struct sim_machine *from, struct sim_machine *to, enum sim_lin
 void sim_delay_link(struct sim_machine *from, struct sim_machine *to, uint64_t extra_ns)
 {
 	from->links[to->index].extra_ns = extra_ns;
+}
+
+void sim_hold_connections(struct sim_machine *from, struct sim_machine *to, unsigned offset,
+			  uint8_t values)
+{
+	INVARIANT(offset < 8);
+	from->links[to->index].held_offset = offset;
+	from->links[to->index].held_values = values;
+	network_retry(from->sim);
 }
 
 void sim_heal_network(struct sim *sim)

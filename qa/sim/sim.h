@@ -111,6 +111,12 @@ enum sim_link {
 };
 void sim_set_link(struct sim_machine *from, struct sim_machine *to, enum sim_link link);
 void sim_delay_link(struct sim_machine *from, struct sim_machine *to, uint64_t extra_ns);
+/*
+ * Cuts the link for some connections only: those whose first bytes have, at `offset` (below 8), a
+ * number whose bit is in `values`. No values end it.
+ */
+void sim_hold_connections(struct sim_machine *from, struct sim_machine *to, unsigned offset,
+			  uint8_t values);
 /* Opens every link and ends every extra delay. */
 void sim_heal_network(struct sim *sim);
 /* Resets each connection between two machines with this chance. Bytes on their way are lost. */

@@ -13,6 +13,7 @@ struct link {
 	enum sim_link state;
 	uint64_t extra_ns;
 	struct tripwire reset, corrupt;
+	uint8_t held_offset, held_values;
 };
 
 struct sim_machine {

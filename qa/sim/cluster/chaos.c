@@ -18,6 +18,7 @@
 enum {
 	BURSTS_PER_RUN = 110,
 	TLS_PERCENT = 1,
+	RECKLESS_PERCENT = 8,
 	CROWDED_PERCENT = 2,
 	CROWDED_OBJECTS = 800 /* several pages of a backfill or a removal */
 };
@@ -150,7 +151,12 @@ static void begin_episode(struct sim_event *event)
 	struct node *victim = chaos->victim ? chaos->victim : pick_victim(chaos);
 	const struct episode *episode = pick_episode(chaos, victim);
 
-	if (episode)
+	if (chaos->victim && victim->kind == NODE_OSD &&
+	    survey_states(victim) & PG_STATE_BACKFILLING && sim_chance(stage->sim, 50))
+		stage_outrun_writes(stage, victim);
+	else if (stage->reckless && sim_chance(stage->sim, 35))
+		stage_destroy(stage);
+	else if (episode)
 		episode->begin(stage, victim);
 	chaos->victim = NULL;
 	if (chaos->episodes_left && sim_chance(stage->sim, 60))
@@ -246,6 +252,9 @@ void chaos_run(struct sim *sim)
 	chaos.episodes_left = sim_between(sim, 4, 14);
 	for (unsigned i = 0, percent = PICK(sim, 25, 50, 100); i < episode_count; i++)
 		chaos.chosen |= (uint64_t)sim_chance(sim, percent) << i;
+	chaos.stage.reckless = sim_chance(sim, RECKLESS_PERCENT);
+	if (chaos.stage.reckless && plan.min_size > 1)
+		chaos.stage.doomed = node_bit(stage_pick(&chaos.stage, cluster->of_kind[NODE_OSD]));
 	cluster_boot(cluster, all_nodes(cluster));
 	begin_load(&chaos);
 	cluster->after_turn = lie_in_wait;
@@ -254,8 +263,8 @@ void chaos_run(struct sim *sim)
 	while (!chaos.over)
 		sim_step(sim);
 	stage_clear(&chaos.stage);
-	cluster_settle(cluster);
-	if (plan.pgs == 1 && sim_chance(sim, 10)) {
+	(chaos.stage.reckless ? cluster_settle_or_stick : cluster_settle)(cluster);
+	if (!chaos.stage.reckless && plan.pgs == 1 && sim_chance(sim, 10)) {
 		stage_misjudge_loss(&chaos.stage);
 		cluster_settle(cluster);
 	}

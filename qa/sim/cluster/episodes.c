@@ -192,6 +192,15 @@ static void spoil_links(struct stage *stage, struct node *victim)
 		interlude(stage, kind, FAULT_MEND, far, node_bit(victim));
 }
 
+static void hold_lane(struct stage *stage, struct node *victim)
+{
+	node_set ends[] = { node_bit(victim), some_of(stage, osds(stage)) };
+	bool inward = sim_chance(stage->sim, 50);
+
+	interlude(stage, FAULT_HOLD_CONTROL + sim_below(stage->sim, LANES), FAULT_MEND,
+		  ends[inward], ends[!inward]);
+}
+
 static void delay_links(struct stage *stage, struct node *victim)
 {
 	node_set ends[] = { node_bit(victim), far_side(stage) };
@@ -287,9 +296,31 @@ static void abandon_writes(struct stage *stage, struct node *victim)
 	later(stage, death_ns + absence_ns + MILLISECONDS(100), FAULT_START, stage->writers, 0);
 }
 
+void stage_outrun_writes(struct stage *stage, struct node *victim)
+{
+	struct cluster *cluster = stage->cluster;
+	struct node *writer = stage_pick(stage, stage->writers);
+	uint64_t death_ns = sim_between(stage->sim, 10, 100) * sim_tuning(stage->sim)->disk_ns;
+
+	if (!writer->process || !workload_has_spare_sessions(cluster))
+		return;
+	now(stage, FAULT_HOLD_DATA, node_bit(victim), osds(stage));
+	for (unsigned count = 8; count; count--)
+		workload_send(
+			writer,
+			workload_object(cluster, sim_below(stage->sim, cluster->plan.objects)),
+			(struct model_request){ 1, { { .code = STEP_REMOVE } } });
+	later(stage, death_ns, FAULT_KILL, node_bit(victim) | node_bit(writer), 0);
+	later(stage, death_ns, FAULT_RESET, node_bit(victim), osds(stage));
+	later(stage, death_ns, FAULT_MEND, node_bit(victim), osds(stage));
+	later(stage, death_ns + a_long_while(stage), FAULT_START,
+	      node_bit(victim) | node_bit(writer), 0);
+}
+
 static void set_pool(struct stage *stage, uint64_t delay_ns, enum fault_kind kind, uint64_t value)
 {
-	cue(stage, delay_ns, (struct fault){ .kind = kind, .amount = (int64_t)value });
+	if (!stage->doomed)
+		cue(stage, delay_ns, (struct fault){ .kind = kind, .amount = (int64_t)value });
 }
 
 /*
@@ -347,8 +378,16 @@ static void spoil_disk(struct stage *stage, struct node *victim)
 
 static void wipe(struct stage *stage, struct node *victim)
 {
-	if (watcher_can_spare_a_store(stage->cluster))
+	if (stage->reckless || watcher_can_spare_a_store(stage->cluster))
 		interlude(stage, FAULT_WIPE, FAULT_START, node_bit(victim), 0);
+}
+
+void stage_destroy(struct stage *stage)
+{
+	if (stage->doomed && sim_chance(stage->sim, 40))
+		now(stage, FAULT_MARK_LOST, stage->doomed, 0);
+	else
+		wipe(stage, stage_pick(stage, osds(stage)));
 }
 
 static void lose_renewals(struct stage *stage, struct node *victim)
@@ -419,6 +458,7 @@ const struct episode episodes[] = {
 	{ partition, 4, ANY },
 	{ spoil_links, 12, ANY },
 	{ delay_links, 4, ANY },
+	{ hold_lane, 8, OSD },
 	{ reset_links, 8, ANY },
 	{ depose, 8, OSD },
 	{ diverge, 8, OSD },

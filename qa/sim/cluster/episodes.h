@@ -17,6 +17,13 @@ struct stage {
 	uint64_t failover_ns; /* about how long it takes to replace a silent primary */
 	node_set readers;     /* the clients that never write */
 	node_set writers;
+	/*
+	 * In a reckless run stores are wiped at any time, so data may be destroyed. One OSD may
+	 * also be marked lost; as min_size then stays above 1, that never writes off a whole
+	 * interval.
+	 */
+	bool reckless;
+	node_set doomed;
 	TAILQ_HEAD(, cue) cues;
 };
 
@@ -36,5 +43,9 @@ struct node *stage_pick(struct stage *stage, node_set nodes);
  * settles.
  */
 void stage_misjudge_loss(struct stage *stage);
+/* For a primary that backfills: its cursor runs ahead of removals, which then die with it. */
+void stage_outrun_writes(struct stage *stage, struct node *victim);
+/* For a reckless run: wipes a store, or marks the doomed OSD lost. */
+void stage_destroy(struct stage *stage);
 /* Drops the faults that are yet to come. */
 void stage_clear(struct stage *stage);

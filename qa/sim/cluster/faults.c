@@ -1,5 +1,6 @@
 #include "qa/sim/cluster/faults.h"
 
+#include "common/msg/handshake.h"
 #include "osd/daemon.h"
 #include "qa/sim/cluster/operator.h"
 #include "qa/sim/cluster/timeline.h"
@@ -66,6 +67,12 @@ static void apply_to_link(struct sim_machine *a, struct sim_machine *b, const st
 	case FAULT_SMALL_ONLY:
 		set_both_links(a, b, SIM_LINK_SMALL_ONLY);
 		break;
+	case FAULT_HOLD_CONTROL:
+	case FAULT_HOLD_DATA:
+	case FAULT_HOLD_RECOVERY:
+		sim_hold_connections(a, b, HELLO_LANE,
+				     1 << (LANE_CONTROL + fault->kind - FAULT_HOLD_CONTROL));
+		break;
 	case FAULT_DELAY:
 		sim_delay_link(a, b, fault->amount);
 		break;
@@ -76,6 +83,8 @@ static void apply_to_link(struct sim_machine *a, struct sim_machine *b, const st
 		INVARIANT(fault->kind == FAULT_MEND);
 		sim_delay_link(a, b, 0);
 		sim_delay_link(b, a, 0);
+		sim_hold_connections(a, b, 0, 0);
+		sim_hold_connections(b, a, 0, 0);
 		set_both_links(a, b, SIM_LINK_OPEN);
 	}
 }

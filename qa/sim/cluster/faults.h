@@ -4,35 +4,38 @@
 #include "qa/sim/cluster/cluster.h"
 
 /* X(constant, word, operands): N is a set of nodes, T a time and # a number. */
-#define FAULTS(X)                              \
-	X(START, "start", "N")                 \
-	X(STOP, "stop", "N")                   \
-	X(KILL, "kill", "N")                   \
-	X(POWER_OFF, "power_off", "N")         \
-	X(WIPE, "wipe", "N")                   \
-	X(PAUSE, "pause", "N")                 \
-	X(RESUME, "resume", "N")               \
-	X(FREEZE, "freeze", "N")               \
-	X(THAW, "thaw", "N")                   \
-	X(CLOCK_RATE, "clock_rate", "N#")      \
-	X(JUMP_CLOCK, "jump_wall_clock", "NT") \
-	X(LOSE_RENEWAL, "lose_renewal", "NN")  \
-	X(HANG_DISK, "hang_disk", "N")         \
-	X(SLOW_DISK, "slow_disk", "NT")        \
-	X(FAIL_DISK, "fail_disk", "N")         \
-	X(MEND_DISK, "mend_disk", "N")         \
-	X(CUT, "cut", "NN")                    \
-	X(CUT_ONE_WAY, "cut_one_way", "NN")    \
-	X(REFUSE, "refuse", "NN")              \
-	X(SMALL_ONLY, "small_only", "NN")      \
-	X(DELAY, "delay", "NNT")               \
-	X(RESET, "reset", "NN")                \
-	X(MEND, "mend", "NN")                  \
-	X(MARK_DOWN, "mark_down", "N")         \
-	X(MARK_OUT, "mark_out", "N")           \
-	X(MARK_IN, "mark_in", "N")             \
-	X(MARK_LOST, "mark_lost", "N")         \
-	X(SET_SIZE, "set_size", "#")           \
+#define FAULTS(X)                               \
+	X(START, "start", "N")                  \
+	X(STOP, "stop", "N")                    \
+	X(KILL, "kill", "N")                    \
+	X(POWER_OFF, "power_off", "N")          \
+	X(WIPE, "wipe", "N")                    \
+	X(PAUSE, "pause", "N")                  \
+	X(RESUME, "resume", "N")                \
+	X(FREEZE, "freeze", "N")                \
+	X(THAW, "thaw", "N")                    \
+	X(CLOCK_RATE, "clock_rate", "N#")       \
+	X(JUMP_CLOCK, "jump_wall_clock", "NT")  \
+	X(LOSE_RENEWAL, "lose_renewal", "NN")   \
+	X(HANG_DISK, "hang_disk", "N")          \
+	X(SLOW_DISK, "slow_disk", "NT")         \
+	X(FAIL_DISK, "fail_disk", "N")          \
+	X(MEND_DISK, "mend_disk", "N")          \
+	X(CUT, "cut", "NN")                     \
+	X(CUT_ONE_WAY, "cut_one_way", "NN")     \
+	X(REFUSE, "refuse", "NN")               \
+	X(SMALL_ONLY, "small_only", "NN")       \
+	X(HOLD_CONTROL, "hold_control", "NN")   \
+	X(HOLD_DATA, "hold_data", "NN")         \
+	X(HOLD_RECOVERY, "hold_recovery", "NN") \
+	X(DELAY, "delay", "NNT")                \
+	X(RESET, "reset", "NN")                 \
+	X(MEND, "mend", "NN")                   \
+	X(MARK_DOWN, "mark_down", "N")          \
+	X(MARK_OUT, "mark_out", "N")            \
+	X(MARK_IN, "mark_in", "N")              \
+	X(MARK_LOST, "mark_lost", "N")          \
+	X(SET_SIZE, "set_size", "#")            \
 	X(SET_MIN_SIZE, "set_min_size", "#")
 
 enum fault_kind {

@@ -1,4 +1,7 @@
-/* Stands in for TLS, whose handshakes would take most of a run's time. Keys travel in the clear. */
+/*
+ * Stands in for TLS, whose handshakes would take most of a run's time. Keys travel in the clear.
+ * A connection starts with its hello, so the network can tell its lane.
+ */
 #pragma once
 
 #include "common/msg/handshake.h"

@@ -19,8 +19,8 @@ void sim_object_init(struct sim_object *object, struct sim *sim, unsigned index,
 	uint8_t room[MAX_KEY_BYTES];
 	bytes_t key;
 
-	snprintf(object->name, sizeof(object->name), "o%u", index);
-	name.name = bytes_of_string(object->name);
+	name.name =
+		bytes_of(object->name, snprintf(object->name, sizeof(object->name), "o%u", index));
 	INVARIANT(object_key_build(&name, room, &key) == 0 &&
 		  key.length <= sizeof(object->key_room));
 	object->key = bytes_of(memcpy(object->key_room, room, key.length), key.length);

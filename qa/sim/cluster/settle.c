@@ -6,6 +6,7 @@
 #include "qa/sim/cluster/maps.h"
 #include "qa/sim/cluster/operator.h"
 #include "qa/sim/cluster/survey.h"
+#include "qa/sim/cluster/watcher.h"
 #include "qa/sim/cluster/workload.h"
 
 /* Beyond the longest back-off of a flapping OSD, and short of the patience of a client. */
@@ -27,7 +28,7 @@ static bool monitors_see_it_clean(struct cluster *cluster, struct error *why)
 	return clean == cluster->plan.pgs;
 }
 
-void cluster_settle(struct cluster *cluster)
+static void end_faults(struct cluster *cluster)
 {
 	FOR_EACH_NODE(client, cluster, cluster->of_kind[NODE_CLIENT])
 		workload_set_habits(client, (struct habits){ 0 });
@@ -41,15 +42,39 @@ void cluster_settle(struct cluster *cluster)
 			operator_mark(cluster, "in", osd);
 	}
 	operator_await(cluster);
-	coordination_settle(cluster, SETTLE_LIMIT_NS);
-	workload_await(cluster, SETTLE_LIMIT_NS);
-	survey_await(cluster, survey_is_at_rest, SETTLE_LIMIT_NS);
+}
+
+static void read_every_object(struct cluster *cluster)
+{
 	for (unsigned i = 0; i < cluster->plan.objects; i++)
 		workload_send(cluster->operator_node, workload_object(cluster, i),
 			      request_read_all());
+}
+
+void cluster_settle(struct cluster *cluster)
+{
+	end_faults(cluster);
+	coordination_settle(cluster, SETTLE_LIMIT_NS);
+	workload_await(cluster, SETTLE_LIMIT_NS);
+	survey_await(cluster, survey_is_at_rest, SETTLE_LIMIT_NS);
+	read_every_object(cluster);
 	workload_await(cluster, SETTLE_LIMIT_NS);
 	workload_check(cluster);
 	survey_await(cluster, monitors_see_it_clean, SETTLE_LIMIT_NS);
 	survey_await(cluster, survey_is_at_rest, SETTLE_LIMIT_NS);
+	survey_await(cluster, watcher_sees_memory_released, SETTLE_LIMIT_NS);
 	copies_compare(cluster);
+}
+
+void cluster_settle_or_stick(struct cluster *cluster)
+{
+	end_faults(cluster);
+	survey_await(cluster, survey_is_clean_or_stuck, SETTLE_LIMIT_NS);
+	if (survey_is_clean(cluster, NULL)) {
+		cluster_settle(cluster);
+		return;
+	}
+	read_every_object(cluster);
+	sim_run_for(cluster->sim, SECONDS(2));
+	workload_check(cluster);
 }

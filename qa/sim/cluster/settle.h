@@ -9,3 +9,5 @@
  * are linearizable.
  */
 void cluster_settle(struct cluster *cluster);
+/* Where data may be gone: a PG may instead say that it is down or has unfound objects. */
+void cluster_settle_or_stick(struct cluster *cluster);

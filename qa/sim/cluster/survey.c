@@ -90,6 +90,24 @@ bool survey_is_clean(struct cluster *cluster, struct error *why)
 	return true;
 }
 
+bool survey_is_clean_or_stuck(struct cluster *cluster, struct error *why)
+{
+	const uint32_t final =
+		PG_STATE_CLEAN | PG_STATE_DOWN | PG_STATE_INCOMPLETE | PG_STATE_UNFOUND;
+
+	FOR_EACH_NODE(node, cluster, cluster->of_kind[NODE_OSD]) {
+		if (!is_current(node, newest_map(cluster)))
+			return BECAUSE(why, "%s does not serve", node->name);
+		for (struct pg *pg = first_pg(node); pg; pg = pg->hh.next) {
+			if (peering_leads(&pg->peering) && !(state_of(pg) & final))
+				return BECAUSE(why,
+					       "pg " PG_FORMAT " is not clean, and gives no reason",
+					       PG_ARG(pg->peering.id));
+		}
+	}
+	return true;
+}
+
 static bool osd_is_at_rest(struct node *node, struct error *why)
 {
 	if (!osdmap_is_up(newest_map(node->cluster), node->id))
@@ -103,7 +121,7 @@ static bool osd_is_at_rest(struct node *node, struct error *why)
 			return BECAUSE(why, "%s keeps a stray of pg " PG_FORMAT, node->name,
 				       PG_ARG(pg->peering.id));
 	}
-	if (service->request_bytes || service->unstable.bytes ||
+	if (service->request_bytes || service->unstable.bytes || service->pinned_bytes ||
 	    !TAILQ_EMPTY(&service->node_manager->masters) ||
 	    service->node_manager->capacity.disk.outstanding ||
 	    service->node_manager->capacity.network.outstanding || !TAILQ_EMPTY(&node->osd->held))

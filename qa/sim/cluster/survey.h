@@ -19,6 +19,8 @@ uint64_t survey_most_dups(const struct node *osd);
 bool survey_is_clean(struct cluster *cluster, struct error *why);
 /* Clean, with every OSD up, nothing laggy or waiting, no stray, and no request or task left. */
 bool survey_is_at_rest(struct cluster *cluster, struct error *why);
+/* Every OSD is up, and each PG is clean, down or incomplete, or has unfound objects. */
+bool survey_is_clean_or_stuck(struct cluster *cluster, struct error *why);
 /* Runs until one of those holds, or fails the run. */
 void survey_await(struct cluster *cluster, bool (*holds)(struct cluster *, struct error *),
 		  uint64_t limit_ns);

@@ -5,10 +5,12 @@
 #include "qa/sim/cluster/maps.h"
 #include "qa/sim/cluster/survey.h"
 #include "qa/sim/cluster/timeline.h"
+#include "qa/sim/cluster/workload.h"
 
 enum {
-	AUDIT_PERCENT = 20, /* of the changes of a copy's state */
-	LOG_SLACK = 160	    /* a step of trimming, and what busy clients can have in flight */
+	IDLE_SESSION_BYTES = 8192, /* lease messages are always on their way */
+	AUDIT_PERCENT = 20,	   /* of the changes of a copy's state */
+	LOG_SLACK = 160 /* a step of trimming, and what busy clients can have in flight */
 };
 
 /* Time enough for what a primary shares on becoming clean to be durable everywhere. */
@@ -44,7 +46,7 @@ struct watcher {
 	struct cluster *cluster;
 	struct pg_record *pgs;
 	struct osd_record osds[MAX_NODES];
-	epoch_t oldest_kept;
+	epoch_t oldest_kept, oldest_at_last_map;
 	bool clocks_have_stopped;
 	uint64_t writes_answered, unsettled_ns;
 };
@@ -328,6 +330,47 @@ static void check_not_dead(const struct node *node)
 		     info->dead_epoch);
 }
 
+/* A budget is looked at before a request is taken, so each may be passed by one request. */
+static void check_budgets(const struct node *node)
+{
+	const struct pg_service *service = &node->osd->service;
+	uint64_t memory = node->options.osd_memory_target,
+		 largest = workload_largest_request(node->cluster);
+	uint64_t most = memory / 4;
+	const struct client *client;
+
+	LIST_FOREACH(client, &service->clients, link)
+		most += client->requests ? largest : 0;
+	if (service->request_bytes > most)
+		fail("I12", "%s holds %" PRIu64 " bytes of requests", node->name,
+		     service->request_bytes);
+	if (service->pinned_bytes > memory / 8 + workload_largest_read(node->cluster))
+		fail("I12", "%s pins %" PRIu64 " bytes for reads", node->name,
+		     service->pinned_bytes);
+}
+
+bool watcher_sees_memory_released(struct cluster *cluster, struct error *why)
+{
+	const struct watcher *watcher = cluster->watcher;
+	uint64_t least = cluster->plan.options.mon_min_osdmap_epochs;
+	epoch_t kept = newest_map(cluster)->epoch - watcher->oldest_kept + 1;
+
+	if (kept > least + least / 10)
+		return error_set(why, false, "I12: the monitors keep %u maps", kept);
+	FOR_EACH_NODE(node, cluster, cluster->of_kind[NODE_OSD]) {
+		const osdmap_t *oldest = node->process ? node->osd->maps.oldest : NULL;
+
+		/* It hears of trimming together with the next map. */
+		if (!oldest || oldest->epoch < watcher->oldest_at_last_map)
+			return error_set(why, false, "I12: %s keeps maps that are trimmed",
+					 node->name);
+		if (peers_unacknowledged_bytes(node->osd->service.peers) > IDLE_SESSION_BYTES)
+			return error_set(why, false, "I12: %s keeps messages for resending",
+					 node->name);
+	}
+	return true;
+}
+
 void watcher_check_osd(struct node *node)
 {
 	const struct pg_service *service = &node->osd->service;
@@ -340,12 +383,14 @@ void watcher_check_osd(struct node *node)
 		check_not_dead(node);
 	record->epoch = epoch;
 	check_leases(node, record);
+	check_budgets(node);
 	PG_FOREACH(pg, service)
 	check_copy(node, pg);
 }
 
 void watcher_check_map(struct cluster *cluster)
 {
+	cluster->watcher->oldest_at_last_map = cluster->watcher->oldest_kept;
 	cluster->watcher->unsettled_ns = sim_now(cluster->sim);
 	FOR_EACH_NODE(node, cluster, cluster->of_kind[NODE_OSD])
 		check_not_dead(node);

@@ -16,6 +16,8 @@ void watcher_osd_ended(struct node *node);
 void watcher_check_osd(struct node *node);
 void watcher_check_map(struct cluster *cluster);
 void watcher_check_trimming(struct cluster *cluster, epoch_t oldest_kept);
+/* For a cluster at rest: whether old maps and delivered messages are let go. If not, says why. */
+bool watcher_sees_memory_released(struct cluster *cluster, struct error *why);
 /* A clock has stood still, so from now on leases prove nothing. */
 void watcher_distrust_clocks(struct cluster *cluster);
 

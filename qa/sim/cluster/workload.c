@@ -46,6 +46,7 @@ struct workload {
 	struct sim_object *objects;
 	struct worker workers[MAX_NODES]; /* by node */
 	uint32_t sessions;
+	uint64_t largest_request, largest_read;
 };
 
 static struct worker *worker_of(const struct node *client)
@@ -146,6 +147,31 @@ static void request_done(struct request *request, const osd_op_reply_t *reply,
 	pending_free(pending);
 }
 
+/* At least what an OSD counts for it. */
+static void weigh(struct workload *workload, const struct sim_object *object,
+		  const struct request *request)
+{
+	uint64_t bytes = request->data.length + KIB(1), read_bytes = 0;
+
+	FOR_EACH(step, request->steps) {
+		bytes += KIB(1) + step->value.length +
+			 step->pairs.count * (64 + object->shape.value_bytes);
+		read_bytes += step_writes(step->code) ? 0 : MODEL_CELLS * object->shape.cell_bytes;
+	}
+	workload->largest_request = MAX(workload->largest_request, bytes);
+	workload->largest_read = MAX(workload->largest_read, read_bytes);
+}
+
+uint64_t workload_largest_request(const struct cluster *cluster)
+{
+	return cluster->workload->largest_request;
+}
+
+uint64_t workload_largest_read(const struct cluster *cluster)
+{
+	return cluster->workload->largest_read;
+}
+
 void workload_send(struct node *client, struct sim_object *object, struct model_request request)
 {
 	struct pending *pending = pending_new(worker_of(client));
@@ -156,6 +182,7 @@ void workload_send(struct node *client, struct sim_object *object, struct model_
 	pending->request.done = request_done;
 	pending->request.steps =
 		translate_request(&object->shape, &request, pending->arena, &pending->request.data);
+	weigh(client->cluster->workload, object, &pending->request);
 	INVARIANT(client_submit(client->client, &pending->request) == 0);
 	note_request(pending);
 }

@@ -105,6 +105,20 @@ START_TEST(bytes_wait_out_a_one_way_partition)
 }
 END_TEST
 
+START_TEST(connections_can_be_held_by_their_first_bytes)
+{
+	connect_two_machines(_i);
+	scratch[1] = 3;
+	sim_hold_connections(near_machine, far_machine, 1, 1 << 3);
+	put(near, 10);
+	ck_assert_int_eq(take(far, 99), -EAGAIN);
+	sim_hold_connections(near_machine, far_machine, 1, 1 << 2);
+	sim_run_for(sim, SECONDS(1));
+	ck_assert_int_eq(take(far, 99), 10);
+	sim_free(sim);
+}
+END_TEST
+
 START_TEST(a_bad_link_passes_only_small_transfers)
 {
 	connect_two_machines(_i);
@@ -225,7 +239,8 @@ END_TEST
 
 UNIT_MAIN_ROUNDS(3, readable_comes_again_only_after_a_short_receive,
 		 a_full_buffer_holds_the_sender_until_the_peer_receives,
-		 bytes_wait_out_a_one_way_partition, a_bad_link_passes_only_small_transfers,
+		 bytes_wait_out_a_one_way_partition, connections_can_be_held_by_their_first_bytes,
+		 a_bad_link_passes_only_small_transfers,
 		 a_killed_process_closes_after_its_last_bytes_and_then_refuses,
 		 a_machine_without_power_is_silent_and_resets_once_it_is_back,
 		 an_idle_end_learns_of_a_reboot_only_from_its_keepalive,
