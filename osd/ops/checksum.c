@@ -30,13 +30,13 @@ static int give_digests(struct step *s, const struct algorithm *algorithm, uint6
 			uint32_t chunk_bytes)
 {
 	const struct chain *data = &s->state->query.data;
-	uint32_t count = chunk_bytes ? data->length / chunk_bytes : 0;
+	uint32_t count = chunk_bytes && data->length ? data->length / chunk_bytes : 0;
 	struct builder *out = &s->state->built;
 
 	if (s->execution->reply_bytes + (uint64_t)count * algorithm->width > MAX_REPLY_LIST_BYTES)
 		return -EMSGSIZE;
 
-	uint8_t *joined = data->count > 1 ? must(malloc(data->length)) : NULL;
+	uint8_t *joined = count && data->count > 1 ? must(malloc(data->length)) : NULL;
 	const uint8_t *bytes = joined ? joined : chain_slices(data)->data;
 
 	if (joined)

@@ -23,7 +23,11 @@ int method_check(const op_step_t *step)
 
 int method_run(struct step *s)
 {
-	int err = functions[find(s->op)](s, s->op->pairs.items->value);
+	int place = find(s->op);
+
+	INVARIANT(place >= 0);
+
+	int err = functions[place](s, s->op->pairs.items->value);
 
 	return err || step_writes(s->op->code) ? err : step_give_built(s);
 }

@@ -384,7 +384,7 @@ static void act(struct member *member)
 	struct coordination *all = whole(member);
 	unsigned lot = sim_below(all->cluster->sim, 100);
 
-	if (member->node == all->victim && instance_of_node(member->node) && lot % 2)
+	if (member->node->index == all->victim->index && instance_of_node(member->node) && lot % 2)
 		append(member);
 	if (lot < 30 && !member->watching)
 		begin_watch(member);
@@ -420,7 +420,7 @@ void coordination_begin(struct cluster *cluster, uint64_t pause_ns)
 	all->bell = key_for(0);
 	all->pause_ns = pause_ns;
 	all->turn.fire = take_turn;
-	for (unsigned i = 0; i < cluster->node_count; i++) {
+	for (unsigned i = 0; i < MAX_NODES; i++) {
 		all->members[i].node = &cluster->nodes[i];
 		TAILQ_INIT(&all->members[i].calls);
 		if (cluster->nodes[i].kind == NODE_CLIENT)
