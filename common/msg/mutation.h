@@ -31,11 +31,15 @@ enum mutation_kind {
 	F(T, pair_list, pairs)
 CODEC_STRUCT(mutation, MUTATION_FIELDS);
 
-/* The mutations apply in order. If the object exists after them, it takes the version and time. */
-#define OBJECT_CHANGE_FIELDS(F, T) \
-	F(T, eversion, version)    \
-	F(T, uint64, mtime_ns)     \
-	F(T, mutation_list, mutations)
+/*
+ * With a `source`, the object first becomes a copy of the object with that key. Then the mutations
+ * apply in order. If the object exists after them, it takes the version and time.
+ */
+#define OBJECT_CHANGE_FIELDS(F, T)     \
+	F(T, eversion, version)        \
+	F(T, uint64, mtime_ns)         \
+	F(T, mutation_list, mutations) \
+	F(T, bytes, source)
 CODEC_STRUCT(object_change, OBJECT_CHANGE_FIELDS);
 
 #define LISTED_OBJECT_FIELDS(F, T) \

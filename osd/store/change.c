@@ -26,7 +26,8 @@ bool store_change_is_valid(const object_change_t *change, size_t data_length)
 		if (mutation->kind == MUTATION_WRITE)
 			written += mutation->length;
 	}
-	return written == data_length && written <= UINT32_MAX;
+	return written == data_length && written <= UINT32_MAX &&
+	       change->source.length <= MAX_KEY_BYTES;
 }
 
 /* Data */
@@ -142,20 +143,17 @@ static void apply_omap(struct store *store, struct delta *delta, const mutation_
 	if (!delta->state.omap)
 		delta->state.omap = ++store->last_omap;
 	FOR_EACH(pair, mutation->pairs) {
-		if (mutation->kind == MUTATION_REMOVE_OMAP_RANGE) {
-			layer->memory_bytes += sizeof(struct overlay_entry) + pair->key.length +
-					       pair->value.length;
-			overlay_remove_range(&delta->omap, layer->arena, pair->key, pair->value);
-		} else {
+		if (mutation->kind == MUTATION_REMOVE_OMAP_RANGE)
+			layer_remove_range(layer, &delta->omap, pair->key, pair->value);
+		else
 			layer_set(layer, &delta->omap, pair->key, sets ? &pair->value : NULL);
-		}
 	}
 }
 
 /* The next key gets a new omap number, and the checkpoint deletes the keys of the old one. */
 static void clear_omap(struct delta *delta)
 {
-	delta->state.omap = 0;
+	delta->state.omap = delta->omap_below = 0;
 	delta->omap = (struct overlay){ 0 };
 }
 
@@ -211,6 +209,42 @@ static int apply_mutations(struct applier *applier, mutation_list_t mutations)
 	return err;
 }
 
+/*
+ * What the source has in the open layer is copied, and the rest is referred to. Replay merges the
+ * layers, and so copies more: the blocks for that are reserved too.
+ */
+static void apply_copy(struct store *store, struct delta *delta, struct object *source)
+{
+	struct layer *layer = delta->layer;
+	const struct delta *newest = object_deltas(store, source);
+	const struct delta *open = newest && newest->layer == layer ? newest : NULL;
+
+	layer->has_copies = true;
+	layer->superseded_blocks += howmany(delta->state.size, BLOCK_BYTES);
+	/* The checkpoint's batch gets a copy of each map. */
+	layer->memory_bytes += source->state.size / BLOCK_BYTES * sizeof(struct block_ref);
+	for (const struct delta *each = newest; each; each = delta_below(store, each))
+		layer->reserved_blocks += delta_dirty_blocks(each);
+	delta_copy(delta, open);
+	delta_set_origin(store, delta, open && open->origin ? open->origin : source);
+	delta->omap_below = open ? open->omap_below : source->state.omap;
+	delta->state = source->state;
+	if (delta->state.omap)
+		delta->state.omap = ++store->last_omap;
+	delta_keep_xattrs(delta);
+}
+
+static int copy_source(struct store *store, struct delta *delta, bytes_t key)
+{
+	struct store_object *source = store_hold(store, key, NULL);
+	bool usable = source->loaded && !source->error && object_of(source) != delta->object;
+
+	if (usable)
+		apply_copy(store, delta, object_of(source));
+	store_release(store, source);
+	return usable ? 0 : -EBADMSG;
+}
+
 int change_apply(struct store *store, struct store_pg *pg, struct object *object,
 		 const journal_record_t *record, bool cache)
 {
@@ -222,6 +256,8 @@ int change_apply(struct store *store, struct store_pg *pg, struct object *object
 				   .placements = record->placements };
 	uint64_t reserved_before = delta->layer->reserved_blocks;
 
+	if (record->change.source.length && copy_source(store, delta, record->change.source))
+		return -EBADMSG;
 	if (apply_mutations(&applier, record->change.mutations))
 		return -EBADMSG;
 	space_count_change(store, &record->change);

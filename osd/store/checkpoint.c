@@ -226,8 +226,8 @@ static void index_written(struct io_work *work)
 	if (checkpoint->fold.damaged_blocks)
 		log_warn("a checkpoint could not read %" PRIu32 " partly changed blocks",
 			 checkpoint->fold.damaged_blocks);
-	view_renew(checkpoint->store, checkpoint->fold.released);
-	checkpoint->fold.released = (block_run_list_t){ 0 };
+	view_renew(checkpoint->store, checkpoint->fold.usage.released);
+	checkpoint->fold.usage.released = (block_run_list_t){ 0 };
 	checkpoint->phase = CHECKPOINT_RETIRING;
 	checkpoint->next_to_retire = delta_of(overlay_first(&layer->objects.entries));
 	layer->indexed = true;

@@ -1,17 +1,8 @@
 #include "osd/store/fold.h"
 
-#include <uthash.h>
-
 #include "common/base/crc32c.h"
 #include "osd/store/log_chunks.h"
 #include "osd/store/superblock.h"
-
-/* The index's bitmap has the blocks that the index names, and none of a later layer. */
-struct bitmap_page {
-	uint64_t number;
-	uint8_t bits[BITMAP_PAGE_BYTES];
-	UT_hash_handle hh;
-};
 
 void fold_init(struct fold *fold, struct io_file *file, struct kv *kv, const struct layer *layer,
 	       uint32_t step_blocks)
@@ -24,84 +15,17 @@ void fold_init(struct fold *fold, struct io_file *file, struct kv *kv, const str
 		.staged = must(calloc(step_blocks + 1, sizeof(*fold->staged))),
 		.delta = delta_of(overlay_first(&layer->objects.entries)),
 		.old_block = must(buf_new_aligned(BLOCK_BYTES)),
+		.usage = { &fold->index, layer->has_copies },
 	};
 }
 
 void fold_destroy(struct fold *fold)
 {
-	struct bitmap_page *page = fold->pages;
-
-	HASH_CLEAR(hh, fold->pages);
-	for (struct bitmap_page *next; page; page = next) {
-		next = page->hh.next;
-		free(page);
-	}
+	usage_destroy(&fold->usage);
 	index_destroy(&fold->index);
 	buf_unref(fold->staging);
 	buf_unref(fold->old_block);
 	free(fold->staged);
-	free(fold->released.items);
-}
-
-/* The bitmap */
-
-/* Makes the page of an address `last_page`. */
-static int open_page(struct fold *fold, uint64_t address)
-{
-	uint64_t number = address / BITMAP_PAGE_BLOCKS;
-	bytes_t stored;
-
-	if (!fold->last_page || fold->last_page->number != number)
-		HASH_FIND(hh, fold->pages, &number, sizeof(number), fold->last_page);
-	if (fold->last_page)
-		return 0;
-
-	struct bitmap_page *page = NEW(struct bitmap_page);
-	int err = index_get(&fold->index, index_section(TABLE_BITMAP, number), NO_KEY, &stored);
-
-	page->number = number;
-	HASH_ADD(hh, fold->pages, number, sizeof(page->number), page);
-	must(page->hh.tbl);
-	fold->last_page = page;
-	if (err)
-		return err == -ENOENT ? 0 : err;
-	if (stored.length != sizeof(page->bits))
-		return -EBADMSG;
-	bytes_copy(page->bits, stored);
-	return 0;
-}
-
-static int mark(struct fold *fold, uint64_t address, bool used)
-{
-	uint32_t bit = address % BITMAP_PAGE_BLOCKS;
-
-	if (address == ADDRESS_HOLE || address == ADDRESS_DAMAGED)
-		return 0;
-
-	int err = open_page(fold, address);
-
-	if (err)
-		return err;
-	if (isclr(fold->last_page->bits, bit) != used)
-		return -EBADMSG;
-	fold->last_page->bits[bit / 8] ^= 1U << bit % 8;
-	if (!used)
-		block_runs_add(&fold->released, address);
-	return 0;
-}
-
-/* Blocks that were placed and then overwritten within the layer never reach the index. */
-static int release_unnamed(struct fold *fold, struct block_run run)
-{
-	for (uint64_t address = run.address; address < run.address + run.count; address++) {
-		int err = open_page(fold, address);
-
-		if (err)
-			return err;
-		if (isclr(fold->last_page->bits, address % BITMAP_PAGE_BLOCKS))
-			block_runs_add(&fold->released, address);
-	}
-	return 0;
 }
 
 /* Blocks */
@@ -195,41 +119,63 @@ static struct block_ref compose(struct fold *fold, const struct range *range, ui
 
 /* Objects */
 
-static int load_map(struct fold *fold, uint32_t chunk, struct block_map *map)
+static int load_map(struct fold *fold, bytes_t key, uint32_t size, uint32_t chunk,
+		    struct block_map *map)
 {
-	if (chunk * CHUNK_BYTES < fold->delta->old_size)
-		return index_get_map(&fold->index, fold->delta->listed.key, chunk, map);
+	if (chunk * CHUNK_BYTES < size)
+		return index_get_map(&fold->index, key, chunk, map);
 	memset(map, 0, sizeof(*map));
 	return 0;
 }
 
-static int fold_chunk(struct fold *fold, const struct range *range, uint32_t chunk)
+static int load_old_map(struct fold *fold, uint32_t chunk, struct block_map *map)
 {
-	struct block_map later_map, *map = chunk ? &later_map : &fold->first_map;
-	uint32_t at = chunk * CHUNK_BYTES, end = at + CHUNK_BYTES;
-	int err = load_map(fold, chunk, map);
-	bool changed = false;
+	return load_map(fold, fold->delta->listed.key, fold->delta->old_size, chunk, map);
+}
 
-	while (!err && range && range->start < end && at < end) {
+static void compose_chunk(struct fold *fold, uint32_t chunk, struct block_map *map)
+{
+	uint32_t at = chunk * CHUNK_BYTES, end = at + CHUNK_BYTES;
+	const struct range *range = ranges_from(&fold->delta->extents, at);
+
+	while (range && range->start < end && at < end) {
 		at = MAX(at, (uint32_t)(range->start - range->start % BLOCK_BYTES));
 
 		struct block_ref *block = &map->blocks[at % CHUNK_BYTES / BLOCK_BYTES];
-		struct block_ref old = *block;
 
-		*block = compose(fold, range, at, old);
-		changed |= block->address != old.address;
-		err = mark(fold, old.address, false);
-		if (!err)
-			err = mark(fold, block->address, true);
+		*block = compose(fold, range, at, *block);
 		at += BLOCK_BYTES;
 		while (range && range->end <= at)
 			range = ranges_next(range);
 	}
+}
+
+/* The index shows nothing of the batch, so an origin's map is as of the layer's start. */
+static int fold_chunk(struct fold *fold, uint32_t chunk)
+{
+	const struct delta *delta = fold->delta;
+	struct block_map old, later_map, *map = chunk ? &later_map : &fold->first_map;
+	int err = load_old_map(fold, chunk, &old);
+	bool changed = false;
+
+	*map = old;
+	if (!err && delta->origin)
+		err = load_map(fold, delta->origin_key, delta->state.size, chunk, map);
+	if (!err)
+		compose_chunk(fold, chunk, map);
+	for (int i = 0; i < CHUNK_BLOCKS && !err; i++) {
+		if (map->blocks[i].address == old.blocks[i].address)
+			continue;
+		changed = true;
+		err = usage_drop(&fold->usage, old.blocks[i].address);
+		if (!err)
+			err = usage_add(&fold->usage, map->blocks[i].address);
+	}
 	if (!chunk)
 		fold->has_first_map = true;
 	else if (changed)
-		index_put_map(&fold->index, fold->delta->listed.key, chunk, map);
-	fold->offset = end;
+		index_put_map(&fold->index, delta->listed.key, chunk, map);
+	fold->offset = (chunk + 1) * CHUNK_BYTES;
 	return err;
 }
 
@@ -244,7 +190,7 @@ static int fold_record(struct fold *fold)
 		return 0;
 	}
 
-	int err = fold->has_first_map ? 0 : load_map(fold, 0, &fold->first_map);
+	int err = fold->has_first_map ? 0 : load_old_map(fold, 0, &fold->first_map);
 	object_record_t record = {
 		.version = state->version,
 		.mtime_ns = state->mtime_ns,
@@ -261,6 +207,31 @@ static int fold_record(struct fold *fold)
 	return err;
 }
 
+static bool put_omap_pair(void *context, bytes_t key, bytes_t value)
+{
+	struct fold *fold = context;
+
+	index_put(&fold->index, index_section(TABLE_OMAPS, fold->delta->state.omap), key, value);
+	return true;
+}
+
+/* A copy has a new number, under which all of its keys are written. */
+static int fold_omap(struct fold *fold)
+{
+	const struct delta *delta = fold->delta;
+
+	if (!delta->omap_below || delta->omap_below == delta->state.omap)
+		return index_put_overlay(
+			&fold->index, index_section(TABLE_OMAPS, delta->state.omap), &delta->omap);
+
+	struct overlay_merge merge = overlay_merge_start(&delta->omap, put_omap_pair, fold);
+	int err = index_scan(&fold->index, index_section(TABLE_OMAPS, delta->omap_below), NO_KEY,
+			     NO_KEY, overlay_merge_feed, &merge);
+
+	overlay_merge_finish(&merge);
+	return err;
+}
+
 static int finish_object(struct fold *fold)
 {
 	const struct delta *delta = fold->delta;
@@ -270,12 +241,22 @@ static int finish_object(struct fold *fold)
 		err = index_delete_range(&fold->index, index_section(TABLE_OMAPS, delta->old_omap),
 					 NO_KEY, NO_KEY);
 	if (!err)
-		err = index_put_overlay(&fold->index, index_section(TABLE_OMAPS, delta->state.omap),
-					&delta->omap);
+		err = fold_omap(fold);
 	fold->delta = delta_of(overlay_next(&delta->listed));
 	fold->offset = 0;
 	fold->has_first_map = false;
 	return err;
+}
+
+/* The next whose map may change, or MAX_CHUNKS. */
+static uint32_t next_chunk(const struct fold *fold)
+{
+	const struct delta *delta = fold->delta;
+	const struct range *range = ranges_from(&delta->extents, fold->offset);
+
+	if (delta->origin && fold->offset < MAX(delta->old_size, delta->state.size))
+		return fold->offset / CHUNK_BYTES;
+	return range ? MAX((uint32_t)range->start, fold->offset) / CHUNK_BYTES : MAX_CHUNKS;
 }
 
 int fold_objects(struct fold *fold)
@@ -283,13 +264,12 @@ int fold_objects(struct fold *fold)
 	int err = 0;
 
 	while (fold->delta && !err) {
-		const struct range *range = ranges_from(&fold->delta->extents, fold->offset);
+		uint32_t chunk = next_chunk(fold);
 
-		if (!range)
+		if (chunk == MAX_CHUNKS)
 			err = finish_object(fold);
 		else if (fold->last_supply || fold->supplied - fold->packed >= CHUNK_BLOCKS)
-			err = fold_chunk(fold, range,
-					 MAX((uint32_t)range->start, fold->offset) / CHUNK_BYTES);
+			err = fold_chunk(fold, chunk);
 		else
 			break;
 	}
@@ -323,11 +303,8 @@ int fold_finish(struct fold *fold, const checkpoint_record_t *record)
 
 	STAILQ_FOREACH(delta, &fold->layer->pgs, link)
 		err = err ? err : fold_pg(&fold->index, delta);
-	FOR_EACH(run, fold->layer->placed)
-		err = err ? err : release_unnamed(fold, *run);
-	for (const struct bitmap_page *page = fold->pages; page; page = page->hh.next)
-		index_put(&fold->index, index_section(TABLE_BITMAP, page->number), NO_KEY,
-			  bytes_of(page->bits, sizeof(page->bits)));
+	if (!err)
+		err = usage_finish(&fold->usage, fold->layer->placed);
 	index_put_record(&fold->index, index_table(TABLE_CHECKPOINT), NO_KEY,
 			 &checkpoint_record_codec, record);
 	return err;

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "osd/store/index.h"
 #include "osd/store/layer.h"
+#include "osd/store/usage.h"
 
 struct staged_block {
 	uint64_t address;
@@ -29,8 +29,7 @@ struct fold {
 	bool has_first_map;
 
 	struct buf *old_block;
-	struct bitmap_page *pages, *last_page; /* that change */
-	block_run_list_t released;
+	struct usage usage;
 	uint32_t damaged_blocks;
 };
 
@@ -40,5 +39,5 @@ void fold_destroy(struct fold *fold);
 
 /* Folds objects until all are done, or the supply of addresses might not last another chunk. */
 int fold_objects(struct fold *fold);
-/* Completes the batch and `released`. */
+/* Completes the batch and the released blocks. */
 int fold_finish(struct fold *fold, const checkpoint_record_t *record);

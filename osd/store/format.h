@@ -76,7 +76,7 @@ CODEC_STRUCT(journal_record, JOURNAL_RECORD_FIELDS);
 /* The index. A key starts with one of these, and its numbers are big-endian. */
 
 enum index_table {
-	TABLE_BITMAP = 'A',	/* page number -> a bit for each block in use */
+	TABLE_BITMAP = 'A', /* page number -> a bit for each block in use, then for each shared */
 	TABLE_BLOCK_MAPS = 'B', /* object key, chunk number -> block_ref[] */
 	TABLE_CHECKPOINT = 'C', /* -> checkpoint_record */
 	TABLE_LOGS = 'L',	/* PG, last counter -> (counter, framed entry)[] */
@@ -84,7 +84,13 @@ enum index_table {
 	TABLE_OBJECTS = 'O',	/* object key -> object_record */
 	TABLE_PGS = 'P',	/* PG -> pg_record */
 	TABLE_RECORDS = 'R',	/* PG, key -> value */
+	TABLE_SHARES = 'S',	/* address -> how many more than two maps name it */
 };
+
+static inline bool bitmap_page_is_valid(bytes_t page)
+{
+	return page.length == BITMAP_PAGE_BYTES || page.length == 2 * BITMAP_PAGE_BYTES;
+}
 
 #define CHECKPOINT_RECORD_FIELDS(F, T)  \
 	F(T, uint64, store_id)          \

@@ -235,6 +235,9 @@ void object_publish(struct store *store, struct object *object);
 void object_retire_delta(struct store *store, struct delta *delta);
 /* The deltas that lie over the newest view, newest first. */
 const struct delta *object_deltas(struct store *store, struct object *object);
+void delta_set_origin(struct store *store, struct delta *delta, struct object *origin);
+/* The next of those, which below a copy is one of its origin's. */
+const struct delta *delta_below(struct store *store, const struct delta *delta);
 /* A chunk's map in the newest view, if that takes no waiting. Call object_deltas first. */
 bool object_map(struct store *store, struct object *object, uint32_t chunk, bytes_t *map);
 void objects_destroy(struct store *store);
@@ -247,7 +250,7 @@ void writes_destroy(struct store *store);
 
 /* change.c */
 
-/* Returns -EBADMSG, perhaps part-way, if the record's data does not fit its mutations. */
+/* Returns -EBADMSG, perhaps part-way, if the record's data or source does not fit it. */
 int change_apply(struct store *store, struct store_pg *pg, struct object *object,
 		 const journal_record_t *record, bool cache);
 

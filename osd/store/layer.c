@@ -74,6 +74,12 @@ void layer_set(struct layer *layer, struct overlay *overlay, bytes_t key, const 
 	}
 }
 
+void layer_remove_range(struct layer *layer, struct overlay *overlay, bytes_t start, bytes_t end)
+{
+	layer->memory_bytes += sizeof(struct overlay_entry) + start.length + end.length;
+	overlay_remove_range(overlay, layer->arena, start, end);
+}
+
 /* Small data is copied, since a reference would hold on to all of a socket's buffer. */
 static struct slice copy_data(struct layer *layer, bytes_t data)
 {
@@ -152,6 +158,44 @@ void delta_zero(struct delta *delta, uint32_t start, uint32_t end)
 {
 	delta->layer->reserved_blocks += (start % BLOCK_BYTES != 0) + (end % BLOCK_BYTES != 0);
 	put_extent(delta, start, end, (struct extent){ .kind = EXTENT_ZERO });
+}
+
+void delta_copy(struct delta *delta, const struct delta *from)
+{
+	struct layer *layer = delta->layer;
+
+	RB_INIT(&delta->extents);
+	delta->omap = (struct overlay){ 0 };
+	if (!from)
+		return;
+	for (struct range *range = ranges_from(&from->extents, 0); range;
+	     range = ranges_next(range))
+		ranges_insert(&delta->extents, clone_extent(layer, range));
+	for (const struct overlay_entry *gap = overlay_first(&from->omap.gaps); gap;
+	     gap = overlay_next(gap))
+		layer_remove_range(layer, &delta->omap, gap->key, gap->value);
+	for (const struct overlay_entry *entry = overlay_first(&from->omap.entries); entry;
+	     entry = overlay_next(entry))
+		layer_set(layer, &delta->omap, entry->key, entry->removed ? NULL : &entry->value);
+}
+
+uint64_t delta_dirty_blocks(const struct delta *delta)
+{
+	uint64_t blocks = 0, counted_to = 0;
+
+	for (const struct range *range = ranges_from(&delta->extents, 0); range;
+	     range = ranges_next(range)) {
+		if (extent_of(range)->kind == EXTENT_MEMORY) {
+			uint64_t first = MAX(range->start / BLOCK_BYTES, counted_to);
+
+			counted_to = howmany(range->end, BLOCK_BYTES);
+			blocks += counted_to - first;
+		} else {
+			blocks +=
+				(range->start % BLOCK_BYTES != 0) + (range->end % BLOCK_BYTES != 0);
+		}
+	}
+	return blocks;
 }
 
 struct block_ref extent_block(const struct extent *extent, uint32_t offset)

@@ -43,10 +43,14 @@ struct delta {
 	struct layer *layer;
 	struct object *object; /* which it holds, until it is retired */
 	struct delta *older;
+	/* Of a copy: whose state, as of the layer's start, lies below it. It holds that too. */
+	struct object *origin;
+	bytes_t origin_key;
 	struct object_state state;
 	bool existed;
 	uint32_t old_size;
 	uint64_t old_omap;
+	uint64_t omap_below; /* the number, as of the layer's start, that shows through `omap` */
 	uint32_t xattrs_slot; /* 1 + its place in the layer's `bufs`, or 0 */
 	struct ranges extents;
 	struct overlay omap; /* of state.omap */
@@ -85,7 +89,7 @@ struct layer {
 	uint64_t changed_ns;	    /* of its first transaction; 0 before that */
 	uint32_t unwritten;	    /* transactions that its checkpoint must wait for */
 	journal_position_t end;	    /* after its last batch */
-	bool removes, indexed;
+	bool removes, has_copies, indexed;
 };
 
 struct layer *layer_new(uint64_t number);
@@ -95,6 +99,7 @@ void *layer_alloc(struct layer *layer, size_t size); /* zeroed */
 void layer_keep(struct layer *layer, struct buf *buf);
 /* Puts or removes a key in one of the layer's overlays. */
 void layer_set(struct layer *layer, struct overlay *overlay, bytes_t key, const bytes_t *value);
+void layer_remove_range(struct layer *layer, struct overlay *overlay, bytes_t start, bytes_t end);
 
 /* Holds the xattrs of its state, in place of those that it held before. */
 void delta_keep_xattrs(struct delta *delta);
@@ -103,6 +108,10 @@ void delta_keep_xattrs(struct delta *delta);
 void delta_write(struct delta *delta, uint32_t offset, bytes_t data, bool cache);
 void delta_place(struct delta *delta, uint32_t offset, const placement_t *placement);
 void delta_zero(struct delta *delta, uint32_t start, uint32_t end);
+/* Replaces all extents and omap changes by those of another delta of the layer, or by none. */
+void delta_copy(struct delta *delta, const struct delta *from);
+/* At least as many as the blocks that a checkpoint builds from its extents. */
+uint64_t delta_dirty_blocks(const struct delta *delta);
 
 static inline struct delta *delta_of(const struct overlay_entry *entry)
 {

@@ -281,13 +281,24 @@ struct delta *object_delta(struct store *store, struct object *object)
 	delta->state = object->state;
 	delta->existed = object->state.exists;
 	delta->old_size = object->state.size;
-	delta->old_omap = object->state.omap;
+	delta->old_omap = delta->omap_below = object->state.omap;
 	delta_keep_xattrs(delta);
 	overlay_link(&layer->objects, &delta->listed);
 	layer->memory_bytes += sizeof(*object) + object->public.key.length;
 	object->newest = delta;
 	object->holds++;
 	return delta;
+}
+
+void delta_set_origin(struct store *store, struct delta *delta, struct object *origin)
+{
+	struct object *former = delta->origin;
+
+	origin->holds++;
+	delta->origin = origin;
+	delta->origin_key = scratch_copy(delta->layer->arena, origin->public.key);
+	if (former)
+		store_release(store, &former->public);
 }
 
 void object_retire_delta(struct store *store, struct delta *delta)
@@ -303,10 +314,12 @@ void object_retire_delta(struct store *store, struct delta *delta)
 		}
 	}
 	delta->object = NULL;
-	if (!RB_EMPTY(&delta->extents)) {
+	if (!RB_EMPTY(&delta->extents) || delta->origin) {
 		forget_maps(object);
 		recharge(&store->objects, object);
 	}
+	if (delta->origin)
+		store_release(store, &delta->origin->public);
 	store_release(store, &object->public);
 }
 
@@ -319,6 +332,18 @@ const struct delta *object_deltas(struct store *store, struct object *object)
 	if (oldest && oldest->layer->indexed)
 		object_retire_delta(store, oldest);
 	return object->newest;
+}
+
+const struct delta *delta_below(struct store *store, const struct delta *delta)
+{
+	if (!delta->origin)
+		return delta->older;
+
+	const struct delta *below = object_deltas(store, delta->origin);
+
+	while (below && below->layer->number >= delta->layer->number)
+		below = below->older;
+	return below;
 }
 
 /* Block maps */

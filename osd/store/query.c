@@ -177,39 +177,35 @@ static bool prepare_list(struct lookup *lookup)
 	return false;
 }
 
-/* Whether the index has keys of the object's omap: a new one is only in the layers. */
-static bool is_omap_indexed(const struct delta *delta, uint64_t omap)
+/* The next delta that shows through this one's omap. */
+static const struct delta *omap_below(const struct lookup *lookup, const struct delta *delta)
 {
-	for (; delta; delta = delta->older)
-		if (delta->old_omap != omap)
-			return false;
-	return omap != 0;
+	return delta->omap_below ? delta_below(lookup->store, delta) : NULL;
 }
 
-static bool prepare_scan(struct lookup *lookup, const struct delta *newest, uint64_t omap)
+static bool prepare_scan(struct lookup *lookup, const struct delta *newest, uint64_t indexed)
 {
-	for (const struct delta *delta = newest; delta && delta->state.omap == omap;
-	     delta = delta->older)
+	for (const struct delta *delta = newest; delta; delta = omap_below(lookup, delta))
 		overlay_add_below(&lookup->known, lookup->arena, &delta->omap, lookup->page);
-	return !omap || !is_omap_indexed(newest, omap);
+	return !indexed;
 }
 
-static bool prepare_get(struct lookup *lookup, const struct delta *newest, uint64_t omap)
+static bool prepare_get(struct lookup *lookup, const struct delta *newest, uint64_t indexed)
 {
 	pair_list_t keys = lookup->query->wanted;
 
 	FOR_EACH(wanted, keys) {
 		const struct overlay_entry *entry = NULL;
 
-		for (const struct delta *delta = newest;
-		     delta && delta->state.omap == omap && !entry; delta = delta->older)
+		for (const struct delta *delta = newest; delta && !entry;
+		     delta = omap_below(lookup, delta))
 			entry = overlay_find(&delta->omap, wanted->key);
 		if (!entry)
 			overlay_remove(&lookup->unknown, lookup->arena, wanted->key);
 		else if (!entry->removed)
 			add_wanted(lookup, wanted->key, entry->value);
 	}
-	return RB_EMPTY(&lookup->unknown.entries) || !is_omap_indexed(newest, omap) ||
+	return RB_EMPTY(&lookup->unknown.entries) || !indexed ||
 	       (keys.count <= MAX_LOOP_LOOKUPS && !get_unknown(lookup, &lookup->store->index));
 }
 
@@ -219,8 +215,11 @@ static bool prepare(struct lookup *lookup, struct store_object *held)
 		return prepare_list(lookup);
 
 	const struct delta *newest = object_deltas(lookup->store, object_of(held));
+	/* The number of what the index has of it: none for a new one, another for a copy. */
 	uint64_t omap = object_of(held)->state.omap;
 
+	for (const struct delta *delta = newest; delta; delta = omap_below(lookup, delta))
+		omap = delta->omap_below;
 	lookup->prefix = index_section(TABLE_OMAPS, omap);
 	return (lookup->kind == STORE_OMAP_GET ? prepare_get : prepare_scan)(lookup, newest, omap);
 }

@@ -41,6 +41,7 @@ struct fetch {
 struct read {
 	struct store *store;
 	struct store_query *query;
+	struct object *base; /* while planning: whose maps lie below all deltas */
 	piece_list_t pieces;
 	bool unmapped;
 	int result;
@@ -99,7 +100,7 @@ static void add_indexed(struct read *read, struct object *object, uint32_t start
 
 		until = next_boundary(at, CHUNK_BYTES, end);
 		if (isclr(object->state.chunks, chunk) ||
-		    object_map(read->store, object, chunk, &map)) {
+		    object_map(read->store, read->base, chunk, &map)) {
 			add_mapped(read, at, until, map);
 		} else {
 			read->unmapped = true;
@@ -138,7 +139,7 @@ static void add_range(struct read *read, struct object *object, const struct del
 	const struct range *range = NULL;
 
 	while (delta && (!(range = ranges_from(&delta->extents, start)) || range->start >= end))
-		delta = delta->older;
+		delta = delta_below(read->store, delta);
 	if (!delta) {
 		add_indexed(read, object, start, end);
 		return;
@@ -146,7 +147,7 @@ static void add_range(struct read *read, struct object *object, const struct del
 	for (uint32_t at = start, until; at < end; at = until) {
 		if (!range || range->start > at) {
 			until = range ? (uint32_t)MIN(range->start, end) : end;
-			add_range(read, object, delta->older, at, until);
+			add_range(read, object, delta_below(read->store, delta), at, until);
 		} else {
 			until = (uint32_t)MIN(range->end, end);
 			add_extent(read, extent_of(range), at, until);
@@ -342,11 +343,15 @@ static void maps_loaded(struct io_work *work)
 
 bool read_start(struct store *store, struct object *object, struct store_query *query)
 {
-	struct read plan = { .store = store, .query = query };
+	struct read plan = { .store = store, .query = query, .base = object };
+	const struct delta *newest = object_deltas(store, object);
 	uint32_t start = MIN(query->offset, object->state.size);
 	uint32_t end = start + MIN(query->length, object->state.size - start);
 
-	add_range(&plan, object, object_deltas(store, object), start, end);
+	for (const struct delta *delta = newest; delta; delta = delta_below(store, delta))
+		if (delta->origin)
+			plan.base = delta->origin;
+	add_range(&plan, object, newest, start, end);
 	if (!plan.result && !plan.unmapped)
 		plan_fetches(&plan);
 	if (plan.result || (!plan.unmapped && !plan.fetches.count)) {
@@ -361,7 +366,7 @@ bool read_start(struct store *store, struct object *object, struct store_query *
 	read->job.abandon = abandon;
 	job_begin(store, &read->job);
 	if (read->unmapped) {
-		scratch_append(&read->key, object->public.key);
+		scratch_append(&read->key, plan.base->public.key);
 		read->work = (struct io_work){ .run = load_maps, .done = maps_loaded };
 		io_work(store->io, &read->work);
 	} else {

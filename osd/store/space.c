@@ -308,7 +308,7 @@ static bool claim_page(void *context, bytes_t key, bytes_t bits)
 	struct bitmap_load *load = context;
 	uint64_t page = 0;
 
-	load->valid = index_key_number(key, &page) && bits.length == BITMAP_PAGE_BYTES;
+	load->valid = index_key_number(key, &page) && bitmap_page_is_valid(bits);
 	for (uint32_t start = 0, end; load->valid && start < BITMAP_PAGE_BLOCKS; start = end + 1) {
 		for (end = start; end < BITMAP_PAGE_BLOCKS && isset(bits.data, end);)
 			end += end % 8 == 0 && bits.data[end / 8] == UINT8_MAX ? 8 : 1;

@@ -89,7 +89,10 @@ void store_release(struct store *store, struct store_object *held);
 /* Whether a change from outside can be given to store_change, with so many bytes of data. */
 bool store_change_is_valid(const object_change_t *change, size_t data_length);
 
-/* Copies the change and references the data. Primaries ask to keep it cached once it is clean. */
+/*
+ * Copies the change and references the data. Primaries ask to keep it cached once it is clean. Its
+ * source, if it has one, is another object that is held and loaded; the two then share blocks.
+ */
 void store_change(struct store *store, struct store_pg *pg, struct store_object *object,
 		  const object_change_t *change, const struct chain *data, bool cache);
 

@@ -318,6 +318,8 @@ static void transact(struct run *run)
 
 		if (step.kind == STEP_CHANGE && !held[step.target])
 			held[step.target] = hold(run, step.target);
+		if (step.change.source.length && !held[step.source])
+			held[step.source] = hold(run, step.source);
 		model_apply(run->visible, &step);
 		APPEND(transaction->steps, step);
 	} while (transaction->steps.count < 4 && sim_chance(run->sim, 50));

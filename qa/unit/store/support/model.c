@@ -99,6 +99,13 @@ static struct step choose_change(struct sim *sim, const struct model *model)
 
 	step.change.version = (eversion_t){ sim_below(sim, 9), sim_below(sim, UINT64_MAX) };
 	step.change.mtime_ns = sim_below(sim, UINT64_MAX);
+	if (sim_chance(sim, 20)) {
+		step.source =
+			(step.target + sim_between(sim, 1, MODEL_OBJECTS - 1)) % MODEL_OBJECTS;
+		step.change.source = model_key(step.source + 1);
+		if (sim_chance(sim, 50))
+			return step;
+	}
 	do {
 		mutation_t mutation =
 			choose_mutation(sim, model->objects[step.target].size, &step.data);
@@ -197,10 +204,18 @@ static void apply_mutation(struct model_object *object, const mutation_t *mutati
 	}
 }
 
-static void apply_change(struct model_object *object, const struct step *step)
+static void copy_object(struct model_object *to, const struct model_object *from)
 {
+	memcpy(to, from, offsetof(struct model_object, data) + from->size);
+}
+
+static void apply_change(struct model *model, const struct step *step)
+{
+	struct model_object *object = &model->objects[step->target];
 	uint32_t position = 0;
 
+	if (step->change.source.length)
+		copy_object(object, &model->objects[step->source]);
 	FOR_EACH(mutation, step->change.mutations)
 		apply_mutation(object, mutation, &step->data, &position);
 	if (object->exists) {
@@ -225,7 +240,7 @@ void model_apply(struct model *model, const struct step *step)
 
 	switch (step->kind) {
 	case STEP_CHANGE:
-		apply_change(&model->objects[step->target], step);
+		apply_change(model, step);
 		break;
 	case STEP_PG_CREATE:
 	case STEP_PG_REMOVE:
@@ -249,8 +264,7 @@ void model_apply(struct model *model, const struct step *step)
 void model_copy(struct model *to, const struct model *from)
 {
 	for (int i = 0; i < MODEL_OBJECTS; i++)
-		memcpy(&to->objects[i], &from->objects[i],
-		       offsetof(struct model_object, data) + from->objects[i].size);
+		copy_object(&to->objects[i], &from->objects[i]);
 	for (int i = 0; i < MODEL_PGS; i++) {
 		free(to->pgs[i].log.items);
 		to->pgs[i] = (struct model_pg){ from->pgs[i].exists, from->pgs[i].records, { 0 } };

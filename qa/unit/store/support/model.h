@@ -59,6 +59,7 @@ struct step {
 		STEP_REMOVE,
 	} kind;
 	uint32_t target; /* an object or a PG */
+	uint32_t source; /* the object that the change names as its source */
 	uint64_t counter;
 	bytes_t key, value;
 	object_change_t change;
