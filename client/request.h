@@ -16,6 +16,7 @@ struct request {
 	op_step_list_t steps;
 	struct chain data; /* slices without a buffer are borrowed */
 	uint64_t mtime_ns;
+	snap_context_t snap;
 	/* Optional. Large data of a reply may land here, if it fits, and `data` then points here.
 	 */
 	void *landing;

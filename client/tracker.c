@@ -312,7 +312,8 @@ osd_op_t tracker_stamp(struct tracker *tracker, struct request *request, uint64_
 			   .pg = request->pg,
 			   .object = request->object,
 			   .mtime_ns = request->mtime_ns,
-			   .steps = request->steps };
+			   .steps = request->steps,
+			   .snap = request->snap };
 }
 
 struct request *tracker_match(const struct tracker *tracker, osd_id_t from,

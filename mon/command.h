@@ -20,7 +20,7 @@ struct cluster_view {
 	const struct state *state;
 	const struct pg_table *pgs;
 	struct detector *detector;
-	uint64_t now_ns;
+	uint64_t now_ns, wall_clock_ns;
 	json_t *services; /* what the clients have registered */
 	const struct resource_manager *manager;
 };

@@ -58,3 +58,10 @@ int run_application_disable(struct call *call);
 int run_application_get(struct call *call);
 int run_application_set(struct call *call);
 int run_application_rm(struct call *call);
+
+/* snapshots.c */
+int run_snapshot_create(struct call *call);
+int run_snapshot_rm(struct call *call);
+int run_snapshot_ls(struct call *call);
+int run_self_managed_create(struct call *call);
+int run_self_managed_rm(struct call *call);

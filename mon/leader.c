@@ -367,6 +367,7 @@ mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t requ
 				     &leader->pgs,
 				     &leader->detector,
 				     now_of(leader),
+				     io_wall_clock(monitor->io),
 				     NULL,
 				     &leader->manager };
 	mon_command_reply_t *reply = NULL;

@@ -187,6 +187,7 @@ static void free_async(struct async_call *call)
 {
 	chain_clear(&call->own.operation.data);
 	ioctx_unref(call->io);
+	free(call->own.call.request.snap.snaps.items);
 	free(call->steps);
 	free(call);
 }
@@ -262,9 +263,12 @@ static int call_async(struct destination to, const struct operation *operation, 
 
 	if (!call)
 		return -ENOMEM;
-	if (copy_operation(call, operation, error)) {
+
+	int err = ioctx_snap_context(to.io, operation->steps, &call->own.call.request.snap);
+
+	if (err || (err = copy_operation(call, operation, error))) {
 		free_async(call);
-		return -ENOMEM;
+		return err;
 	}
 	prepare(&call->own, bytes_copy(&call->outputs[count], key), to.mtime, error);
 	return submit(call, to.completion);
@@ -284,10 +288,13 @@ int call_operation(struct destination to, const struct operation *operation)
 
 	struct operation_call own = { .operation = *operation };
 
+	if (!err)
+		err = ioctx_snap_context(io, operation->steps, &own.call.request.snap);
 	prepare(&own, key, to.mtime, err);
 
 	int result = call_run(io->engine, &own.call);
 
+	free(own.call.request.snap.snaps.items);
 	atomic_store_explicit(&io->last_version, own.call.version, memory_order_relaxed);
 	return result;
 }

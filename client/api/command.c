@@ -3,6 +3,7 @@
 
 #include "client/api/call.h"
 #include "client/api/command.h"
+#include "client/api/completion.h"
 #include "client/render.h"
 
 enum {
@@ -68,25 +69,107 @@ static void start_command(struct job *job)
 	mon_client_command(monitor_of(job), &command->request);
 }
 
-static int ask_monitors(struct cluster *cluster, bytes_t json, struct answer *answer)
+static int prepare_command(struct command_job *command, struct cluster *cluster, bytes_t json,
+			   struct answer *answer)
 {
-	struct command_job command = { .job = { .start = start_command, .abort = end_command },
-				       .request = { .json = json, .done = answered },
-				       .timer.fire = time_out,
-				       .answer = answer };
+	*command = (struct command_job){ .job = { .start = start_command, .abort = end_command },
+					 .request = { .json = json, .done = answered },
+					 .timer.fire = time_out,
+					 .answer = answer };
 	struct engine *engine = cluster->engine;
 
 	if (!engine || engine_is_inherited(engine))
 		return -ENOTCONN;
 	pthread_mutex_lock(&cluster->lock);
-	command.timeout_ns = cluster->options.rados_mon_op_timeout;
+	command->timeout_ns = cluster->options.rados_mon_op_timeout;
 	pthread_mutex_unlock(&cluster->lock);
+	return 0;
+}
 
-	int err = engine_run(engine, &command.job);
+static int ask_monitors(struct cluster *cluster, bytes_t json, struct answer *answer)
+{
+	struct command_job command;
+	int err = prepare_command(&command, cluster, json, answer);
 
+	if (!err)
+		err = engine_run(cluster->engine, &command.job);
 	if (command.error.text[0])
 		cluster_report(cluster, command.result, command.error.text);
 	return err ? err : command.result;
+}
+
+struct async_command {
+	struct command_job command;
+	struct answer answer;
+	char *json;
+	struct completion *completion;
+	const char *member;
+	uint64_t *number;
+};
+
+static void free_async(struct async_command *call)
+{
+	builder_free(&call->answer.output);
+	builder_free(&call->answer.status);
+	free(call->json);
+	free(call);
+}
+
+static int take_number(const struct async_command *call)
+{
+	const struct builder *text = &call->answer.output;
+	json_t *output = json_loadb((const char *)text->data, text->length, 0, NULL);
+	json_int_t number;
+	int err = json_unpack(output, "{sI}", call->member, &number) ? -EBADMSG : 0;
+
+	if (!err)
+		*call->number = number;
+	json_decref(output);
+	return err;
+}
+
+static struct callback *complete_async(struct job *job)
+{
+	struct async_command *call = container_of(job, struct async_command, command.job);
+	int result =
+		call->command.result || !call->number ? call->command.result : take_number(call);
+	struct callback *callback = completion_end(call->completion, result, 0, false);
+
+	free_async(call);
+	return callback;
+}
+
+static int submit_async(struct cluster *cluster, struct async_command *call)
+{
+	int err = prepare_command(&call->command, cluster, bytes_of_string(call->json),
+				  &call->answer);
+
+	if (err || (err = completion_begin(call->completion, cluster->engine)))
+		return err;
+	call->command.job.complete = complete_async;
+	if ((err = engine_submit(cluster->engine, &call->command.job)))
+		completion_abandon(call->completion);
+	return err;
+}
+
+int run_json_async(rados_t cluster, json_t *request, rados_completion_t completion,
+		   const char *member, uint64_t *number)
+{
+	struct async_command *call = calloc(1, sizeof(*call));
+	int err = completion ? -ENOMEM : -EINVAL;
+
+	if (call) {
+		call->json = json_dumps(request, JSON_COMPACT);
+		call->completion = completion;
+		call->member = member;
+		call->number = number;
+		if (call->json && completion)
+			err = submit_async(cluster, call);
+		if (err)
+			free_async(call);
+	}
+	json_decref(request);
+	return err;
 }
 
 /* Commands for a PG */

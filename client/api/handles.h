@@ -49,8 +49,13 @@ struct ioctx {
 	/* One byte more than is allowed, so that what is too long stays too long. */
 	pthread_mutex_t lock;
 	char nspace[MAX_NAMESPACE_BYTES + 2], locator[MAX_NAME_BYTES + 2];
+
+	_Atomic uint64_t read_at;	       /* a snapshot, or 0 */
+	snap_context_t *_Atomic write_context; /* or NULL; followed and replaced under the lock */
 };
 
 struct ioctx *ioctx_ref(struct ioctx *io);
 void ioctx_unref(struct ioctx *io);
 int ioctx_key(struct ioctx *io, const char *object, uint8_t room[MAX_KEY_BYTES], bytes_t *key);
+/* What a request with these steps says of snapshots, with a list for free(). Or -EROFS. */
+int ioctx_snap_context(struct ioctx *io, op_step_list_t steps, snap_context_t *context);

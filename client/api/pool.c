@@ -120,6 +120,7 @@ void ioctx_unref(struct ioctx *io)
 	if (atomic_fetch_sub_explicit(&io->refs, 1, memory_order_acq_rel) != 1)
 		return;
 	engine_unref(io->engine);
+	free(io->write_context);
 	free(io);
 }
 

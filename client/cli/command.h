@@ -18,6 +18,7 @@ enum {
 	X(PGS, "pgs", 0, "N", "how many placement groups") \
 	X(SIZE, "size", 0, "N", "how many copies of each object (3)") \
 	X(DOMAIN, "failure-domain", 0, "KIND", "one copy per osd, host or rack (host)") \
+	X(SNAP, "snap", 0, "NAME", "read the object as this snapshot has it") \
 	X(DEAD, "dead", 0, NULL, "vouch that the process is gone, so that nobody waits for its lease") \
 	X(YES, "yes", 0, NULL, "confirm that data may be lost") \
 	X(TIMEOUT, "timeout", 0, "SECONDS", "give up after this long (60); 0 is never") \
@@ -62,12 +63,16 @@ command_fn cluster_up, cluster_start, cluster_down, cluster_fault;
 command_fn pool_create, pool_ls, pool_get, pool_set, pool_rm, pool_dump, pool_restore;
 command_fn object_put, object_get, object_ls, object_stat, object_rm;
 command_fn folder_import, folder_export;
+command_fn snap_create, snap_ls, snap_rm, snap_rollback;
 command_fn show_status, show_health, show_space, wait_clean;
 command_fn osd_dump, osd_tree, osd_map, osd_down, osd_out, osd_in, osd_lost;
 command_fn blocklist_add, blocklist_rm, blocklist_ls, blocklist_clear;
 command_fn pg_dump, pg_query, pg_list_unfound, pg_mark_unfound_lost;
 command_fn sched_queues, sched_apps, sched_containers, sched_history, sched_show_config;
 command_fn sched_set, sched_rm, sched_load, sched_reset, recovery_status;
+
+/* Has the open pool read at a snapshot. */
+int snap_read_at(struct invocation *call, const char *name);
 
 /* These say what is wrong, and return EXIT_USAGE. A NULL text leaves the result as it is. */
 int read_number(const char *what, const char *text, int least, int most, int *number);

@@ -49,16 +49,22 @@ static const struct command commands[] = {
 
 	{ "put", "POOL OBJECT FILE", object_put, NEEDS_POOL, 0,
 	  "Store a file, or standard input for -" },
-	{ "get", "POOL OBJECT FILE", object_get, NEEDS_POOL, 0,
+	{ "get", "POOL OBJECT FILE", object_get, NEEDS_POOL, TAKES(SNAP),
 	  "Fetch an object into a file, or standard output for -" },
 	{ "ls", "POOL", object_ls, NEEDS_POOL, TAKES(JSON), "List a pool's objects" },
-	{ "stat", "POOL OBJECT", object_stat, NEEDS_POOL, TAKES(JSON),
+	{ "stat", "POOL OBJECT", object_stat, NEEDS_POOL, TAKES(SNAP) | TAKES(JSON),
 	  "Show an object's size and time of change" },
 	{ "rm", "POOL OBJECT...", object_rm, NEEDS_POOL, 0, "Remove objects" },
 	{ "import", "POOL FOLDER", folder_import, NEEDS_POOL, TAKES(VERBOSE) | TAKES(JSON),
 	  "Store each regular file under its path within the folder" },
 	{ "export", "POOL FOLDER", folder_export, NEEDS_POOL, TAKES(VERBOSE) | TAKES(JSON),
 	  "Write each object to the path that its name gives within the folder" },
+
+	{ "snap create", "POOL NAME", snap_create, NEEDS_CLUSTER, 0, "Take a snapshot of a pool" },
+	{ "snap ls", "POOL", snap_ls, NEEDS_CLUSTER, TAKES(JSON), "List a pool's snapshots" },
+	{ "snap rm", "POOL NAME", snap_rm, NEEDS_CLUSTER, 0, "Remove a snapshot" },
+	{ "snap rollback", "POOL NAME OBJECT...", snap_rollback, NEEDS_POOL, 0,
+	  "Put objects back as a snapshot has them, removing those that it lacks" },
 
 	{ "status", "", show_status, NEEDS_CLUSTER, TAKES(JSON), "Sum up the cluster" },
 	{ "health", "", show_health, NEEDS_CLUSTER, TAKES(JSON), "Show what is wrong, in detail" },
@@ -302,6 +308,8 @@ static int run(struct invocation *call)
 		status = session_connect(call);
 	if (!status && command->needs >= NEEDS_POOL)
 		status = session_open_pool(call, call->operands[0]);
+	if (!status && call->flags[FLAG_SNAP])
+		status = snap_read_at(call, call->flags[FLAG_SNAP]);
 	if (!status)
 		status = command->run(call);
 	session_close(call);

@@ -661,6 +661,36 @@ int rados_aio_flush_async(rados_ioctx_t io, rados_completion_t completion);
 /* Completes it with -ECANCELED, unless it is complete. A cancelled write may still take effect. */
 int rados_aio_cancel(rados_ioctx_t io, rados_completion_t completion);
 
+/* Snapshots. A pool has named ones or self-managed ones, never both. */
+
+typedef uint64_t rados_snap_t;
+#define LIBRADOS_SNAP_HEAD ((uint64_t)-2)
+
+/* Later reads see that snapshot, and writes give -EROFS, until it is LIBRADOS_SNAP_HEAD again. */
+void rados_ioctx_snap_set_read(rados_ioctx_t io, rados_snap_t snap);
+
+int rados_ioctx_snap_create(rados_ioctx_t io, const char *name);
+int rados_ioctx_snap_remove(rados_ioctx_t io, const char *name);
+/* Returns how many there are, or -ERANGE. */
+int rados_ioctx_snap_list(rados_ioctx_t io, rados_snap_t *ids, int room);
+int rados_ioctx_snap_lookup(rados_ioctx_t io, const char *name, rados_snap_t *id);
+int rados_ioctx_snap_get_name(rados_ioctx_t io, rados_snap_t id, char *name, int room);
+int rados_ioctx_snap_get_stamp(rados_ioctx_t io, rados_snap_t id, time_t *stamp);
+/* Removes an object that the snapshot does not have. The second is an older name of the first. */
+int rados_ioctx_snap_rollback(rados_ioctx_t io, const char *object, const char *name);
+int rados_rollback(rados_ioctx_t io, const char *object, const char *name);
+
+int rados_ioctx_selfmanaged_snap_create(rados_ioctx_t io, rados_snap_t *snap);
+int rados_ioctx_selfmanaged_snap_remove(rados_ioctx_t io, rados_snap_t snap);
+void rados_aio_ioctx_selfmanaged_snap_create(rados_ioctx_t io, rados_snap_t *snap,
+					     rados_completion_t completion);
+void rados_aio_ioctx_selfmanaged_snap_remove(rados_ioctx_t io, rados_snap_t snap,
+					     rados_completion_t completion);
+/* The snapshots that later writes must preserve, newest first, and none newer than `seq`. */
+int rados_ioctx_selfmanaged_snap_set_write_ctx(rados_ioctx_t io, rados_snap_t seq,
+					       rados_snap_t *snaps, int count);
+int rados_ioctx_selfmanaged_snap_rollback(rados_ioctx_t io, const char *object, rados_snap_t snap);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

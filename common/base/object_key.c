@@ -98,6 +98,25 @@ int object_key_parse(bytes_t key, struct object_name *name)
 	return check_lengths(name);
 }
 
+uint64_t object_key_snap(bytes_t key)
+{
+	return get_be64(bytes_of(key.data + key.length - SNAP_BYTES, SNAP_BYTES));
+}
+
+bytes_t object_key_at(bytes_t key, uint64_t snap, uint8_t room[MAX_KEY_BYTES])
+{
+	bytes_t copy = bytes_copy(room, key);
+
+	put_be64(room + key.length - SNAP_BYTES, snap);
+	return copy;
+}
+
+bool object_keys_are_kin(bytes_t a, bytes_t b)
+{
+	return a.length == b.length && a.length > SNAP_BYTES &&
+	       memcmp(a.data, b.data, a.length - SNAP_BYTES) == 0;
+}
+
 uint32_t object_key_hash(bytes_t key)
 {
 	return (uint32_t)get_be64(key);

@@ -35,6 +35,12 @@ int object_key_build(const struct object_name *name, uint8_t room[MAX_KEY_BYTES]
 /* Checks a key, its hash included. The parts borrow from it, and each is followed by a NUL. */
 int object_key_parse(bytes_t key, struct object_name *name);
 
+/* Of a valid key: its snapshot; and the key of the same object with another. */
+uint64_t object_key_snap(bytes_t key);
+bytes_t object_key_at(bytes_t key, uint64_t snap, uint8_t room[MAX_KEY_BYTES]);
+/* Whether two keys differ in their snapshot at most. */
+bool object_keys_are_kin(bytes_t a, bytes_t b);
+
 /* The hash of a key, or of a cursor, whose missing bytes count as zero. */
 uint32_t object_key_hash(bytes_t key);
 uint32_t object_key_pool(bytes_t key);

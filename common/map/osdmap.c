@@ -68,6 +68,26 @@ const blocklisting_t *osdmap_blocklisting(const osdmap_t *map, uint64_t instance
 	return SEARCH(map->blocklist, &key, compare_blocklistings);
 }
 
+static int compare_snapshots(const void *a, const void *b)
+{
+	return compare_numbers(((const snapshot_t *)a)->id, ((const snapshot_t *)b)->id);
+}
+
+const snapshot_t *snaps_find(const pool_snaps_t *snaps, uint64_t id)
+{
+	snapshot_t key = { .id = id };
+
+	return SEARCH(snaps->live, &key, compare_snapshots);
+}
+
+const snapshot_t *snaps_find_named(const pool_snaps_t *snaps, bytes_t name)
+{
+	FOR_EACH(snapshot, snaps->live)
+		if (name.length && bytes_equal(snapshot->name, name))
+			return snapshot;
+	return NULL;
+}
+
 bool osdmap_is_up(const osdmap_t *map, osd_id_t osd)
 {
 	const osd_info_t *info = osdmap_osd(map, osd);
@@ -98,12 +118,25 @@ static bool osds_are_valid(const osdmap_t *map)
 	return map->osds.count <= MAX_OSDS;
 }
 
+static bool snaps_are_valid(const pool_snaps_t *snaps)
+{
+	uint64_t previous = 0;
+
+	FOR_EACH(snapshot, snaps->live) {
+		if (snapshot->id <= previous || snapshot->name.length > MAX_LABEL_BYTES)
+			return false;
+		previous = snapshot->id;
+	}
+	return previous <= snaps->seq && snaps->mode <= SNAPS_SELF_MANAGED;
+}
+
 static bool pool_is_valid(const pool_info_t *pool)
 {
 	return pool->name.length && pool->name.length <= MAX_LABEL_BYTES &&
 	       !memchr(pool->name.data, '\0', pool->name.length) && pool->pg_count &&
 	       pool->pg_count <= MAX_POOL_PGS && pool->min_size && pool->min_size <= pool->size &&
-	       pool->size <= MAX_POOL_SIZE && pool->failure_domain <= DOMAIN_OSD;
+	       pool->size <= MAX_POOL_SIZE && pool->failure_domain <= DOMAIN_OSD &&
+	       snaps_are_valid(&pool->snaps);
 }
 
 static bool pools_are_valid(const osdmap_t *map)

@@ -7,6 +7,7 @@ enum {
 	WEIGHT_ONE = 0x10000,
 	MAX_POOL_PGS = 65536,
 	MAX_BLOCKLISTINGS = 16384,
+	MAX_POOL_SNAPS = 4096,
 	MAX_LABEL_BYTES = 128
 };
 
@@ -42,17 +43,45 @@ enum failure_domain {
 	DOMAIN_OSD
 };
 
-#define POOL_INFO_FIELDS(F, T)                                          \
-	F(T, uint32, id) /* from 1, and never used again */             \
-	F(T, bytes, name)                                               \
-	F(T, epoch, created)                                            \
-	F(T, uint32, pg_count)                                          \
-	F(T, uint8, size)                                               \
-	F(T, uint8, min_size)                                           \
-	F(T, bytes, applications) /* JSON, or nothing */                \
-	F(T, uint8, failure_domain)                                     \
-	F(T, flag, confirm_reads) /* for hosts whose clocks can stop */ \
-	F(T, bytes, queue)	  /* that its background work asks for */
+/* A pool keeps the kind of its first snapshot. */
+enum snap_mode {
+	SNAPS_NONE,
+	SNAPS_POOL,
+	SNAPS_SELF_MANAGED
+};
+
+/* A self-managed one has only an id. */
+#define SNAPSHOT_FIELDS(F, T) \
+	F(T, uint64, id)      \
+	F(T, bytes, name)     \
+	F(T, uint64, created_ns)
+CODEC_STRUCT(snapshot, SNAPSHOT_FIELDS);
+
+/* Removed snapshots are not listed: they are the other ids up to `seq`. */
+#define POOL_SNAPS_FIELDS(F, T)                                          \
+	F(T, uint8, mode)                                                \
+	F(T, uint64, seq)	  /* the newest id that was given out */ \
+	F(T, snapshot_list, live) /* sorted by id */
+CODEC_STRUCT(pool_snaps, POOL_SNAPS_FIELDS);
+
+/* It never falls, so it tells whether there is anything new to trim. */
+static inline uint64_t snaps_removed(const pool_snaps_t *snaps)
+{
+	return snaps->seq - snaps->live.count;
+}
+
+#define POOL_INFO_FIELDS(F, T)                                            \
+	F(T, uint32, id) /* from 1, and never used again */               \
+	F(T, bytes, name)                                                 \
+	F(T, epoch, created)                                              \
+	F(T, uint32, pg_count)                                            \
+	F(T, uint8, size)                                                 \
+	F(T, uint8, min_size)                                             \
+	F(T, bytes, applications) /* JSON, or nothing */                  \
+	F(T, uint8, failure_domain)                                       \
+	F(T, flag, confirm_reads) /* for hosts whose clocks can stop */   \
+	F(T, bytes, queue)	  /* that its background work asks for */ \
+	F(T, pool_snaps, snaps)
 CODEC_STRUCT(pool_info, POOL_INFO_FIELDS);
 
 #define CLUSTER_INFO_FIELDS(F, T)       \
@@ -102,6 +131,8 @@ const pool_info_t *osdmap_pool(const osdmap_t *map, uint32_t pool);
 const pool_info_t *osdmap_pool_named(const osdmap_t *map, bytes_t name);
 const pg_temp_t *osdmap_pg_temp(const osdmap_t *map, pg_id_t pg);
 const blocklisting_t *osdmap_blocklisting(const osdmap_t *map, uint64_t instance);
+const snapshot_t *snaps_find(const pool_snaps_t *snaps, uint64_t id);
+const snapshot_t *snaps_find_named(const pool_snaps_t *snaps, bytes_t name);
 
 bool osdmap_is_up(const osdmap_t *map, osd_id_t osd);
 /* Whether this very incarnation is up. */

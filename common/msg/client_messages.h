@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "common/base/object_key.h"
 #include "common/msg/mutation.h"
 
 /*
@@ -44,6 +45,7 @@
 	  false)       /* offset, length, the seed in key, type and chunk in value -> one pair */  \
 	X(CALL, false) /* the class in key, one pair of method and input -> one pair */            \
 	X(CALL_WRITING, true) /* likewise, and gives nothing */                                    \
+	X(ROLLBACK, true)     /* to the snapshot in offset; it is its request's only step */       \
 	/* These are the only step of their request. A watch is named by the cookie in offset. */  \
 	X(WATCH, true) /* the timeout in length */                                                 \
 	X(UNWATCH, true)                                                                           \
@@ -122,6 +124,25 @@ enum {
 	F(T, pair_list, pairs)
 CODEC_STRUCT(op_step, OP_STEP_FIELDS);
 
+/* All zero for the object itself, written without self-managed snapshots. */
+#define SNAP_CONTEXT_FIELDS(F, T)                                                   \
+	F(T, uint64, read_at)                                                       \
+	F(T, uint64, seq)	 /* the newest snapshot that the writer knows of */ \
+	F(T, uint64_list, snaps) /* those that must not see the write, newest first */
+CODEC_STRUCT(snap_context, SNAP_CONTEXT_FIELDS);
+
+static inline bool snap_context_is_valid(const snap_context_t *context)
+{
+	uint64_t above = context->seq + 1;
+
+	FOR_EACH(snap, context->snaps) {
+		if (!*snap || *snap >= above)
+			return false;
+		above = *snap;
+	}
+	return context->seq < SNAP_HEAD && context->read_at < SNAP_HEAD;
+}
+
 /* A request with a step that writes has no step that returns anything but its code. */
 #define OSD_OP_FIELDS(F, T)                                                           \
 	F(T, epoch, epoch)                                                            \
@@ -131,7 +152,8 @@ CODEC_STRUCT(op_step, OP_STEP_FIELDS);
 	F(T, pg_id, pg)                                                               \
 	F(T, bytes, object) /* its key */                                             \
 	F(T, uint64, mtime_ns)                                                        \
-	F(T, op_step_list, steps)
+	F(T, op_step_list, steps)                                                     \
+	F(T, snap_context, snap)
 CODEC_STRUCT(osd_op, OSD_OP_FIELDS);
 
 #define STEP_RESULT_FIELDS(F, T)  \

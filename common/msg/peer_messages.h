@@ -174,12 +174,22 @@ CODEC_STRUCT(pg_signal, PG_SIGNAL_FIELDS);
 
 /* Replication, on LANE_DATA */
 
-/* A backfill target that does not have the object yet gets no mutations. */
-#define PG_WRITE_FIELDS(F, T)       \
-	F(T, pg_header, header)     \
-	F(T, log_entry, entry)      \
-	F(T, object_change, change) \
-	F(T, uint64, trim_to)
+#define LOGGED_CHANGE_FIELDS(F, T) \
+	F(T, log_entry, entry)     \
+	F(T, object_change, change)
+CODEC_STRUCT(logged_change, LOGGED_CHANGE_FIELDS);
+
+/*
+ * A backfill target that does not have the objects yet gets no mutations. A clone, of which there
+ * is at most one, comes first in the same transaction.
+ */
+#define PG_WRITE_FIELDS(F, T)            \
+	F(T, pg_header, header)          \
+	F(T, log_entry, entry)           \
+	F(T, object_change, change)      \
+	F(T, uint64, trim_to)            \
+	F(T, logged_change_list, clones) \
+	F(T, flag, deferred) /* its objects are now missing here */
 CODEC_STRUCT(pg_write, PG_WRITE_FIELDS);
 
 #define PG_COMMITTED_FIELDS(F, T) \

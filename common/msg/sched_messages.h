@@ -18,6 +18,7 @@ enum job_kind {
 	JOB_RECOVERY,
 	JOB_BACKFILL,
 	JOB_REMOVAL,
+	JOB_TRIM,
 	JOB_KINDS
 };
 

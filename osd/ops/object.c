@@ -76,3 +76,9 @@ bool object_is_unstable(const struct object *object)
 	return MAX(object->last_write.counter, pg->last_lost.counter) >
 	       pg_stable_version(pg).counter;
 }
+
+void object_hurry(const struct object *object, bool lacking, bool writes)
+{
+	if (object->claim ? object->claim->is_granted && (lacking || writes) : lacking)
+		pg_wake_recovery(object->work.pg, true);
+}

@@ -21,6 +21,8 @@ struct object {
 	struct object_claim *claim;
 	struct watched *watched; /* see watches.h */
 	bool lacks_room;	 /* a member is too full to be given it */
+	struct object *head;	 /* of a clone, while `borrowers` of that one's requests use it */
+	uint32_t borrowers;
 	RB_ENTRY(object) node;
 };
 
@@ -31,5 +33,13 @@ struct object *object_find(struct pg *pg, bytes_t key);
 struct object *object_first(struct pg *pg);
 struct object *object_next(struct object *object);
 
+static inline bool object_is_awaited(const struct object *object)
+{
+	return !TAILQ_EMPTY(&object->queue) || object->borrowers;
+}
+
 /* Whether its last write may still be undone, so that nothing may reveal its state yet. */
 bool object_is_unstable(const struct object *object);
+/* A request waits for it, so its copying starts now, or goes on now if it was waiting for a grant.
+ */
+void object_hurry(const struct object *object, bool lacking, bool writes);

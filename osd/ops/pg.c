@@ -10,6 +10,7 @@ static void pg_free(struct pg *pg)
 {
 	peering_free(&pg->peering);
 	builder_free(&pg->recovery.cursor);
+	builder_free(&pg->trim.cursor);
 	free(pg);
 }
 
@@ -95,6 +96,37 @@ void pg_remove(struct pg *pg)
 	pg->generation++;
 }
 
+enum {
+	RECORD_TRIM = 't'
+};
+
+#define TRIM_RECORD_FIELDS(F, T) \
+	F(T, uint64, done)       \
+	F(T, uint64, begun)      \
+	F(T, bytes, cursor)
+CODEC_STRUCT(trim_record, TRIM_RECORD_FIELDS);
+
+void pg_store_trim(struct pg *pg)
+{
+	trim_record_t record = { pg->trim.done, pg->trim.begun, builder_bytes(&pg->trim.cursor) };
+
+	actions_edit_record(&pg->service->actions, RECORD_TRIM, (bytes_t){ 0 }, &trim_record_codec,
+			    &record);
+	pg_flush(pg, NULL);
+}
+
+static int load_trim(struct pg_trim *trim, bytes_t value, struct arena *arena)
+{
+	trim_record_t record;
+
+	if (codec_decode(&trim_record_codec, value, arena, &record))
+		return -EBADMSG;
+	trim->done = record.done;
+	trim->begun = record.begun;
+	builder_append(&trim->cursor, record.cursor.data, record.cursor.length);
+	return trim->cursor.failed ? -ENOMEM : 0;
+}
+
 struct loader {
 	struct pg_service *service;
 	struct arena *arena;
@@ -120,6 +152,8 @@ static int load_record(void *context, bytes_t key, bytes_t value)
 	struct loader *loader = context;
 
 	arena_clear(loader->arena);
+	if (key.length && key.data[0] == RECORD_TRIM)
+		return load_trim(&loader->pg->trim, value, loader->arena);
 	return copy_load_record(&loader->pg->peering.copy, key, value, loader->arena,
 				io_now(loader->service->io));
 }

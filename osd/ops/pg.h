@@ -60,6 +60,20 @@ struct pg_recovery {
 	TAILQ_ENTRY(pg) link;
 };
 
+/* Called once the log is stable up to the counter, or when peering restarts. */
+struct stable_waiter {
+	uint64_t counter;
+	void (*done)(struct stable_waiter *waiter);
+};
+
+/* How far this copy is known to be free of the clones of removed snapshots. It is stored. */
+struct pg_trim {
+	uint64_t done, begun;  /* counts of removed snapshots */
+	struct builder cursor; /* of the pass for `begun` */
+	uint64_t passed;       /* keys that this process has passed and left, for estimates */
+	bool running;
+};
+
 struct pg {
 	struct peering peering;
 	struct pg_service *service;
@@ -79,6 +93,8 @@ struct pg {
 	TAILQ_ENTRY(pg) blocked_link;
 
 	struct pg_recovery recovery;
+	struct pg_trim trim;
+	struct stable_waiter *stable_waiter;
 };
 
 /*
@@ -125,6 +141,8 @@ static inline const struct pg_mapping *pg_mapping_of(const struct pg *pg)
 {
 	return &pg->peering.intervals.mapping;
 }
+
+void pg_store_trim(struct pg *pg);
 
 incarnation_t pg_primary(const struct pg *pg);
 /* The newest version that is durable on every member. */

@@ -17,8 +17,9 @@ struct pg_write_work {
 	struct store_waiter waiter;
 	eversion_t version;
 	uint64_t applied_ns;
-	/* While a replica waits for its object, or for an earlier write's: */
-	struct store_object *object;
+	/* While a replica waits for its objects, or for an earlier write's: */
+	struct store_object *held[3]; /* the one that is written, its clone and its source */
+	uint32_t held_count;
 	pg_write_t *write;
 	struct chain data;
 	bool loading;
@@ -83,17 +84,43 @@ static void on_durable(struct store_waiter *waiter)
 	pg_work_end(&w->work);
 }
 
+static void apply_clone(struct pg *pg, const logged_change_t *clone)
+{
+	struct pg_service *service = pg->service;
+
+	if (clone->change.mutations.count) {
+		struct store_object *object = store_hold(service->store, clone->entry.object, NULL);
+
+		store_change(service->store, pg->stored, object, &clone->change, NULL, false);
+		store_release(service->store, object);
+	}
+	copy_append(&pg->peering.copy, &clone->entry, io_now(service->io), &service->actions);
+}
+
+static void note_deferred(struct pg *pg, const log_entry_t *entry)
+{
+	copy_note_missing(&pg->peering.copy, entry->object, log_entry_outcome(entry),
+			  &pg->service->actions);
+}
+
 static void apply(struct pg_write_work *w, const pg_write_t *write, struct store_object *object,
 		  const struct chain *data)
 {
 	struct pg *pg = w->work.pg;
 	struct pg_service *service = pg->service;
 
+	FOR_EACH(clone, write->clones)
+		apply_clone(pg, clone);
 	if (write->change.mutations.count)
 		store_change(service->store, pg->stored, object, &write->change, data,
 			     peering_leads(&pg->peering));
 	w->applied_ns = io_now(service->io);
 	copy_append(&pg->peering.copy, &write->entry, w->applied_ns, &service->actions);
+	if (write->deferred) {
+		note_deferred(pg, &write->entry);
+		FOR_EACH(clone, write->clones)
+			note_deferred(pg, &clone->entry);
+	}
 	copy_trim(&pg->peering.copy, write->trim_to, &service->actions);
 	w->version = write->entry.version;
 	w->waiter.done = on_durable;
@@ -115,54 +142,141 @@ static uint64_t trim_point(const struct pg *pg)
 		   pg_stable_version(pg).counter);
 }
 
-void replication_issue(struct pg *pg, log_entry_t *entry, struct store_object *object,
-		       object_change_t *change, const struct chain *data)
+/* Sends a write without its changes. */
+static void send_entries(struct pg *pg, const struct pg_member *member, pg_write_t write)
+{
+	logged_change_t clone = { 0 };
+
+	write.change = (object_change_t){ 0 };
+	if (write.clones.count)
+		clone.entry = write.clones.items->entry;
+	write.clones.items = &clone;
+	peers_send(pg->service->peers, member->who, LANE_DATA, MSG_PG_WRITE, &write, NULL);
+}
+
+/* A member that lacks one of the objects that the write involves then lacks all that it changes. */
+static void send_joint(struct pg *pg, struct pg_member *member, pg_write_t write,
+		       const struct chain *data)
+{
+	bytes_t keys[2] = { write.entry.object }, source = write.change.source;
+	bytes_list_t written = { keys, 1 };
+
+	FOR_EACH(clone, write.clones)
+		keys[written.count++] = clone->entry.object;
+	write.deferred = source.length && missing_find(&member->missing, source);
+	FOR_EACH(key, written)
+		write.deferred |= missing_find(&member->missing, *key) != NULL;
+	if (backfill_note_joint_write(&member->backfill, written, source) && !write.deferred) {
+		peers_send(pg->service->peers, member->who, LANE_DATA, MSG_PG_WRITE, &write, data);
+		return;
+	}
+	FOR_EACH(key, written)
+		if (write.deferred && !missing_find(&member->missing, *key))
+			missing_need(&member->missing, (missing_t){ .object = *key });
+	send_entries(pg, member, write);
+	/* There may be more to copy now, where recovery has been already. */
+	pg->recovery.cursor.length = 0;
+	pg_wake_recovery(pg, false);
+}
+
+void replication_issue_joint(struct pg *pg, logged_change_list_t clones, log_entry_t *entry,
+			     struct store_object *object, object_change_t *change,
+			     const struct chain *data)
 {
 	struct pg_service *service = pg->service;
+	eversion_t version = { service->map->epoch, pg->peering.copy.log.head.counter + 1 };
 
-	entry->version = (eversion_t){ service->map->epoch, pg->peering.copy.log.head.counter + 1 };
-	entry->touched = touched_by(change->mutations);
-	change->version = entry->version;
+	FOR_EACH(clone, clones) {
+		clone->entry.version = clone->change.version = version;
+		version.counter++;
+	}
+	entry->version = change->version = version;
+	if (!change->source.length)
+		entry->touched = touched_by(change->mutations);
 
-	pg_write_t write = { header_of(pg), *entry, *change, trim_point(pg) };
+	pg_write_t write = { header_of(pg), *entry, *change, trim_point(pg), clones, false };
 
 	for (uint32_t i = 1; i < pg->peering.members.count; i++) {
 		struct pg_member *member = &pg->peering.members.items[i];
-		bool in_full = backfill_note_write(&member->backfill, entry->object) &&
-			       !missing_find(&member->missing, entry->object);
 
-		write.change = in_full ? *change : (object_change_t){ 0 };
-		peers_send(service->peers, member->who, LANE_DATA, MSG_PG_WRITE, &write,
-			   in_full ? data : NULL);
+		if (clones.count || change->source.length)
+			send_joint(pg, member, write, data);
+		else if (backfill_note_write(&member->backfill, entry->object) &&
+			 !missing_find(&member->missing, entry->object))
+			peers_send(service->peers, member->who, LANE_DATA, MSG_PG_WRITE, &write,
+				   data);
+		else
+			send_entries(pg, member, write);
 	}
-	write.change = *change;
 	apply(begin_write(pg), &write, object, data);
+}
+
+void replication_issue(struct pg *pg, log_entry_t *entry, struct store_object *object,
+		       object_change_t *change, const struct chain *data)
+{
+	replication_issue_joint(pg, (logged_change_list_t){ 0 }, entry, object, change, data);
+}
+
+static void release_objects(struct pg_write_work *w)
+{
+	while (w->held_count)
+		store_release(w->work.pg->service->store, w->held[--w->held_count]);
 }
 
 static void discard(struct pg_write_work *w)
 {
-	if (w->object)
-		store_release(w->work.pg->service->store, w->object);
+	release_objects(w);
 	pg_work_end(&w->work);
+}
+
+static bool follows(const pg_write_t *write, eversion_t previous)
+{
+	FOR_EACH(clone, write->clones) {
+		if (!log_entry_follows(&clone->entry, previous))
+			return false;
+		previous = clone->entry.version;
+	}
+	return log_entry_follows(&write->entry, previous);
 }
 
 static void apply_at_replica(struct pg_write_work *w, const pg_write_t *write,
 			     const struct chain *data)
 {
 	struct pg *pg = w->work.pg;
-	struct store_object *object = w->object;
+	bool unreadable = false;
 
-	if (object && object->error) {
+	for (uint32_t i = 0; i < w->held_count; i++)
+		unreadable |= w->held[i]->error != 0;
+	if (unreadable) {
 		discard(w);
 		pg->service->fail(pg->service, "an object's entry in the index cannot be read");
-	} else if (!log_entry_follows(&write->entry, pg->peering.copy.log.head)) {
+	} else if (!follows(write, pg->peering.copy.log.head)) {
 		log_error("pg " PG_FORMAT ": write " EVERSION_FORMAT " is out of order",
 			  PG_ARG(pg->peering.id), EVERSION_ARG(write->entry.version));
 		discard(w);
 	} else {
-		apply(w, write, object, data);
-		if (object)
-			store_release(pg->service->store, object);
+		apply(w, write, w->held[0], data);
+		release_objects(w);
+	}
+}
+
+/* Holds what the write needs, one after another, until one has to be loaded. */
+static void hold_objects(struct pg_write_work *w, const pg_write_t *write)
+{
+	bytes_t keys[ARRAY_SIZE(w->held)] = { write->entry.object };
+	uint32_t count = 1;
+
+	FOR_EACH(clone, write->clones)
+		keys[count++] = clone->entry.object;
+	if (write->change.source.length)
+		keys[count++] = write->change.source;
+	w->loading = false;
+	while (write->change.mutations.count && w->held_count < count && !w->loading) {
+		struct store_object *object =
+			store_hold(w->work.pg->service->store, keys[w->held_count], &w->waiter);
+
+		w->held[w->held_count++] = object;
+		w->loading = !object->loaded;
 	}
 }
 
@@ -171,11 +285,11 @@ static void on_loaded(struct store_waiter *waiter)
 	struct pg_write_work *w = container_of(waiter, struct pg_write_work, waiter), *next;
 	struct pg *pg = w->work.pg;
 
-	w->loading = false;
 	if (pg_work_is_stale(&w->work)) {
 		discard(w);
 		return;
 	}
+	hold_objects(w, w->write);
 	for (w = TAILQ_FIRST(&pg->unapplied); w && !w->loading; w = next) {
 		next = TAILQ_NEXT(w, link);
 		TAILQ_REMOVE(&pg->unapplied, w, link);
@@ -183,10 +297,28 @@ static void on_loaded(struct store_waiter *waiter)
 	}
 }
 
+static bool is_valid_clone(const logged_change_t *clone, const pg_write_t *write)
+{
+	bytes_t head = write->entry.object, key = clone->entry.object;
+
+	return object_keys_are_kin(key, head) && !bytes_equal(key, head) &&
+	       store_change_is_valid(&clone->change, 0) &&
+	       (!clone->change.mutations.count ||
+		(write->change.mutations.count && bytes_equal(clone->change.source, head)));
+}
+
+static bool is_valid(const pg_write_t *write, size_t data_length)
+{
+	bytes_t key = write->entry.object, source = write->change.source;
+
+	return key.length <= MAX_KEY_BYTES && store_change_is_valid(&write->change, data_length) &&
+	       !(source.length && bytes_equal(source, key)) && write->clones.count <= 1 &&
+	       (!write->clones.count || is_valid_clone(write->clones.items, write));
+}
+
 void replication_receive_write(struct pg *pg, const pg_write_t *write, struct chain *data)
 {
-	if (write->entry.object.length > MAX_KEY_BYTES ||
-	    !store_change_is_valid(&write->change, data->length)) {
+	if (!is_valid(write, data->length)) {
 		log_error("pg " PG_FORMAT ": a write from the primary is malformed",
 			  PG_ARG(pg->peering.id));
 		return;
@@ -194,11 +326,8 @@ void replication_receive_write(struct pg *pg, const pg_write_t *write, struct ch
 
 	struct pg_write_work *w = begin_write(pg);
 
-	if (write->change.mutations.count) {
-		w->waiter.done = on_loaded;
-		w->object = store_hold(pg->service->store, write->entry.object, &w->waiter);
-		w->loading = !w->object->loaded;
-	}
+	w->waiter.done = on_loaded;
+	hold_objects(w, write);
 	if (!w->loading && TAILQ_EMPTY(&pg->unapplied)) {
 		apply_at_replica(w, write, data);
 		return;

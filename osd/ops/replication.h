@@ -14,6 +14,11 @@
 void replication_issue(struct pg *pg, log_entry_t *entry, struct store_object *object,
 		       object_change_t *change, const struct chain *data);
 
+/* Likewise after making a clone, if there is one. All objects that the changes name are held. */
+void replication_issue_joint(struct pg *pg, logged_change_list_t clones, log_entry_t *entry,
+			     struct store_object *object, object_change_t *change,
+			     const struct chain *data);
+
 /* This takes the data. */
 void replication_receive_write(struct pg *pg, const pg_write_t *write, struct chain *data);
 void replication_receive_committed(struct pg *pg, osd_id_t from, eversion_t version);

@@ -3,6 +3,7 @@
 #include "common/base/object_key.h"
 #include "osd/ops/admission.h"
 #include "osd/ops/replication.h"
+#include "osd/ops/snapshots.h"
 #include "osd/ops/watchers.h"
 #include "osd/ops/watches.h"
 
@@ -12,6 +13,7 @@ static void free_request(struct pg_work *work)
 
 	execution_free(&request->execution);
 	chain_clear(&request->data);
+	snapshots_free(request->snaps);
 	free(request->kept);
 	free(request->op);
 	free(request);
@@ -46,6 +48,8 @@ static void end(struct request *request)
 	stop_being_unstable(request);
 	if (request->queries)
 		return;
+	if (request->snaps)
+		snapshots_release(request);
 	if (request->object)
 		object_put(request->object);
 	admission_unpin(request->work.pg->service, request->execution.planned_bytes);
@@ -139,7 +143,11 @@ static void log_write(struct request *request)
 
 	if (step_concerns_watches(op->steps.items->code))
 		change.mtime_ns = execution->before.mtime_ns;
-	replication_issue(request->work.pg, &entry, object->stored, &change, &execution->output);
+	if (request->snaps)
+		snapshots_issue(request, &entry, &change);
+	else
+		replication_issue(request->work.pg, &entry, object->stored, &change,
+				  &execution->output);
 	/* Even a failure holds back later reads: if it is undone, its resend may succeed. */
 	object->last_write = entry.version;
 	request->leaves_no_watchers = !watchers_record(object->stored->xattrs).length;
@@ -171,11 +179,27 @@ static void on_query_answered(struct store_query *query)
 	}
 }
 
+void request_resume(struct request *request)
+{
+	struct object *object = request->object;
+
+	request->queries--;
+	if (pg_work_is_stale(&request->work)) {
+		end(request);
+		return;
+	}
+	object->refs++;
+	requests_run_object(object);
+	object_put(object);
+}
+
 void request_query(struct request *request, uint32_t index)
 {
 	struct step_state *state = &request->states[index];
 	struct store_object *stored = request->object ? request->object->stored : NULL;
 
+	if (request->snaps)
+		stored = snapshots_subject(request);
 	state->owner = request;
 	state->query.done = on_query_answered;
 	request->queries += !store_query(request->work.pg->service->store, stored, &state->query);
@@ -261,16 +285,14 @@ static bool object_admits(struct request *request)
 	bool writes = request->kind == REQUEST_WRITE;
 	bool lacking = lacks_copies(request);
 
-	/* Its copying starts now, or goes on now if it was waiting for a grant. */
-	if (object->claim ? object->claim->is_granted && (lacking || writes) : lacking)
-		pg_wake_recovery(pg, true);
+	object_hurry(object, lacking, writes);
 	if (lacking)
 		return false;
 	if (!writes && !(client_keeps_up(request->client) && admission_may_pin(pg->service))) {
 		admission_block(pg);
 		return false;
 	}
-	return object->stored->loaded && !(writes && object->claim);
+	return object->stored->loaded && !(writes && object->claim) && snapshots_admit(request);
 }
 
 /* Returns whether it has left the queue. */
@@ -310,6 +332,8 @@ static bool try_request(struct request *request)
 	}
 	request->executed_ns = io_now(pg->service->io);
 	request->execution.before = *request->object->stored;
+	if (request->snaps)
+		snapshots_show(request);
 	if (writes)
 		return execute_write(request);
 	execute_read(request);
@@ -322,6 +346,16 @@ void requests_run_object(struct object *object)
 
 	while ((first = TAILQ_FIRST(&object->queue)) && try_request(first))
 		;
+
+	/* A clone is used, and written, by the requests of its head. */
+	if (object->borrowers) {
+		struct object *head = object->head;
+
+		head->refs++;
+		requests_run_object(head);
+		first = object->borrowers ? TAILQ_FIRST(&head->queue) : NULL;
+		object_put(head);
+	}
 
 	struct object_claim *claim = object->claim;
 
@@ -359,6 +393,16 @@ void requests_wake_blocked(struct pg_service *service)
 		requests_wake(TAILQ_FIRST(&service->blocked));
 }
 
+static void call_stable_waiter(struct pg *pg, uint64_t stable)
+{
+	struct stable_waiter *waiter = pg->stable_waiter;
+
+	if (!waiter || waiter->counter > stable)
+		return;
+	pg->stable_waiter = NULL;
+	waiter->done(waiter);
+}
+
 void requests_note_stable(struct pg *pg)
 {
 	uint64_t stable = pg_stable_version(pg).counter;
@@ -368,6 +412,7 @@ void requests_note_stable(struct pg *pg)
 		stop_being_unstable(request);
 		reply_when_ready(request);
 	}
+	call_stable_waiter(pg, stable);
 	/* A claim may wait for this. */
 	if (!LIST_EMPTY(&pg->recovery.tasks))
 		pg_wake_recovery(pg, true);
@@ -412,6 +457,7 @@ void requests_drop_all(struct pg *pg)
 	for (struct object *object = object_first(pg); object; object = object_next(object))
 		object->last_write = (eversion_t){ 0 };
 	pg->last_lost = (eversion_t){ 0 };
+	call_stable_waiter(pg, UINT64_MAX);
 	admission_unblock(pg);
 }
 
@@ -431,6 +477,8 @@ static int check(const struct client *client, const struct pg *pg, const osd_op_
 			return err;
 		if (name.snap != SNAP_HEAD || !pg_id_equal(op->pg, (pg_id_t){ name.pool, seed }))
 			return -EINVAL;
+		if ((err = snapshots_check(pg, op, kind == REQUEST_WRITE)))
+			return err;
 	}
 
 	uint32_t needed = kind == REQUEST_WRITE || kind == REQUEST_COMMAND ? CAP_WRITE : CAP_READ;

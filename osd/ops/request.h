@@ -17,6 +17,7 @@ struct request {
 	struct chain data;
 	enum request_kind kind;
 	struct object *object;	   /* NULL if it names the whole PG */
+	struct snap_view *snaps;   /* NULL unless its pool has had snapshots */
 	uint64_t confirm_sequence; /* the first lease request after its arrival */
 
 	bool waiting, unstable; /* which of the PG's lists it is on */
@@ -52,6 +53,9 @@ void requests_drop_all(struct pg *pg);
 
 /* Starts the query of that step. The request goes on when all are answered. */
 void request_query(struct request *request, uint32_t index);
+
+/* A query that counted among those of a waiting request is answered. */
+void request_resume(struct request *request);
 
 /* listing.c */
 void listing_start(struct request *request);

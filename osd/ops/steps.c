@@ -460,6 +460,20 @@ static int clear_omap(struct step *s)
 	return step_mutate(s, (mutation_t){ .kind = MUTATION_CLEAR_OMAP });
 }
 
+/* The caller makes the restored state the source of the change. */
+static int roll_back(struct step *s)
+{
+	const struct store_object *restored = s->execution->restored;
+
+	if (s->execution->op->steps.count > 1)
+		return -EINVAL;
+	if (!restored)
+		return -ENOENT;
+	if (restored->exists)
+		return step_mutate(s, (mutation_t){ .kind = MUTATION_CREATE });
+	return s->execution->exists ? remove_object(s) : 0;
+}
+
 enum step_trait {
 	NEEDS_OBJECT = 1, /* fails with -ENOENT without it */
 	RETURNS = 2,	  /* gives more than a code, which a logged write cannot */
@@ -507,6 +521,7 @@ static const struct step_row {
 	[STEP_WATCH_POLL] = { assert_exists, NULL, NEEDS_OBJECT },
 	[STEP_NOTIFY] = { assert_exists, NULL, NEEDS_OBJECT },
 	[STEP_NOTIFY_ACK] = { assert_exists, NULL, NEEDS_OBJECT },
+	[STEP_ROLLBACK] = { roll_back, NULL, 0 },
 };
 
 static uint64_t listed_bytes(const op_step_t *step)

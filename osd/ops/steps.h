@@ -26,7 +26,8 @@ struct execution {
 	uint64_t client, wall_clock_ns; /* the client is 0 for the OSD itself */
 	uint64_t next_counter;		/* of the log */
 	bool blocklisted;
-	struct step_state *states; /* one for each step, zeroed */
+	const struct store_object *restored; /* by a rollback; NULL if its snapshot is gone */
+	struct step_state *states;	     /* one for each step, zeroed */
 
 	bool exists; /* after the steps so far */
 	uint32_t size;

@@ -14,7 +14,7 @@ enum {
 	HEADER_BYTES = 2 * 8
 };
 
-static bytes_t record_name(void)
+bytes_t watchers_record_name(void)
 {
 	static const char name[] = "\0watchers";
 
@@ -31,7 +31,7 @@ int watcher_compare(const watcher_t *a, const watcher_t *b)
 bytes_t watchers_record(pair_list_t xattrs)
 {
 	FOR_EACH(xattr, xattrs) {
-		int order = bytes_compare(xattr->key, record_name());
+		int order = bytes_compare(xattr->key, watchers_record_name());
 
 		if (order >= 0)
 			return order ? (bytes_t){ 0 } : xattr->value;
@@ -98,7 +98,7 @@ static int rewrite(struct step *s, watcher_t changed)
 		return 0;
 	if (!known && old.count >= MAX_WATCHERS)
 		return -EUSERS;
-	return step_set_xattr(s, record_name(), builder_bytes(out));
+	return step_set_xattr(s, watchers_record_name(), builder_bytes(out));
 }
 
 int watchers_add(struct step *s)

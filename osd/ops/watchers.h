@@ -18,6 +18,7 @@ CODEC_STRUCT(watcher, WATCHER_FIELDS);
 
 int watcher_compare(const watcher_t *a, const watcher_t *b);
 
+bytes_t watchers_record_name(void);
 /* The record among these xattrs, or no bytes. */
 bytes_t watchers_record(pair_list_t xattrs);
 /* Sorted, in an array for free(). */

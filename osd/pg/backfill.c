@@ -1,5 +1,7 @@
 #include "osd/pg/backfill.h"
 
+#include "common/base/object_key.h"
+
 static void move_to(struct backfill *backfill, bytes_t cursor, bool past)
 {
 	backfill->compared_to.length = 0;
@@ -19,6 +21,13 @@ void backfill_free(struct backfill *backfill)
 {
 	builder_free(&backfill->compared_to);
 	missing_clear(&backfill->pending);
+}
+
+static bool is_clone(bytes_t key)
+{
+	struct object_name name;
+
+	return !object_key_parse(key, &name) && name.snap != SNAP_HEAD;
 }
 
 static void add_pending(struct backfill *backfill, bytes_t object)
@@ -53,7 +62,31 @@ void backfill_start_listing(struct backfill *backfill, const struct missing_set 
 		add_pending(backfill, item->missing.object);
 }
 
-/* The window ends with the first page that ends. */
+bool backfill_note_joint_write(struct backfill *backfill, bytes_list_t written, bytes_t source)
+{
+	bool in_full = !source.length || !missing_find(&backfill->pending, source);
+
+	FOR_EACH(key, written)
+		in_full &= backfill_note_write(backfill, *key);
+	FOR_EACH(key, written)
+		if (!in_full && backfill_covers(backfill, *key))
+			add_pending(backfill, *key);
+	return in_full;
+}
+
+bool backfill_round_page(struct backfill_page *page)
+{
+	listed_object_list_t *objects = &page->objects;
+	bytes_t last = objects->count ? objects->items[objects->count - 1].key : (bytes_t){ 0 };
+
+	if (!page->more || !is_clone(last))
+		return true;
+	while (objects->count && object_keys_are_kin(objects->items[objects->count - 1].key, last))
+		objects->count--;
+	return objects->count;
+}
+
+/* The window ends with the first page that ends, at the place of that object's head. */
 static void bound_window(struct backfill *backfill, struct backfill_page ours,
 			 struct backfill_page theirs)
 {
@@ -71,7 +104,11 @@ static void bound_window(struct backfill *backfill, struct backfill_page ours,
 	}
 	backfill->compared_all = !last;
 	if (last) {
-		move_to(backfill, last->key, true);
+		uint8_t room[MAX_KEY_BYTES];
+
+		move_to(backfill,
+			is_clone(last->key) ? object_key_at(last->key, SNAP_HEAD, room) : last->key,
+			true);
 		missing_remove_from(&backfill->pending, builder_bytes(&backfill->compared_to));
 	}
 }

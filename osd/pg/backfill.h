@@ -46,6 +46,17 @@ bool backfill_note_write(struct backfill *backfill, bytes_t object);
 void backfill_start_listing(struct backfill *backfill, const struct missing_set *own_missing,
 			    uint64_t log_counter);
 
+/*
+ * Likewise for a write that involves several keys of one object, which no window parts. The target
+ * gets all of its changes or none.
+ */
+bool backfill_note_joint_write(struct backfill *backfill, bytes_list_t written, bytes_t source);
+
+/*
+ * Shortens a page that goes on, so that it parts no object from its clones. Returns false if that
+ * would leave nothing.
+ */
+bool backfill_round_page(struct backfill_page *page);
 /* Opens the next window, from pages that both start at `compared_to`. */
 void backfill_compare(struct backfill *backfill, struct backfill_page ours,
 		      struct backfill_page theirs);

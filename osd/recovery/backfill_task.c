@@ -26,22 +26,27 @@ static void on_page(struct store_query *query)
 {
 	struct page_reader *reader = container_of(query, struct page_reader, query);
 	struct pg *pg = reader->work.pg;
+	struct backfill_page page = { query->objects, query->more };
 
 	if (query->result) {
 		pg->service->fail(pg->service, "the index cannot be read");
 	} else if (pg_work_is_stale(&reader->work)) {
 		/* The next interval starts from the stored cursor. */
+	} else if (!backfill_round_page(&page)) {
+		query->max_entries *= 2;
+		query->max_bytes = 0;
+		if (store_query(pg->service->store, NULL, query))
+			on_page(query);
+		return;
 	} else if (reader->theirs) {
 		backfill_compare(
-			&peering_member(&pg->peering, reader->target)->backfill,
-			(struct backfill_page){ query->objects, query->more },
+			&peering_member(&pg->peering, reader->target)->backfill, page,
 			(struct backfill_page){ reader->theirs->objects, reader->theirs->more });
 		pg->recovery.cursor.length = 0;
 		pg_wake_recovery(pg, false);
 	} else {
-		actions_send(
-			&pg->service->actions, pg_primary(pg), MSG_PG_BACKFILLED,
-			&(pg_backfilled_t){ recovery_header(pg), query->objects, query->more });
+		actions_send(&pg->service->actions, pg_primary(pg), MSG_PG_BACKFILLED,
+			     &(pg_backfilled_t){ recovery_header(pg), page.objects, page.more });
 		pg_flush(pg, NULL);
 	}
 	pg_work_end(&reader->work);

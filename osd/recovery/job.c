@@ -82,6 +82,9 @@ job_report_t job_describe(struct master *master)
 
 	if (pg->peering.state == PEERING_DELETING) {
 		report.left.objects = MAX(usage.objects, 1);
+	} else if (pg->peering.clean) {
+		report.kind = JOB_TRIM;
+		report.left.objects = MAX(usage.objects - MIN(pg->trim.passed, usage.objects), 1);
 	} else {
 		describe_copying(master, &report, usage.objects);
 		report.bytes_per_op = (uint32_t)master->bytes_per_op;

@@ -103,7 +103,7 @@ static void send_for_chunk(struct paced_step *step)
 
 static bool is_awaited(const struct object_task *task)
 {
-	return !TAILQ_EMPTY(&task->object->queue);
+	return object_is_awaited(task->object);
 }
 
 /* If it must wait for its grant, it keeps the cursor, so preemption has nothing copied twice. */
@@ -158,7 +158,8 @@ static bool lacks(const struct pg_member *member, bytes_t key)
  */
 static bool is_awaited_to_shrink(const struct object *object)
 {
-	const struct request *first = TAILQ_FIRST(&object->queue);
+	const struct request *first =
+		TAILQ_FIRST(&(object->borrowers ? object->head : object)->queue);
 
 	return first && first->kind == REQUEST_WRITE && !steps_growth(first->op);
 }

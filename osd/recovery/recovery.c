@@ -21,7 +21,7 @@ static void start_urgent(struct pg *pg)
 	object_tasks_poll(pg);
 	for (struct object *object = object_first(pg), *next; object; object = next) {
 		object->refs++;
-		if (!TAILQ_EMPTY(&object->queue) && !object->claim && !object->lacks_room &&
+		if (object_is_awaited(object) && !object->claim && !object->lacks_room &&
 		    peering_is_degraded(&pg->peering, object->key) && !is_unfound(pg, object->key))
 			object_task_start(pg, object->key);
 		next = object_next(object);
@@ -111,6 +111,8 @@ static void advance(struct pg *pg)
 
 	if (pg->peering.state == PEERING_DELETING && !pg->recovery.removing)
 		removal_task_start(pg);
+	if (trim_is_due(pg))
+		trim_task_start(pg);
 	if ((master && !master_resume(master)) || !peering_is_done(&pg->peering) ||
 	    pg->peering.clean)
 		return;
@@ -174,6 +176,8 @@ void recovery_follow_map(struct pg *pg)
 {
 	const osdmap_t *map = pg->service->map;
 
+	if (trim_is_due(pg))
+		pg_wake_recovery(pg, false);
 	if (!peering_is_done(&pg->peering) || !pg->peering.copy.missing.count)
 		return;
 
@@ -188,6 +192,8 @@ void recovery_follow_map(struct pg *pg)
 
 void recovery_retry(struct pg *pg)
 {
+	if (trim_is_due(pg))
+		pg_wake_recovery(pg, false);
 	if (!pg->recovery.out_of_room)
 		return;
 	pg->recovery.out_of_room = false;

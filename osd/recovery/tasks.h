@@ -39,3 +39,9 @@ void backfill_task_receive_page(struct pg *pg, incarnation_t from, const pg_back
 /* removal_task.c */
 
 void removal_task_start(struct pg *pg);
+
+/* trim_task.c */
+
+/* Whether the PG may have clones to delete, and could start on them now. */
+bool trim_is_due(struct pg *pg);
+void trim_task_start(struct pg *pg);

@@ -323,7 +323,8 @@ static void write_chunk(struct store_waiter *loaded)
 
 void transfer_receive(struct pg *pg, const pg_push_t *push, struct chain *data)
 {
-	if (!is_valid(pg, &push->transfer) || !store_change_is_valid(&push->change, data->length)) {
+	if (!is_valid(pg, &push->transfer) || push->change.source.length ||
+	    !store_change_is_valid(&push->change, data->length)) {
 		log_error("pg " PG_FORMAT ": a pushed chunk is malformed", PG_ARG(pg->peering.id));
 		return;
 	}

@@ -50,7 +50,7 @@ struct delta {
 	bool existed;
 	uint32_t old_size;
 	uint64_t old_omap;
-	uint64_t omap_below; /* the number, as of the layer's start, that shows through `omap` */
+	uint64_t omap_below;  /* the number, as of the layer's start, that shows through `omap` */
 	uint32_t xattrs_slot; /* 1 + its place in the layer's `bufs`, or 0 */
 	struct ranges extents;
 	struct overlay omap; /* of state.omap */

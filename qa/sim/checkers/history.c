@@ -4,6 +4,8 @@
  */
 #include "qa/sim/checkers/history.h"
 
+#include "qa/sim/checkers/family.h"
+
 struct search {
 	const struct history *history;
 	bool *placed;
@@ -35,12 +37,12 @@ static void grow_visited(struct search *search)
 }
 
 /* A collision could only make a good history look bad, and at 64 bits it will not happen. */
-static bool is_first_visit(struct search *search, const struct model_object *object)
+static bool is_first_visit(struct search *search, const struct family *object)
 {
 	uint64_t words[sizeof(*object) / sizeof(uint64_t)], digest = search->placed_digest;
 
-	memcpy(words, object, sizeof(words));
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+	memcpy(words, object, family_bytes(object));
+	for (size_t i = 0; i < family_bytes(object) / sizeof(*words); i++)
 		digest = mix64(digest ^ words[i]) + 1;
 	if (2 * search->visited_count >= search->visited_slots)
 		grow_visited(search);
@@ -60,14 +62,10 @@ static void toggle_placed(struct search *search, size_t index)
 	search->placed_digest ^= mix64(index + 1);
 }
 
-static bool fits(const struct history_op *op, struct model_object *object)
+static bool fits(const struct history_op *op, struct family *object)
 {
-	struct model_answer unheard;
-
-	if (op->answered_ns != NEVER_ANSWERED)
-		return model_accepts(object, &op->request, &op->answer);
-	model_run(object, &op->request, &unheard);
-	return true;
+	return family_accepts(object, &op->request,
+			      op->answered_ns == NEVER_ANSWERED ? NULL : &op->answer);
 }
 
 /* Of the operations not yet placed, the one answered first; or `count` if none was answered. */
@@ -93,7 +91,7 @@ static bool changes_nothing(const struct history_op *op)
 	       (op->answered_ns != NEVER_ANSWERED && op->answer.result);
 }
 
-static bool place_rest(struct search *search, size_t first, const struct model_object *object);
+static bool place_rest(struct search *search, size_t first, const struct family *object);
 
 enum attempt {
 	NONE_FITS,
@@ -103,7 +101,7 @@ enum attempt {
 
 /* Tries as the next in order each operation that could be, among those of one kind. */
 static enum attempt try_next(struct search *search, size_t first, uint64_t deadline_ns,
-			     const struct model_object *object, bool harmless)
+			     const struct family *object, bool harmless)
 {
 	const struct history *history = search->history;
 	uint64_t with_read = 0, with_write = 0; /* the clients that have one yet to be placed */
@@ -118,7 +116,7 @@ static enum attempt try_next(struct search *search, size_t first, uint64_t deadl
 
 		bool writes = model_writes(&op->request);
 		bool must_wait = client & (with_write | (writes ? with_read : 0));
-		struct model_object next = *object;
+		struct family next = *object;
 
 		*(writes ? &with_write : &with_read) |= client;
 		if (must_wait || changes_nothing(op) != harmless || !fits(op, &next))
@@ -134,7 +132,7 @@ static enum attempt try_next(struct search *search, size_t first, uint64_t deadl
 	return NONE_FITS;
 }
 
-static bool place_rest(struct search *search, size_t first, const struct model_object *object)
+static bool place_rest(struct search *search, size_t first, const struct family *object)
 {
 	const struct history *history = search->history;
 
@@ -168,7 +166,7 @@ bool history_is_linearizable(const struct history *history, size_t *culprit)
 		.placed = must(calloc(history->count + 1, sizeof(bool))),
 		.culprit = history->count,
 	};
-	bool solved = place_rest(&search, 0, &(struct model_object){ 0 });
+	bool solved = place_rest(&search, 0, &(struct family){ 0 });
 
 	*culprit = search.culprit;
 	free(search.placed);

@@ -8,7 +8,7 @@ bool model_writes(const struct model_request *request)
 		if (step_writes(request->items[i].code))
 			return true;
 	}
-	return false;
+	return request->freezes;
 }
 
 void model_see(struct model_answer *answer, const tag_t *values, unsigned count)
@@ -162,8 +162,6 @@ bool model_accepts(struct model_object *object, const struct model_request *requ
 	uint64_t before = object->version;
 	struct model_answer right;
 
-	if (answer->result == -EBLOCKLISTED)
-		return true;
 	model_run(object, request, &right);
 	if (right.result != answer->result || right.seen_count != answer->seen_count ||
 	    memcmp(right.seen, answer->seen, right.seen_count * sizeof(tag_t)) != 0)
@@ -195,6 +193,10 @@ void model_print_request(FILE *out, const struct model_request *request)
 		if (step->tag)
 			fprintf(out, " #%u", step->tag);
 	}
+	if (request->read_at)
+		fprintf(out, " at snapshot %u", request->read_at);
+	if (request->seq)
+		fprintf(out, request->freezes ? "snapshot %u is taken" : " (seq %u)", request->seq);
 }
 
 /* A run of zeros is shown as 0*COUNT. */

@@ -16,6 +16,7 @@ enum {
 	MODEL_XATTRS = 4,
 	MODEL_KEYS = 32,
 	MODEL_STEPS = 4,
+	MODEL_SNAPS = 6,
 	MODEL_SEEN = MODEL_STEPS * (MODEL_KEYS + 1),
 	TAG_GARBAGE = UINT16_MAX /* bytes that no write put there */
 };
@@ -38,6 +39,11 @@ struct model_step {
 struct model_request {
 	uint32_t count;
 	struct model_step items[MODEL_STEPS];
+	/* See family.h. A rollback has its snapshot in `first`. */
+	uint8_t read_at;
+	uint8_t seq;	/* the newest snapshot that it knows of */
+	bool pool_wide; /* so that snapshot was taken before it, whatever it does */
+	bool freezes;	/* it has no steps, and is the taking of that snapshot */
 };
 
 /* `seen` is what the steps returned, one after another: each is a count and so many values. */

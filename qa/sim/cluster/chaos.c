@@ -17,6 +17,7 @@
 
 enum {
 	BURSTS_PER_RUN = 110,
+	SNAPSHOTS_PERCENT = 50,
 	TLS_PERCENT = 1,
 	RECKLESS_PERCENT = 8,
 	CROWDED_PERCENT = 2,
@@ -229,6 +230,8 @@ static void begin_load(struct chaos *chaos)
 	}
 	if (sim_chance(sim, 35))
 		coordination_begin(cluster, 2 * run_ns / BURSTS_PER_RUN);
+	if (sim_chance(sim, SNAPSHOTS_PERCENT))
+		snapshots_begin(cluster, sim_chance(sim, 50), run_ns);
 }
 
 void chaos_run(struct sim *sim)

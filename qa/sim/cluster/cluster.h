@@ -9,6 +9,7 @@
 #include "mon/inspect.h"
 #include "osd/osd.h"
 #include "qa/sim/checkers/consensus.h"
+#include "qa/sim/cluster/snapshots.h"
 #include "qa/sim/sim.h"
 
 enum {
@@ -82,6 +83,7 @@ struct cluster {
 	struct workload *workload;
 	struct watcher *watcher;
 	struct coordination *coordination; /* or NULL */
+	struct snapshots snapshots;
 
 	/* Optional, for the driver. Follows each turn of a node, once the checkers have seen it. */
 	void (*after_turn)(void *driver, struct node *node);

@@ -12,6 +12,7 @@
 
 struct expectation {
 	const struct sim_object *object;
+	unsigned snap;
 	eversion_t version;
 };
 
@@ -36,6 +37,12 @@ void audit_abandon(struct audit **audit)
 	*audit = NULL;
 }
 
+/* Of the object itself for 0. */
+static bytes_t key_at(const struct sim_object *object, unsigned snap, uint8_t room[MAX_KEY_BYTES])
+{
+	return object_key_at(object->key, snap ? snap : SNAP_HEAD, room);
+}
+
 static eversion_t listed_version(listed_object_list_t objects, bytes_t key)
 {
 	FOR_EACH(listed, objects) {
@@ -51,14 +58,17 @@ static void audit_listed(struct store_query *query)
 
 	INVARIANT(!query->result && !query->more);
 	FOR_EACH(expected, audit->expectations) {
-		eversion_t stored = listed_version(query->objects, expected->object->key);
+		uint8_t room[MAX_KEY_BYTES];
+		eversion_t stored = listed_version(query->objects,
+						   key_at(expected->object, expected->snap, room));
 
 		if (!eversion_equal(stored, expected->version))
 			fail("I9",
-			     "%s stores " EVERSION_FORMAT " of %s (pg " PG_FORMAT
+			     "%s stores " EVERSION_FORMAT " of %s@%u (pg " PG_FORMAT
 			     "), does not miss it, and has logged " EVERSION_FORMAT,
 			     audit->osd->name, EVERSION_ARG(stored), expected->object->name,
-			     POOL_ID, expected->object->pg_seed, EVERSION_ARG(expected->version));
+			     expected->snap, POOL_ID, expected->object->pg_seed,
+			     EVERSION_ARG(expected->version));
 	}
 	audit_abandon(audit->owner);
 }
@@ -75,11 +85,17 @@ void audit_begin(struct audit **owner, struct node *osd, uint32_t seed, const st
 	for (unsigned i = 0; i < cluster->plan.objects; i++) {
 		const struct sim_object *object = workload_object(cluster, i);
 
-		if (object->pg_seed == seed && copy_covers(copy, object->key) &&
-		    !missing_find(&copy->missing, object->key))
-			APPEND(audit->expectations,
-			       (struct expectation){
-				       object, ledger_expect(ledger, &copy->log, object->key) });
+		for (unsigned snap = 0; object->pg_seed == seed && snap <= cluster->snapshots.taken;
+		     snap++) {
+			uint8_t room[MAX_KEY_BYTES];
+			bytes_t key = key_at(object, snap, room);
+
+			if (copy_covers(copy, key) && !missing_find(&copy->missing, key))
+				APPEND(audit->expectations,
+				       (struct expectation){
+					       object, snap,
+					       ledger_expect(ledger, &copy->log, key) });
+		}
 	}
 	audit->query = (struct store_query){ .kind = STORE_LIST,
 					     .start = RANGE_START(audit->range),
@@ -151,23 +167,35 @@ static uint32_t digest_object(struct node *osd, bytes_t key)
 	return digest;
 }
 
-void copies_compare(struct cluster *cluster)
+/* The digest of what is absent is 0. */
+static void compare(struct cluster *cluster, const struct sim_object *object, unsigned snap,
+		    bool may_exist)
 {
 	const osdmap_t *map = newest_map(cluster);
+	struct osd_set acting = mapping_in(map, object->pg_seed).acting;
+	uint8_t room[MAX_KEY_BYTES];
+	bytes_t key = key_at(object, snap, room);
+	uint32_t digest = may_exist ? digest_object(osd_node(cluster, acting.items[0]), key) : 0;
 
-	for (unsigned i = 0; i < cluster->plan.objects; i++) {
-		const struct sim_object *object = workload_object(cluster, i);
-		struct osd_set acting = mapping_in(map, object->pg_seed).acting;
-		struct node *primary = osd_node(cluster, acting.items[0]);
-		uint32_t digest = digest_object(primary, object->key);
-
-		FOR_EACH_NODE(replica, cluster, nodes_of(&acting) & ~node_bit(primary)) {
-			/* A late mark-down may have moved the PG, and its copy with it. */
-			if (digest_object(replica, object->key) != digest &&
-			    map == newest_map(cluster))
-				fail("I10", "%s (pg " PG_FORMAT ") differs between %s and %s",
-				     object->name, POOL_ID, object->pg_seed, primary->name,
-				     replica->name);
-		}
+	FOR_EACH_NODE(osd, cluster, nodes_of(&acting)) {
+		/* A late mark-down may have moved the PG, and its copy with it. */
+		if (digest_object(osd, key) != digest && map == newest_map(cluster))
+			fail("I10", "%s@%u (pg " PG_FORMAT ") on %s %s", object->name, snap,
+			     POOL_ID, object->pg_seed, osd->name,
+			     may_exist ? "differs from the primary's" : "was never trimmed");
 	}
+}
+
+void copies_compare(struct cluster *cluster)
+{
+	for (unsigned i = 0; i < cluster->plan.objects; i++)
+		for (unsigned snap = 0; snap <= cluster->snapshots.taken; snap++)
+			compare(cluster, workload_object(cluster, i), snap, true);
+}
+
+void copies_expect_no_clones(struct cluster *cluster)
+{
+	for (unsigned i = 0; i < cluster->plan.objects; i++)
+		for (unsigned snap = 1; snap <= cluster->snapshots.taken; snap++)
+			compare(cluster, workload_object(cluster, i), snap, false);
 }

@@ -15,3 +15,5 @@ void audit_abandon(struct audit **audit);
 
 /* Fails the run unless the copies of each PG, which is at rest, have the same contents. */
 void copies_compare(struct cluster *cluster);
+/* Likewise, and fails if any has a clone. */
+void copies_expect_no_clones(struct cluster *cluster);

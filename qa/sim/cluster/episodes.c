@@ -309,7 +309,7 @@ void stage_outrun_writes(struct stage *stage, struct node *victim)
 		workload_send(
 			writer,
 			workload_object(cluster, sim_below(stage->sim, cluster->plan.objects)),
-			(struct model_request){ 1, { { .code = STEP_REMOVE } } });
+			(struct model_request){ .count = 1, .items = { { .code = STEP_REMOVE } } });
 	later(stage, death_ns, FAULT_KILL, node_bit(victim) | node_bit(writer), 0);
 	later(stage, death_ns, FAULT_RESET, node_bit(victim), osds(stage));
 	later(stage, death_ns, FAULT_MEND, node_bit(victim), osds(stage));

@@ -171,18 +171,19 @@ struct model_request request_random_write(struct sim *sim, struct sim_object *ob
 
 struct model_request request_read_all(void)
 {
-	return (struct model_request){ 3,
-				       { { .code = STEP_READ },
-					 { .code = STEP_GET_XATTRS },
-					 { .code = STEP_OMAP_GET_VALUES, .count = MODEL_KEYS } } };
+	return (struct model_request){ .count = 3,
+				       .items = { { .code = STEP_READ },
+						  { .code = STEP_GET_XATTRS },
+						  { .code = STEP_OMAP_GET_VALUES,
+						    .count = MODEL_KEYS } } };
 }
 
 struct model_request request_write_all(struct sim *sim, struct sim_object *object)
 {
-	struct model_request request = { 3,
-					 { { .code = STEP_WRITE_FULL },
-					   { .code = STEP_SET_XATTR },
-					   { .code = STEP_OMAP_SET } } };
+	struct model_request request = { .count = 3,
+					 .items = { { .code = STEP_WRITE_FULL },
+						    { .code = STEP_SET_XATTR },
+						    { .code = STEP_OMAP_SET } } };
 
 	aim_at_data(sim, object, &request.items[0]);
 	aim_at_xattr(sim, object, &request.items[1]);

@@ -32,6 +32,7 @@ static void end_faults(struct cluster *cluster)
 {
 	FOR_EACH_NODE(client, cluster, cluster->of_kind[NODE_CLIENT])
 		workload_set_habits(client, (struct habits){ 0 });
+	snapshots_stop(cluster);
 	cluster->after_turn = restart_ended;
 	faults_heal(cluster);
 	operator_await(cluster);
@@ -49,6 +50,7 @@ static void read_every_object(struct cluster *cluster)
 	for (unsigned i = 0; i < cluster->plan.objects; i++)
 		workload_send(cluster->operator_node, workload_object(cluster, i),
 			      request_read_all());
+	snapshots_read_all(cluster);
 }
 
 void cluster_settle(struct cluster *cluster)
@@ -61,9 +63,13 @@ void cluster_settle(struct cluster *cluster)
 	workload_await(cluster, SETTLE_LIMIT_NS);
 	workload_check(cluster);
 	survey_await(cluster, monitors_see_it_clean, SETTLE_LIMIT_NS);
-	survey_await(cluster, survey_is_at_rest, SETTLE_LIMIT_NS);
+	survey_await(cluster, snapshots_are_trimmed, SETTLE_LIMIT_NS);
 	survey_await(cluster, watcher_sees_memory_released, SETTLE_LIMIT_NS);
 	copies_compare(cluster);
+	if (cluster->snapshots.taken) {
+		snapshots_remove_all(cluster, SETTLE_LIMIT_NS);
+		copies_expect_no_clones(cluster);
+	}
 }
 
 void cluster_settle_or_stick(struct cluster *cluster)

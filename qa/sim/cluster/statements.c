@@ -170,9 +170,11 @@ static struct model_request request_for(struct player *player, const char *word,
 					struct sim_object *object)
 {
 	if (strcmp(word, "create") == 0)
-		return (struct model_request){ 1, { { .code = STEP_CREATE, .negated = true } } };
+		return (struct model_request){
+			.count = 1, .items = { { .code = STEP_CREATE, .negated = true } }
+		};
 	if (strcmp(word, "remove") == 0)
-		return (struct model_request){ 1, { { .code = STEP_REMOVE } } };
+		return (struct model_request){ .count = 1, .items = { { .code = STEP_REMOVE } } };
 	return strstr(word, "read") ? request_read_all() : request_write_all(player->sim, object);
 }
 

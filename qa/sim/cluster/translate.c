@@ -104,6 +104,9 @@ static op_step_t translate_step(const struct object_shape *shape, const struct m
 	case STEP_REMOVE_XATTR:
 		out.key = key_of(arena, step->first);
 		break;
+	case STEP_ROLLBACK:
+		out.offset = step->first;
+		break;
 	case STEP_OMAP_GET_VALUES:
 		out.key = key_of(arena, step->first - 1);
 		out.length = MAX_PAGE_ENTRIES;

@@ -12,6 +12,7 @@ enum {
 	MOST_PER_OBJECT = 4,
 	MOST_PER_BURST = 4,
 	LISTING_SESSION = HISTORY_CLIENTS - 1, /* a listing keeps no order with other requests */
+	SNAPSHOT_SESSION = HISTORY_CLIENTS - 2,
 	HISTORY_SHOWN = 30
 };
 
@@ -135,6 +136,8 @@ static void request_done(struct request *request, const osd_op_reply_t *reply,
 	op->answered_ns = sim_now(client->cluster->sim);
 	translate_reply(&object->shape, &op->request, reply, data, &op->answer);
 	note_request(pending);
+	if (!snapshots_note_answer(client->cluster, &op->request, reply->result))
+		op->answered_ns = NEVER_ANSWERED;
 	watcher_check_answer(client->cluster,
 			     &(struct observed_answer){
 				     .epoch = mon_client_map(monitor)->epoch,
@@ -176,6 +179,7 @@ void workload_send(struct node *client, struct sim_object *object, struct model_
 {
 	struct pending *pending = pending_new(worker_of(client));
 
+	pending->request.snap = snapshots_context(client, &request, pending->arena);
 	mention(pending, object, pending->worker->session, &request);
 	pending->request.object = object->key;
 	pending->request.pg.pool = POOL_ID;
@@ -193,8 +197,20 @@ size_t workload_begin_removal(struct cluster *cluster, struct sim_object *object
 	       (struct history_op){ .client = worker_of(cluster->operator_node)->session,
 				    .sent_ns = sim_now(cluster->sim),
 				    .answered_ns = NEVER_ANSWERED,
-				    .request = { 1, { { .code = STEP_REMOVE } } } });
+				    .request = { .count = 1,
+						 .items = { { .code = STEP_REMOVE } },
+						 .pool_wide = cluster->snapshots.pool_wide } });
 	return object->history.count - 1;
+}
+
+void workload_begin_snapshot(struct cluster *cluster, unsigned id)
+{
+	for (unsigned i = 0; i < cluster->plan.objects; i++)
+		APPEND(workload_object(cluster, i)->history,
+		       (struct history_op){ .client = SNAPSHOT_SESSION,
+					    .sent_ns = sim_now(cluster->sim),
+					    .answered_ns = NEVER_ANSWERED,
+					    .request = { .seq = id, .freezes = true } });
 }
 
 static bool is_listed(pair_list_t page, bytes_t key)
@@ -241,7 +257,8 @@ static void listing_done(struct request *request, const osd_op_reply_t *reply,
 
 static void send_listing(struct worker *worker, uint32_t pg_seed)
 {
-	static const struct model_request exists = { 1, { { .code = STEP_ASSERT_EXISTS } } };
+	static const struct model_request exists = { .count = 1,
+						     .items = { { .code = STEP_ASSERT_EXISTS } } };
 	struct cluster *cluster = worker->node->cluster;
 	struct pending *pending = pending_new(worker);
 	struct key_range *range = must(arena_alloc(pending->arena, sizeof(*range)));
@@ -285,6 +302,13 @@ static struct sim_object *pick_object(struct worker *worker)
 									: cluster->plan.objects));
 }
 
+static void send_varied(struct node *client, struct sim_object *object,
+			struct model_request request)
+{
+	snapshots_vary(client, &request);
+	workload_send(client, object, request);
+}
+
 static void send_burst(struct worker *worker, struct sim_object *object)
 {
 	struct node *client = worker->node;
@@ -297,9 +321,9 @@ static void send_burst(struct worker *worker, struct sim_object *object)
 		if (sim_chance(sim, worker->habits.list_percent))
 			send_listing(worker, object->pg_seed);
 		else if (sim_chance(sim, worker->habits.write_percent))
-			workload_send(client, object, request_random_write(sim, object));
+			send_varied(client, object, request_random_write(sim, object));
 		else
-			workload_send(client, object, request_random_read(sim, object));
+			send_varied(client, object, request_random_read(sim, object));
 		if (sim_chance(sim, 40))
 			object = pick_object(worker);
 	}
@@ -347,15 +371,15 @@ void workload_provoke(struct cluster *cluster, uint32_t pg_seed)
 
 bool workload_has_spare_sessions(const struct cluster *cluster)
 {
-	return cluster->workload->sessions + MAX_NODES < LISTING_SESSION;
+	return cluster->workload->sessions + MAX_NODES < SNAPSHOT_SESSION;
 }
 
 void workload_client_started(struct node *client)
 {
 	struct workload *workload = client->cluster->workload;
 
-	if (workload->sessions == LISTING_SESSION)
-		fail("limit", "clients can be started only %d times", LISTING_SESSION);
+	if (workload->sessions == SNAPSHOT_SESSION)
+		fail("limit", "clients can be started only %d times", SNAPSHOT_SESSION);
 	worker_of(client)->session = workload->sessions++;
 	note(client->name, "is session %u", worker_of(client)->session);
 }

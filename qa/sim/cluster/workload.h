@@ -27,6 +27,9 @@ void workload_send(struct node *client, struct sim_object *object, struct model_
 /* The operator removes the object by other means. Returns the place of that in its history. */
 size_t workload_begin_removal(struct cluster *cluster, struct sim_object *object);
 
+/* The operator has ordered a pool snapshot, which each object takes at some time from now on. */
+void workload_begin_snapshot(struct cluster *cluster, unsigned id);
+
 /* The most bytes that one request so far carries, and can read. */
 uint64_t workload_largest_request(const struct cluster *cluster);
 uint64_t workload_largest_read(const struct cluster *cluster);

@@ -1,5 +1,6 @@
 #include "osd/pg/backfill.h"
 
+#include "common/base/object_key.h"
 #include "qa/unit/unit.h"
 
 static struct backfill backfill;
@@ -57,4 +58,46 @@ START_TEST(a_window_holds_what_differs_and_what_was_written_while_it_was_listed)
 }
 END_TEST
 
-UNIT_MAIN(a_window_holds_what_differs_and_what_was_written_while_it_was_listed)
+/* The locator keeps the names in order. */
+static bytes_t key_of(const char *name, uint64_t snap)
+{
+	static uint8_t rooms[32][MAX_KEY_BYTES];
+	static unsigned used;
+	struct object_name parts = { .pool = 1,
+				     .locator = bytes_of_string("same"),
+				     .name = bytes_of_string(name),
+				     .snap = snap };
+	bytes_t key;
+
+	ck_assert_int_eq(object_key_build(&parts, rooms[used++], &key), 0);
+	return key;
+}
+
+START_TEST(a_window_never_parts_an_object_from_its_clones)
+{
+	listed_object_t listed[] = { { .key = key_of("a", 1) },
+				     { .key = key_of("a", 2) },
+				     { .key = key_of("b", 1) } };
+	struct backfill_page too_short = { { listed, 2 }, true }, page = { { listed, 3 }, true };
+	bytes_t written[] = { key_of("a", SNAP_HEAD), key_of("a", 3) };
+
+	backfill = (struct backfill){ 0 };
+	backfill_start(&backfill, (bytes_t){ 0 });
+	ck_assert(!backfill_round_page(&too_short));
+	ck_assert(backfill_round_page(&page));
+	backfill_compare(&backfill, page, (struct backfill_page){ { listed, 1 }, false });
+	ck_assert(backfill_covers(&backfill, written[0]));
+	ck_assert(!backfill_covers(&backfill, listed[2].key));
+
+	ck_assert(
+		backfill_note_joint_write(&backfill, (bytes_list_t){ written, 2 }, listed[0].key));
+	ck_assert_uint_eq(backfill.pending.count, 1);
+	ck_assert(
+		!backfill_note_joint_write(&backfill, (bytes_list_t){ written, 2 }, listed[1].key));
+	ck_assert_uint_eq(backfill.pending.count, 3);
+	backfill_free(&backfill);
+}
+END_TEST
+
+UNIT_MAIN(a_window_holds_what_differs_and_what_was_written_while_it_was_listed,
+	  a_window_never_parts_an_object_from_its_clones)

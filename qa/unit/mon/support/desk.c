@@ -112,8 +112,10 @@ const char *desk_down(const struct desk *desk)
 int desk_run(struct desk *desk, const char *json)
 {
 	struct resource_manager manager;
-	struct cluster_view view = { &desk->options,  &desk->raft,  &desk->state, &desk->pgs,
-				     &desk->detector, desk->now_ns, NULL,	  &manager };
+	struct cluster_view view = {
+		&desk->options, &desk->raft, &desk->state, &desk->pgs, &desk->detector,
+		desk->now_ns,	0,	     NULL,	   &manager
+	};
 	char *text = requote(json);
 
 	command_free(&desk->command);
