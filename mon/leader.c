@@ -111,6 +111,12 @@ static void schedule_more(struct io_timer *timer)
 	leader_schedule(container_of(timer, struct monitor, more_scheduling)->leader);
 }
 
+static void schedule_later(struct monitor *monitor)
+{
+	monitor->more_scheduling.fire = schedule_more;
+	io_timer_start(monitor->io, &monitor->more_scheduling, 0);
+}
+
 /* The rest follows from a timer, so that the loop sees to everything else first. */
 void leader_schedule(struct leader *leader)
 {
@@ -125,9 +131,8 @@ void leader_schedule(struct leader *leader)
 			break;
 		sessions_send_grants(monitor, osd, &grants);
 	}
-	monitor->more_scheduling.fire = schedule_more;
 	if (more || !TAILQ_EMPTY(&leader->manager.owed))
-		io_timer_start(monitor->io, &monitor->more_scheduling, 1);
+		schedule_later(monitor);
 }
 
 void leader_tick(struct leader *leader)
@@ -213,7 +218,8 @@ int leader_receive(struct leader *leader, osd_id_t osd, const struct message *me
 				   now_of(leader)))
 			return error_set(error, -EINVAL,
 					 "its report of background work is malformed");
-		leader_schedule(leader);
+		/* The reports of one turn are scheduled together. */
+		schedule_later(leader->monitor);
 		return 0;
 	case MSG_OSD_BOOT:
 		if (receive_boot(leader, osd, message->body, error))

@@ -22,9 +22,10 @@ static void grant(struct sched *sched, struct sched_app *app, osd_id_t source)
 	struct sched_container *container =
 		must(calloc(1, sizeof(*container) + parts * sizeof(*container->parts)));
 
-	*container =
-		(struct sched_container){ ++sched->grants, app,		  request->size,
-					  source,	   sched->now_ns, .part_count = parts };
+	*container = (struct sched_container){ ++sched->grants,	   app,
+					       request->size,	   source,
+					       sched->now_ns,	   request->risk,
+					       .part_count = parts };
 	for (uint32_t i = 0; i < parts; i++) {
 		struct sched_part *part = &container->parts[i];
 
@@ -51,6 +52,12 @@ static enum resource lacking_for(const struct sched *sched, const struct sched_a
 			    &app->request.size);
 }
 
+static bool holds_less_risk(const struct sched_node *node, enum risk risk)
+{
+	return node->held_at[RISK_MISPLACED] ||
+	       (risk == RISK_ENDANGERED && node->held_at[RISK_DEGRADED]);
+}
+
 static bool waits_at(struct sched *sched, struct sched_app *app, osd_id_t id)
 {
 	enum resource lacking = lacking_for(sched, app, id);
@@ -60,10 +67,12 @@ static bool waits_at(struct sched *sched, struct sched_app *app, osd_id_t id)
 	if (app->lot->key.node->id == id) {
 		lot_close(app->lot, lacking);
 	} else {
-		lot_leave(sched, app);
-		lot_enter(sched, app, sched->nodes.items[id], lacking);
+		lot_leave(app);
+		lot_enter(app, sched->nodes.items[id], lacking);
 	}
-	preempt_for_risk(sched, app);
+	if (app->request.risk > RISK_MISPLACED &&
+	    holds_less_risk(sched->nodes.items[id], app->request.risk))
+		preempt_for_risk(sched, app);
 	return true;
 }
 
@@ -95,8 +104,6 @@ static void try_to_grant(struct sched *sched, struct sched_app *app)
 {
 	const struct sched_request *request = &app->request;
 
-	if (queues_cap(sched, app))
-		return;
 	/* If the lot's own node is full, one step settles all who wait there. */
 	for (uint32_t i = 0; i < request->node_count; i++)
 		if (request->nodes[i] == app->lot->key.node->id &&
@@ -105,6 +112,8 @@ static void try_to_grant(struct sched *sched, struct sched_app *app)
 	for (uint32_t i = 0; i < request->node_count; i++)
 		if (waits_at(sched, app, request->nodes[i]))
 			return;
+	if (queues_cap(sched, app))
+		return;
 	if (!request->source_count) {
 		grant(sched, app, NO_OSD);
 		return;

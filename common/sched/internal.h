@@ -20,7 +20,7 @@ struct sched_lot {
 	RB_HEAD(app_tree, sched_app) apps;
 	enum resource lacking; /* RESOURCES while it is open */
 	LIST_ENTRY(sched_lot) in_node;
-	UT_hash_handle hh;
+	uint32_t slot; /* among its node's */
 };
 
 #define QUEUE_FOREACH(queue, sched) \
@@ -59,9 +59,8 @@ bool delay_relax_one(struct sched *sched);
 /* lots.c */
 
 /* Has it wait at a node: untried, or for what the node was found to lack. */
-void lot_enter(struct sched *sched, struct sched_app *app, struct sched_node *node,
-	       enum resource lacking);
-void lot_leave(struct sched *sched, struct sched_app *app);
+void lot_enter(struct sched_app *app, struct sched_node *node, enum resource lacking);
+void lot_leave(struct sched_app *app);
 void lot_close(struct sched_lot *lot, enum resource lacking);
 void lots_reopen(struct sched_node *node);
 /* The open lot of a leaf that is next, or NULL. */

@@ -66,29 +66,61 @@ void lots_reopen(struct sched_node *node)
 			  node_lacking(node, lot->key.user->leaf, lot->key.risk, &lot->key.size));
 }
 
-void lot_enter(struct sched *sched, struct sched_app *app, struct sched_node *node,
-	       enum resource lacking)
+static uint64_t tag_of(const struct lot_key *key)
+{
+	uint64_t tag = key->user->serial * RISKS + key->risk;
+
+	FOR_EACH_RESOURCE(r)
+		tag = tag * UINT64_C(0x9e3779b97f4a7c15) + key->size.of[r];
+	return tag;
+}
+
+static struct sched_lot *find(const struct lot_key *key, uint64_t tag)
+{
+	FOR_EACH(slot, key->node->lots)
+		if (slot->tag == tag && !memcmp(&slot->lot->key, key, sizeof(*key)))
+			return slot->lot;
+	return NULL;
+}
+
+static void discard(struct sched_lot *lot)
+{
+	struct sched_node *node = lot->key.node;
+	struct lot_slot last = node->lots.items[--node->lots.count];
+
+	node->lots.items[lot->slot] = last;
+	last.lot->slot = lot->slot;
+	free(lot);
+}
+
+void lot_enter(struct sched_app *app, struct sched_node *node, enum resource lacking)
 {
 	struct lot_key key = { app->user, node, app->request.size, app->request.risk };
-	struct sched_lot *lot;
+	uint64_t tag = tag_of(&key);
+	struct sched_lot *lot = find(&key, tag);
+	bool was_listed = lot != NULL;
 
-	HASH_FIND(hh, sched->lots, &key, sizeof(key), lot);
-	if (lot) {
-		unlist(lot);
-	} else {
+	if (!lot) {
 		lot = NEW(struct sched_lot);
 		lot->key = key;
-		HASH_ADD(hh, sched->lots, key, sizeof(key), lot);
-		must(lot->hh.tbl);
+		lot->slot = node->lots.count;
+		APPEND(node->lots, (struct lot_slot){ tag, lot });
 	}
 	app->lot = lot;
 	RB_INSERT(app_tree, &lot->apps, app);
-	if (!lot->first || app_compare(app, lot->first) < 0)
+
+	bool leads = !was_listed || rank_compare(&app->rank, &lot->rank) < 0;
+
+	if (!leads && lot->lacking == lacking)
+		return;
+	if (was_listed)
+		unlist(lot);
+	if (leads)
 		lot->first = app;
 	list(lot, lacking);
 }
 
-void lot_leave(struct sched *sched, struct sched_app *app)
+void lot_leave(struct sched_app *app)
 {
 	struct sched_lot *lot = app->lot;
 
@@ -103,8 +135,7 @@ void lot_leave(struct sched *sched, struct sched_app *app)
 	if (lot->first) {
 		list(lot, lot->lacking);
 	} else {
-		HASH_DEL(sched->lots, lot);
-		free(lot);
+		discard(lot);
 	}
 }
 

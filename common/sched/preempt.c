@@ -184,7 +184,7 @@ void preempt_for_risk(struct sched *sched, const struct sched_app *app)
 {
 	struct plan plan;
 
-	if (app->held || app->request.risk == RISK_MISPLACED)
+	if (app->held || queues_cap(sched, app))
 		return;
 	plan.sched = sched;
 	plan.app = app;

@@ -51,8 +51,11 @@ void sched_destroy(struct sched *sched)
 	free_retired(sched);
 	HASH_CLEAR(hh, sched->queues);
 	queue_free(sched->root);
-	FOR_EACH(node, sched->nodes)
+	FOR_EACH(node, sched->nodes) {
+		if (*node)
+			free((*node)->lots.items);
 		free(*node);
+	}
 	free(sched->nodes.items);
 	free(sched->config);
 	free(sched);
@@ -142,7 +145,7 @@ void sched_set_capacity(struct sched *sched, osd_id_t id, const resources_t *cap
 /* Puts it in line for another container, at the place that its usage earns it. */
 void app_line_up(struct sched *sched, struct sched_app *app)
 {
-	lot_leave(sched, app);
+	lot_leave(app);
 	if (!app->running || app->held >= app->request.wanted) {
 		delay_end(sched, app);
 		return;
@@ -155,7 +158,7 @@ void app_line_up(struct sched *sched, struct sched_app *app)
 			  : policy == POLICY_FAIR
 				  ? resource_share(&app->used, &sched->total, RESOURCE_MEMORY)
 				  : resources_dominant_share(&app->used, &sched->total);
-	lot_enter(sched, app, sched->nodes.items[app->request.nodes[0]], RESOURCES);
+	lot_enter(app, sched->nodes.items[app->request.nodes[0]], RESOURCES);
 }
 
 static void charge_queues(const struct sched_container *container, int sign)
@@ -186,6 +189,7 @@ void container_charge(struct sched *sched, struct sched_container *container, in
 		struct sched_node *node = container->parts[i].node;
 
 		resources_add(&node->used, &container->size, sign);
+		node->held_at[container->risk] += sign;
 		if (container->revoked)
 			resources_add(&node->revoked, &container->size, sign);
 		node_count_app(sched, node, sign);
@@ -224,6 +228,7 @@ static struct sched_user *user_get(struct sched *sched, struct sched_queue *leaf
 			return user;
 	user = NEW(struct sched_user);
 	user->leaf = leaf;
+	user->serial = ++sched->arrivals;
 	user->name = must(codec_clone(&bytes_codec, &name));
 	TAILQ_INIT(&user->running);
 	TAILQ_INIT(&user->pending);
@@ -300,7 +305,7 @@ static void leave_queue(struct sched *sched, struct sched_app *app)
 		return;
 	}
 	delay_end(sched, app);
-	lot_leave(sched, app);
+	lot_leave(app);
 	TAILQ_REMOVE(app->running ? &user->running : &user->pending, app, user_link);
 	if (app->running)
 		count_running(app, -1);

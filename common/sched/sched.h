@@ -59,6 +59,7 @@ struct sched_container {
 	resources_t size;
 	osd_id_t source; /* or NO_OSD */
 	uint64_t granted_ns;
+	enum risk risk;	  /* of its application, when it was granted */
 	bool revoked;	  /* its holder should release it */
 	uint64_t kill_ns; /* or else it is released for it then */
 	TAILQ_ENTRY(sched_container) link, revoked_link;
@@ -98,6 +99,7 @@ TAILQ_HEAD(sched_apps, sched_app);
 struct sched_user {
 	struct sched_queue *leaf;
 	bytes_t *name;
+	uint64_t serial;
 	resources_t used;
 	bool capped; /* by the user limit, until something is released */
 	uint32_t running_count;
@@ -143,10 +145,18 @@ struct sched_claim {
 struct sched_node {
 	osd_id_t id;
 	resources_t capacity, used, revoked;
+	uint32_t held_at[RISKS]; /* containers, by their risk */
 	struct sched_claim claim;
 	uint32_t apps;		       /* that name it, and their containers */
 	LIST_HEAD(, sched_part) parts; /* the youngest first */
 	LIST_HEAD(, sched_lot) closed_lots;
+	struct {
+		struct lot_slot {
+			uint64_t tag; /* of its key, so that a search touches no other lot */
+			struct sched_lot *lot;
+		} * items;
+		uint32_t count;
+	} lots;
 };
 
 struct sched {
@@ -166,7 +176,6 @@ struct sched {
 	struct sched_apps changed, delayed[DISTANCE_ANY];
 	TAILQ_HEAD(, sched_user) users;
 	TAILQ_HEAD(, sched_container) revoked;
-	struct sched_lot *lots;
 	struct sched_apps rejected; /* by `user_link` */
 	uint32_t rejected_count;
 	uint64_t now_ns, reclaimed_ns;

@@ -87,7 +87,7 @@ job_report_t job_describe(struct master *master)
 		report.left.objects = MAX(usage.objects - MIN(pg->trim.passed, usage.objects), 1);
 	} else {
 		describe_copying(master, &report, usage.objects);
-		report.bytes_per_op = (uint32_t)master->bytes_per_op;
+		report.bytes_per_op = MAX((uint32_t)master->bytes_per_op, BLOCK_BYTES);
 		report.left.bytes =
 			report.left.objects * (master->done.objects
 						       ? master->done.bytes / master->done.objects
@@ -97,6 +97,7 @@ job_report_t job_describe(struct master *master)
 		report.wanted =
 			MIN(1 + MAX(report.left.objects, report.left.bytes / BYTES_PER_CONTAINER),
 			    UINT16_MAX);
+	master->reported_bytes_per_op = report.bytes_per_op;
 	master->kind = report.kind;
 	master->risk = report.risk;
 	master->wanted = report.wanted;

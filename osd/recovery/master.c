@@ -4,6 +4,7 @@
 #define LEAST_WAIT_NS MILLISECONDS(2)
 #define LEAST_RESERVED KIB(16)
 #define LEAST_CHUNK KIB(64)
+#define RECENT_CHUNKS 16
 
 static void on_refilled(struct io_timer *timer)
 {
@@ -77,10 +78,20 @@ resources_t master_chunk_cost(const struct master *master, bool first, uint32_t 
 {
 	uint64_t most = MIN(MAX(master->buckets.grant.of[RESOURCE_MEMORY] / 2, LEAST_CHUNK),
 			    master->pg->service->options->osd_recovery_max_chunk);
-	uint64_t bytes = first ? MIN((uint64_t)master->bytes_per_op, most) : most;
-	uint64_t memory = MIN(MAX(2 * bytes, LEAST_RESERVED), most);
+	uint64_t bytes = MIN((uint64_t)master->bytes_per_op, most);
+	uint64_t memory = first ? MIN(MAX(2 * bytes, LEAST_RESERVED), most) : most;
 
 	return (resources_t){ { 1, bytes, bytes * copies, roundup(memory, BLOCK_BYTES) } };
+}
+
+void master_note_chunk(struct master *master, uint32_t bytes)
+{
+	master->done.bytes += bytes;
+	master->chunks += master->chunks < RECENT_CHUNKS;
+	master->bytes_per_op += (bytes - master->bytes_per_op) / master->chunks;
+	/* Containers of the old shape would hold it back. */
+	if (master->bytes_per_op > 2.0 * master->reported_bytes_per_op)
+		node_manager_report_soon(master->pg->service->node_manager);
 }
 
 bool master_admits(struct master *master, const resources_t *cost)

@@ -36,6 +36,7 @@ struct master {
 	uint32_t wanted;
 	work_t done;
 	double bytes_per_op; /* of the recent chunks */
+	uint32_t chunks, reported_bytes_per_op;
 	TAILQ_HEAD(, paced_step) waiting;
 	struct io_timer refilled;
 	TAILQ_ENTRY(master) link;
@@ -62,8 +63,9 @@ struct master *master_get(struct pg *pg);
 void master_end(struct pg *pg, bool finished);
 void master_set_grant(struct master *master, const resources_t *grant);
 
-/* What to pay for an object's first chunk, whose size is a guess, or for a later one. */
+/* What to pay ahead for a chunk. An object's first holds little memory, since it may be all. */
 resources_t master_chunk_cost(const struct master *master, bool first, uint32_t copies);
+void master_note_chunk(struct master *master, uint32_t bytes);
 /* Whether a step of that cost may start now. If not, the PG is woken when it may. */
 bool master_admits(struct master *master, const resources_t *cost);
 /* Charges a step and counts it as running, whether or not it is admitted. */

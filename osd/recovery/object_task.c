@@ -368,11 +368,8 @@ static void note_failure(struct object_task *task, int error)
 
 static void note_chunk(struct object_task *task, const copy_cursor_t *cursor)
 {
-	struct master *master = master_of(task);
-
 	end_chunk(task, cursor->moved);
-	master->done.bytes += cursor->moved;
-	master->bytes_per_op += (cursor->moved - master->bytes_per_op) / 8;
+	master_note_chunk(master_of(task), cursor->moved);
 	if (!cursor->finished)
 		go_on_from(task, cursor);
 	else if (task->pulling)

@@ -1,1 +1,5 @@
 cluster_program(opbench)
+
+add_executable(schedbench schedbench.c)
+target_link_libraries(schedbench PRIVATE mon)
+set_target_properties(schedbench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import time
+from ctypes import CDLL, byref, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
-from harness import ClusterTest, main, until
+from harness import BUILD, ClusterTest, main, until
 
 SAMPLES = Path(__file__).parents[2] / "doc/samples"
-OPS, BYTES = 1000, 16 << 20
+# Shares are whole containers, of which an OSD has about 32. These capacities hold 27 and 9.
+OPS, BYTES = 1030, 24 << 20
 LOW_CAPACITY: dict[str, Any] = {
     "osd_recovery_disk_ops": OPS, "osd_recovery_disk_bytes": BYTES,
     "osd_recovery_network_bytes": BYTES, "osd_recovery_max_chunk": "64K",
@@ -62,7 +64,7 @@ class Shares(Behind):
         return tiny / large
 
     def test_dominant_shares_are_equal_and_follow_the_weights(self) -> None:
-        self.fall_behind({"tiny": objects(9000, 4096), "large": objects(96, 1 << 20)},
+        self.fall_behind({"tiny": objects(9000, 4096), "large": objects(128, 1 << 20)},
                          **LOW_CAPACITY)
         began = time.monotonic()
         self.cluster.start("osd.1")
@@ -94,7 +96,7 @@ class Settings(Behind):
         self.assertGreater(status["seconds_left"], 5)
         self.assertIn("queue root.data is at its maximum", [pg["reason"] for pg in status["pgs"]])
         for words in ("recovery status", "sched queues", "sched apps", "sched containers"):
-            self.assertRegex(cluster.tool(*words.split()).decode(), "disk_ops")
+            self.assertRegex(cluster.tool(*words.split()).decode(), "dominant.*\n.")
 
         cluster.tool("sched", "reset")
         cluster.wait_clean()
@@ -128,6 +130,29 @@ class Settings(Behind):
         cluster.down()
         cluster.up()
         self.assertEqual(cluster.report("sched", "config"), loaded)
+
+
+class Deltas(Behind):
+    def test_only_the_changed_part_of_an_object_is_copied(self) -> None:
+        cluster = self.cluster
+        cluster.create(1, 2)
+        cluster.create_pool(pgs=1, size=2)
+        cluster.put("big", bytes(range(256)) * (1 << 14))
+        cluster.stop("osd.1")
+        library, handle, pool = CDLL(str(BUILD / "lib/libtenure.so")), c_void_p(), c_void_p()
+        self.assertEqual([library.rados_create(byref(handle), None),
+                          library.rados_conf_read_file(handle, bytes(cluster.conf)),
+                          library.rados_connect(handle),
+                          library.rados_ioctx_create(handle, b"data", byref(pool)),
+                          library.rados_append(pool, b"big", b"end", c_size_t(3))], [0] * 5)
+        library.rados_ioctx_destroy(pool)
+        library.rados_shutdown(handle)
+        cluster.start("osd.1")
+        cluster.wait_clean()
+        job = until(lambda: cluster.report("sched", "history")["history"], "it has ended")[0]
+        self.assertTrue(3 <= job["bytes_done"] <= 68 << 10, job)
+        cluster.stop("osd.0")
+        self.assertEqual(cluster.get("big"), bytes(range(256)) * (1 << 14) + b"end")
 
 
 class Losses(Behind):

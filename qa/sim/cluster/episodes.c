@@ -416,6 +416,11 @@ static void resize(struct stage *stage, struct node *victim UNUSED)
 	set_pool(stage, 0, FAULT_SET_MIN_SIZE, sim_between(stage->sim, 1, size));
 }
 
+static void change_queues(struct stage *stage, struct node *victim UNUSED)
+{
+	set_pool(stage, 0, FAULT_SET_QUEUES, sim_below(stage->sim, 100));
+}
+
 static bool is_being_backfilled(void *context)
 {
 	struct cluster *cluster = context;
@@ -471,5 +476,6 @@ const struct episode episodes[] = {
 	{ mark_down, 4, OSD },
 	{ mark_out, 8, OSD },
 	{ resize, 4, OSD },
+	{ change_queues, 5, OSD },
 };
 const unsigned episode_count = ARRAY_SIZE(episodes);

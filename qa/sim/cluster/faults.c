@@ -213,9 +213,29 @@ static void apply_to_node(struct node *node, const struct fault *fault)
 	}
 }
 
+static void set_queues(struct cluster *cluster, uint64_t choice)
+{
+	static const char *const configurations[][6] = {
+		{ "rules=reject" },
+		{ "rules=primaryGroup", "recovery.weight=3", "removal.maximum=5%",
+		  "root.fair_share_timeout=0" },
+		{ "rules=user", "default_policy=fair", "user_max_running_apps=1" },
+		{ "rules=primaryGroup", "backfill.policy=fifo", "backfill.minimum=50%",
+		  "root.min_share_timeout=0", "preemption_warning=0" },
+	};
+	const char *const *chosen = configurations[choice % ARRAY_SIZE(configurations)];
+	json_t *settings = json_array();
+
+	while (*chosen)
+		json_array_append_new(settings, json_string(*chosen++));
+	operator_order(cluster, json_pack("{ss so}", "prefix", "sched set", "settings", settings));
+}
+
 void fault_apply(struct cluster *cluster, struct fault fault)
 {
 	note_fault(cluster, &fault);
+	if (fault.kind == FAULT_SET_QUEUES)
+		set_queues(cluster, fault.amount);
 	if (fault.kind == FAULT_SET_SIZE)
 		operator_set_pool(cluster, "size", fault.amount);
 	if (fault.kind == FAULT_SET_MIN_SIZE)

@@ -181,6 +181,31 @@ START_TEST(a_wiped_osd_is_no_witness_until_an_operator_accepts_the_loss)
 }
 END_TEST
 
+START_TEST(a_copy_far_behind_catches_up_from_the_log_outside_the_acting_set)
+{
+	story_begin("012", 3, 2);
+	for (osd_id_t osd = 0; osd < 3; osd++)
+		osds[osd].pg.far_behind = 2;
+	story_map("12");
+	story_settle();
+	story_write("12", "a");
+	story_write("12", "b");
+	story_map("012");
+	story_settle();
+	assert_state(1, "active");
+	ck_assert(osds[0].pg.copy.complete && osds[1].pg.intervals.mapping.acting.count == 2);
+	ck_assert(!peering_is_degraded(&osds[1].pg, bytes_of_string("a")));
+	assert_needs(0, "a", story_write("120", "a"));
+
+	/* Without osd.2, it is needed to serve at all. */
+	story_map("01");
+	story_settle();
+	assert_state(1, "active");
+	ck_assert(peering_is_degraded(&osds[1].pg, bytes_of_string("a")));
+	story_end();
+}
+END_TEST
+
 START_TEST(a_copy_beyond_the_log_is_backfilled_while_another_leads)
 {
 	story_begin("012", 3, 2);
@@ -349,6 +374,7 @@ UNIT_MAIN(a_primary_does_not_activate_before_the_map_has_its_up_thru,
 	  a_wiped_osd_is_no_witness_until_an_operator_accepts_the_loss,
 	  a_copy_beyond_the_log_is_backfilled_while_another_leads,
 	  without_a_complete_copy_of_the_newest_log_the_pg_is_incomplete,
+	  a_copy_far_behind_catches_up_from_the_log_outside_the_acting_set,
 	  a_stray_is_kept_until_the_pg_is_clean,
 	  a_peered_pg_takes_back_a_former_member_that_returns,
 	  a_new_primary_waits_out_the_old_ones_lease_unless_it_is_dead,

@@ -48,7 +48,7 @@ START_TEST(drf_is_efficient_envy_free_strategy_proof_and_no_worse_than_a_split)
 {
 	uint64_t seed = _i, users = 2 + draw(&seed, MAX_USERS - 1);
 	double slack = (double)LARGEST / CAPACITY;
-	resources_t sizes[MAX_USERS];
+	resources_t sizes[MAX_USERS] = { 0 };
 
 	for (uint64_t i = 0; i < users; i++)
 		sizes[i] = draw_size(&seed, LARGEST);
