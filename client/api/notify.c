@@ -159,9 +159,10 @@ int rados_notify_ack(rados_ioctx_t io, const char *object, uint64_t id, uint64_t
 	bytes_t key;
 	int err = ioctx_key(io, object, room, &key);
 
+	/* Without an answer, Python's module leaves the length unset. */
 	return err ? err
 		   : notify_acknowledge(((struct ioctx *)io)->engine, key, id, cookie, answer,
-					length);
+					answer ? length : 0);
 }
 
 /* The outcome */

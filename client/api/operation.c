@@ -226,15 +226,29 @@ static int deliver_step(enum step_code code, const struct step_output *output,
 	return output->iterator ? pair_iterator_fill(output->iterator, result->pairs) : 0;
 }
 
-/* As in librados, a step that never ran reports success, but for a stat. */
-static int result_without_output(enum step_code code, uint32_t index, const osd_op_reply_t *reply)
+/* As in librados, a step that never ran reports success, unless it had an answer to decode. */
+static int result_without_output(const struct operation *operation, uint32_t index,
+				 const osd_op_reply_t *reply)
 {
-	bool reports = code == STEP_COMPARE_EXTENT || code == STEP_COMPARE_OMAP ||
-		       code == STEP_CALL || code == STEP_CALL_WRITING;
-
-	if (code == STEP_STAT)
+	switch (operation->steps.items[index].code) {
+	case STEP_STAT:
+	case STEP_GET_XATTRS:
+	case STEP_OMAP_GET_VALUES:
+	case STEP_OMAP_GET_KEYS:
+	case STEP_OMAP_GET_BY_KEYS:
 		return -EIO;
-	return reports && reply->result < 0 && index == reply->failed_step ? reply->result : 0;
+	case STEP_COMPARE_EXTENT:
+	case STEP_COMPARE_OMAP:
+	case STEP_CALL:
+	case STEP_CALL_WRITING:
+		/* A read of an absent object fails before its first step. */
+		if (operation->style == RESULT_OF_READ && reply->result == -ENOENT &&
+		    !reply->steps.count)
+			return 0;
+		return index == reply->failed_step ? MIN(reply->result, 0) : 0;
+	default:
+		return 0;
+	}
 }
 
 static bool is_consistent(const struct operation *operation, const osd_op_reply_t *reply,
@@ -267,11 +281,13 @@ int operation_deliver(const struct operation *operation, const osd_op_reply_t *r
 		SET(output->length, 0);
 		SET(output->more, 0);
 		SET(output->new_buffer, NULL);
-		if (i < reply->steps.count) {
+		if (i < reply->steps.count && operation->style == RESULT_OF_WRITE) {
+			result = reply->steps.items[i].result;
+		} else if (i < reply->steps.count) {
 			result = deliver_step(code, output, &reply->steps.items[i], data, offset);
 			offset += reply->steps.items[i].data_length;
 		} else {
-			result = result_without_output(code, i, reply);
+			result = result_without_output(operation, i, reply);
 		}
 		SET(output->result, MIN(result, 0));
 	}

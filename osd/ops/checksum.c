@@ -55,7 +55,7 @@ int checksum_run(struct step *s)
 	struct unpacker in = { .rest = s->op->value }, seed_in = { .rest = s->op->key };
 	uint64_t type = unpack_number(&in, 8), chunk_bytes = unpack_number(&in, 8);
 	uint64_t offset = s->op->offset, length = s->op->length;
-	uint32_t found = s->state->query.data.length;
+	uint32_t found = offset && !length ? 0 : s->state->query.data.length;
 
 	if (in.failed || type >= ARRAY_SIZE(algorithms) ||
 	    (chunk_bytes && (!length || length % chunk_bytes)))
