@@ -22,20 +22,39 @@ struct reading {
 	dump_piece_t piece;
 	uint64_t version, size, offset, omap_keys;
 	dump_entry_list_t xattrs;
-	rados_xattrs_iter_t xattr_memory;
+	struct arena *arena;
 	struct builder last_key; /* and a NUL */
 	unsigned char more_omap;
 	bool emitted;
 };
 
-static void keep_xattrs(struct reading *reading)
+/* Ceph's iterator of xattrs frees each value at the next call. */
+static bytes_t keep(struct reading *reading, bytes_t bytes)
+{
+	return bytes_copy(must(arena_alloc(reading->arena, (size_t)bytes.length + 1)), bytes);
+}
+
+static void keep_xattrs(struct reading *reading, rados_xattrs_iter_t xattrs)
 {
 	const char *name, *value;
 	size_t length;
 
-	while (rados_getxattrs_next(reading->xattr_memory, &name, &value, &length) == 0 && name)
-		APPEND(reading->xattrs,
-		       (dump_entry_t){ bytes_of_string(name), bytes_of(value, length) });
+	while (rados_getxattrs_next(xattrs, &name, &value, &length) == 0 && name)
+		APPEND(reading->xattrs, (dump_entry_t){ keep(reading, bytes_of_string(name)),
+							keep(reading, bytes_of(value, length)) });
+}
+
+/* Pages start after a key, so none has the empty one. */
+static void keep_empty_key(struct reading *reading, rados_omap_iter_t found)
+{
+	char *key, *value;
+	size_t length;
+
+	if (rados_omap_get_next(found, &key, &value, &length) != 0 || !key)
+		return;
+	APPEND(reading->piece.omap,
+	       (dump_entry_t){ .value = keep(reading, bytes_of(value, length)) });
+	reading->omap_keys++;
 }
 
 /* Writes the piece, and empties it. */
@@ -65,7 +84,8 @@ static int take_omap(struct dumper *dumper, struct reading *reading, rados_omap_
 	int err = 0;
 
 	while (!err && rados_omap_get_next2(page, &key, &value, &key_length, &length) == 0 && key) {
-		if (known && bytes_compare(bytes_of(key, key_length), before) <= 0)
+		if (reading->last_key.length &&
+		    bytes_compare(bytes_of(key, key_length), before) <= 0)
 			continue;
 		if (bytes >= PIECE_BYTES) {
 			err = emit(dumper, reading, false);
@@ -109,14 +129,17 @@ static bool is_complete(const struct reading *reading)
 static int read_on(struct dumper *dumper, struct reading *reading)
 {
 	rados_read_op_t op = must(rados_create_read_op());
-	bool first = !reading->xattr_memory;
-	rados_omap_iter_t page = NULL;
+	bool first = !reading->emitted;
+	rados_omap_iter_t page = NULL, empty_key = NULL;
+	rados_xattrs_iter_t xattrs = NULL;
 	size_t length = 0;
 	time_t mtime = 0;
 
 	if (first) {
 		rados_read_op_stat(op, &reading->size, &mtime, NULL);
-		rados_read_op_getxattrs(op, &reading->xattr_memory, NULL);
+		rados_read_op_getxattrs(op, &xattrs, NULL);
+		rados_read_op_omap_get_vals_by_keys(op, (const char *[]){ "" }, 1, &empty_key,
+						    NULL);
 	} else {
 		rados_read_op_assert_version(op, reading->version);
 	}
@@ -131,7 +154,8 @@ static int read_on(struct dumper *dumper, struct reading *reading)
 	if (err >= 0 && first) {
 		reading->version = rados_get_last_version(dumper->io);
 		reading->piece.mtime = mtime;
-		keep_xattrs(reading);
+		keep_xattrs(reading, xattrs);
+		keep_empty_key(reading, empty_key);
 	}
 	if (err >= 0) {
 		take_data(dumper, reading, length);
@@ -145,6 +169,10 @@ static int read_on(struct dumper *dumper, struct reading *reading)
 		err = emit(dumper, reading, is_complete(reading));
 	if (page)
 		rados_omap_get_end(page);
+	if (first) {
+		rados_omap_get_end(empty_key);
+		rados_getxattrs_end(xattrs);
+	}
 	rados_release_read_op(op);
 	return err;
 }
@@ -152,7 +180,7 @@ static int read_on(struct dumper *dumper, struct reading *reading)
 static int read_object(struct dumper *dumper, const char *name, const dump_piece_t *names,
 		       struct dump_totals *totals)
 {
-	struct reading reading = { .name = name, .piece = *names };
+	struct reading reading = { .name = name, .piece = *names, .arena = must(arena_new()) };
 	int err;
 
 	do
@@ -163,7 +191,7 @@ static int read_object(struct dumper *dumper, const char *name, const dump_piece
 		totals->bytes += reading.size;
 		totals->omap_keys += reading.omap_keys;
 	}
-	rados_getxattrs_end(reading.xattr_memory);
+	arena_free(reading.arena);
 	builder_free(&reading.last_key);
 	free(reading.xattrs.items);
 	free(reading.piece.omap.items);

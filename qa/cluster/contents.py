@@ -9,7 +9,7 @@ import sys
 import zlib
 from ctypes import byref, c_int64, c_ubyte, c_uint64, c_void_p, create_string_buffer
 
-from binding import Library, Place, Pool, check, omap_arguments
+from binding import Library, Place, Pool, check, omap_arguments, texts
 
 MIB = 1 << 20
 
@@ -47,7 +47,11 @@ def fill(pool: Pool) -> None:
 
 def omap_of(pool: Pool, name: bytes) -> dict[bytes, bytes]:
     library, more, page = pool.library, c_ubyte(1), c_void_p()
-    found: dict[bytes, bytes] = {}
+    op = library.create_read_op()
+    library.read_op_omap_get_vals_by_keys(op, texts([b""]), 1, byref(page), None)  # in no page
+    check(library.read_op_operate(op, pool.io, name, 0))
+    found = library.take_omap(page)
+    library.release_read_op(op)
     while more.value:
         op = library.create_read_op()
         library.read_op_omap_get_vals2(op, max(found, default=b""), b"", 500, byref(page),
