@@ -10,7 +10,7 @@ declare -A packages=(
 		libjansson-dev libmsgpack-c-dev|libmsgpack-dev librocksdb-dev libssl-dev
 		libexpat1-dev liburing-dev libxxhash-dev uthash-dev'
 	[test]='check python3 nftables iproute2'
-	[ceph]='librados-dev'
+	[ceph]='ceph-common ceph-mon ceph-osd fio python3-rados librados-dev'
 	[lint]='clang-format clang-tidy shellcheck flake8 mypy'
 )
 

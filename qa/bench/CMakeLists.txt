@@ -1,4 +1,5 @@
 cluster_program(opbench)
+cluster_program(bulk)
 
 add_executable(schedbench schedbench.c)
 target_link_libraries(schedbench PRIVATE mon)

@@ -27,5 +27,6 @@ endforeach()
 cluster_test(firewall test_failover.py --firewall Network DeposedPrimary)
 set_tests_properties(cluster/firewall cluster/kill_everything PROPERTIES LABELS slow)
 
+add_subdirectory(../ceph ${PROJECT_BINARY_DIR}/qa/ceph)
 add_subdirectory(../bench ${PROJECT_BINARY_DIR}/qa/bench)
 add_subdirectory(api)
