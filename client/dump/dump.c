@@ -220,9 +220,28 @@ static int dump_object(struct dumper *dumper, const char *nspace, const char *lo
 	return attempts > 1 ? stream_write(&dumper->stream, &names) : 0;
 }
 
-static int dump_objects(struct dumper *dumper, struct dump_totals *totals)
+/* Ceph's C++ API can put a NUL in a name, and the C API would then read another object. */
+static int dump_next(struct dumper *dumper, rados_list_ctx_t list, int *listed,
+		     struct dump_totals *totals)
 {
 	const char *name, *locator, *nspace;
+	size_t name_length, locator_length, nspace_length;
+
+	*listed = rados_nobjects_list_next2(list, &name, &locator, &nspace, &name_length,
+					    &locator_length, &nspace_length);
+	if (*listed)
+		return 0;
+	if (strlen(name) != name_length || strlen(nspace) != nspace_length ||
+	    (locator && strlen(locator) != locator_length))
+		return error_set(dumper->stream.error, -EINVAL,
+				 "the object that begins with '%.200s' has a NUL in its name, "
+				 "namespace or locator",
+				 name);
+	return dump_object(dumper, nspace, locator, name, totals);
+}
+
+static int dump_objects(struct dumper *dumper, struct dump_totals *totals)
+{
 	rados_list_ctx_t list;
 	char pool[1024];
 	int err = 0;
@@ -232,8 +251,8 @@ static int dump_objects(struct dumper *dumper, struct dump_totals *totals)
 	int listed = rados_nobjects_list_open(dumper->io, &list);
 
 	if (!listed) {
-		while (!err && !(listed = rados_nobjects_list_next(list, &name, &locator, &nspace)))
-			err = dump_object(dumper, nspace, locator, name, totals);
+		while (!err && !listed)
+			err = dump_next(dumper, list, &listed, totals);
 		rados_nobjects_list_close(list);
 	}
 	/* The end of a listing looks the same as a pool that has gone. */
