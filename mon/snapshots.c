@@ -13,9 +13,21 @@ static json_t *report_snapshots(const pool_info_t *pool)
 	return list;
 }
 
+/* With `pool_id`, not another pool that has taken its name. */
+static int find_same_pool(struct call *call, const pool_info_t **pool)
+{
+	const json_t *id = argument(call, "pool_id");
+	int err = find_pool(call, pool);
+
+	if (err || !id || json_integer_value(id) == (*pool)->id)
+		return err;
+	return REPLY(call, -ENOENT, "pool '%.*s' does not have the id %lld",
+		     BYTES_ARG((*pool)->name), json_integer_value(id));
+}
+
 static int find_pool_for(struct call *call, enum snap_mode mode, const pool_info_t **pool)
 {
-	int err = find_pool(call, pool);
+	int err = find_same_pool(call, pool);
 
 	if (err || (*pool)->snaps.mode == SNAPS_NONE || (*pool)->snaps.mode == mode)
 		return err;
@@ -84,7 +96,7 @@ int run_snapshot_rm(struct call *call)
 {
 	const char *name = text_argument(call, "snap");
 	const pool_info_t *pool;
-	int err = find_pool(call, &pool);
+	int err = find_same_pool(call, &pool);
 
 	if (err)
 		return err;

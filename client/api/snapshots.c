@@ -2,6 +2,7 @@
 #include "client/api/call.h"
 #include "client/api/command.h"
 #include "client/api/completion.h"
+#include "client/api/errand.h"
 
 /* The pool's, under the io lock. On success, engine_leave must follow. */
 static int enter_snaps(struct ioctx *io, const pool_snaps_t **snaps)
@@ -121,21 +122,16 @@ int rados_ioctx_selfmanaged_snap_rollback(rados_ioctx_t io, const char *object, 
 
 /* Commands */
 
-/*
- * A command names its pool, and the name may have passed to another since the context was opened.
- * It takes `value`, which is NULL for a text that is not UTF-8.
- */
+/* It takes `value`, which is NULL for a text that is not UTF-8. */
 static int make_command(struct ioctx *io, const char *prefix, const char *name, json_t *value,
 			json_t **request)
 {
-	char pool[MAX_LABEL_BYTES + 1];
-	int err = rados_pool_reverse_lookup(io->cluster, io->pool, pool, sizeof(pool));
-
-	*request = err < 0 ? NULL : json_pack("{ssss}", "prefix", prefix, "pool", pool);
+	*request = json_pack("{sssssI}", "prefix", prefix, "pool", io->pool_name, "pool_id",
+			     (json_int_t)io->pool);
 	if (!name || !json_object_set_new(*request, name, value))
-		return *request ? 0 : err < 0 ? err : -ENOMEM;
+		return *request ? 0 : -ENOMEM;
 	json_decref(*request);
-	return err < 0 ? err : -EINVAL;
+	return -EINVAL;
 }
 
 static int run_named(struct ioctx *io, const char *prefix, const char *name)
@@ -192,6 +188,16 @@ static void submit_command(struct ioctx *io, int err, json_t *request,
 {
 	if (!err)
 		err = run_json_async(io->cluster, request, completion, "snapid", snap);
+	if (!err)
+		return;
+
+	struct errand *refusal = calloc(1, sizeof(*refusal));
+
+	if (refusal)
+		refusal->result = err;
+	err = errand_run(refusal, io->engine,
+			 (struct destination){ .async = true, .completion = completion });
+	/* With no engine left to run it, a waiter must still wake. */
 	if (!err || !completion || completion_begin(completion, io->engine))
 		return;
 

@@ -96,7 +96,8 @@ uint64_t client_cost(const osd_op_t *op, uint32_t data_length)
 	enum {
 		STEP_OVERHEAD = 512
 	};
-	uint64_t cost = (uint64_t)data_length + op->object.length + STEP_OVERHEAD;
+	uint64_t cost = (uint64_t)data_length + op->object.length + STEP_OVERHEAD +
+			op->snap.snaps.count * sizeof(uint64_t);
 
 	FOR_EACH(step, op->steps) {
 		cost += (uint64_t)STEP_OVERHEAD + step->key.length + step->value.length;

@@ -236,6 +236,8 @@ static bool execute_write(struct request *request)
 	store_room_t growth = { steps_growth(request->op), steps_index_growth(request->op) };
 	const dup_t *answer;
 
+	if (request->snaps)
+		snapshots_add_growth(request, &growth);
 	switch (dups_check(&pg->peering.copy.dups, id, request->op->oldest_tid,
 			   pg->service->crowded_with_answers, &answer)) {
 	case DUP_ANSWERED:

@@ -355,6 +355,25 @@ struct store_object *snapshots_subject(const struct request *request)
 	return request->kind == REQUEST_WRITE ? request->object->stored : request->snaps->shown;
 }
 
+void snapshots_add_growth(const struct request *request, store_room_t *growth)
+{
+	const struct store *store = request->work.pg->service->store;
+	const struct snap_view *view = request->snaps;
+	op_step_list_t steps = request->op->steps;
+	uint64_t copied = view->shown ? store_copy_growth(store, view->shown) : 0;
+
+	/* The clone of an object that is removed only takes its place. */
+	if (view->clone && steps.items[steps.count - 1].code != STEP_REMOVE)
+		copied += store_copy_growth(store, request->object->stored);
+	growth->index_bytes += copied;
+	growth->bytes += copied ? BLOCK_BYTES : 0;
+	/* A block that is cut in part is written anew, while a clone may keep the old one. */
+	FOR_EACH(step, steps)
+		if ((step->code == STEP_ZERO || step->code == STEP_TRUNCATE) &&
+		    (step->offset | step->length) % BLOCK_BYTES)
+			growth->bytes += step->code == STEP_ZERO ? 2 * BLOCK_BYTES : BLOCK_BYTES;
+}
+
 /* The map may have moved on since the admission, and trimming with it, so it is asked again. */
 static bool make_clone(struct snap_view *view, logged_change_t *clone, mutation_t mutations[2])
 {

@@ -1,6 +1,12 @@
 /* Applies a change to an object's delta, the same for a new one as for one that is replayed. */
 #include "osd/store/internal.h"
 
+/* What a checkpoint spends on a copy: for each block's count of users, and for each omap key. */
+enum {
+	COPIED_BLOCK_BYTES = 128,
+	COPIED_KEY_BYTES = 24
+};
+
 struct applier {
 	struct store *store;
 	struct delta *delta;
@@ -143,6 +149,9 @@ static void apply_omap(struct store *store, struct delta *delta, const mutation_
 	if (!delta->state.omap)
 		delta->state.omap = ++store->last_omap;
 	FOR_EACH(pair, mutation->pairs) {
+		if (sets)
+			delta->state.omap_bytes +=
+				(uint64_t)COPIED_KEY_BYTES + pair->key.length + pair->value.length;
 		if (mutation->kind == MUTATION_REMOVE_OMAP_RANGE)
 			layer_remove_range(layer, &delta->omap, pair->key, pair->value);
 		else
@@ -153,7 +162,7 @@ static void apply_omap(struct store *store, struct delta *delta, const mutation_
 /* The next key gets a new omap number, and the checkpoint deletes the keys of the old one. */
 static void clear_omap(struct delta *delta)
 {
-	delta->state.omap = delta->omap_below = 0;
+	delta->state.omap = delta->state.omap_bytes = delta->omap_below = 0;
 	delta->omap = (struct overlay){ 0 };
 }
 
@@ -221,8 +230,9 @@ static void apply_copy(struct store *store, struct delta *delta, struct object *
 
 	layer->has_copies = true;
 	layer->superseded_blocks += howmany(delta->state.size, BLOCK_BYTES);
-	/* The checkpoint's batch gets a copy of each map. */
-	layer->memory_bytes += source->state.size / BLOCK_BYTES * sizeof(struct block_ref);
+	layer->memory_bytes += (uint64_t)source->state.size / BLOCK_BYTES * COPIED_BLOCK_BYTES +
+			       source->state.omap_bytes;
+	space_count_index(store, store_copy_growth(store, &source->public));
 	for (const struct delta *each = newest; each; each = delta_below(store, each))
 		layer->reserved_blocks += delta_dirty_blocks(each);
 	delta_copy(delta, open);

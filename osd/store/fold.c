@@ -15,7 +15,7 @@ void fold_init(struct fold *fold, struct io_file *file, struct kv *kv, const str
 		.staged = must(calloc(step_blocks + 1, sizeof(*fold->staged))),
 		.delta = delta_of(overlay_first(&layer->objects.entries)),
 		.old_block = must(buf_new_aligned(BLOCK_BYTES)),
-		.usage = { &fold->index, layer->has_copies },
+		.usage = { .index = &fold->index, .may_share = layer->has_copies },
 	};
 }
 
@@ -196,6 +196,7 @@ static int fold_record(struct fold *fold)
 		.mtime_ns = state->mtime_ns,
 		.size = state->size,
 		.omap = state->omap,
+		.omap_bytes = state->omap_bytes,
 		.chunks = bytes_of(state->chunks, howmany(state->size, 8 * CHUNK_BYTES)),
 		.first_map = block_map_bytes(&fold->first_map),
 	};

@@ -107,7 +107,8 @@ CODEC_STRUCT(checkpoint_record, CHECKPOINT_RECORD_FIELDS);
 	F(T, uint64, omap)         \
 	F(T, bytes, chunks)        \
 	F(T, bytes, first_map)     \
-	F(T, bytes, xattrs)
+	F(T, bytes, xattrs)        \
+	F(T, uint64, omap_bytes)
 CODEC_STRUCT(object_record, OBJECT_RECORD_FIELDS);
 
 #define PG_RECORD_FIELDS(F, T) \

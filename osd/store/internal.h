@@ -181,6 +181,7 @@ int space_load(struct store *store, uint64_t frontier);
 /* After replay. It blocks. */
 void space_start(struct store *store);
 void space_destroy(struct store *store);
+void space_count_index(struct store *store, uint64_t bytes);
 void space_advance(struct store *store);
 uint64_t space_total(const struct space *space);
 /* Fills in the sizes. */

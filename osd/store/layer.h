@@ -16,6 +16,7 @@ struct object_state {
 	eversion_t version;
 	uint64_t mtime_ns;
 	uint64_t omap;			/* its number in the index; 0 while it is empty */
+	uint64_t omap_bytes;		/* all that was put since it was last cleared */
 	uint8_t chunks[MAX_CHUNKS / 8]; /* a bit for each that may hold data */
 	struct buf *xattrs;		/* framed names and values, sorted; or NULL */
 };

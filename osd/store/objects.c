@@ -117,6 +117,7 @@ static int set_state(struct store *store, struct object *object, const struct ob
 	object->state = *state;
 	object->public.exists = state->exists;
 	object->public.size = state->size;
+	object->public.omap_bytes = state->omap_bytes;
 	object->public.version = state->version;
 	object->public.mtime_ns = state->mtime_ns;
 	if (state->xattrs != old_xattrs) {
@@ -143,7 +144,8 @@ static int set_record(struct store *store, struct object *object, const object_r
 				      .size = record->size,
 				      .version = record->version,
 				      .mtime_ns = record->mtime_ns,
-				      .omap = record->omap };
+				      .omap = record->omap,
+				      .omap_bytes = record->omap_bytes };
 
 	if (record->size > MAX_OBJECT_BYTES || record->chunks.length > sizeof(state.chunks))
 		return -EBADMSG;

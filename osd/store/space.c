@@ -90,6 +90,12 @@ void space_status(const struct space *space, struct store_status *status)
 
 /* The index */
 
+void space_count_index(struct store *store, uint64_t bytes)
+{
+	open_layer(store)->index_bytes += bytes;
+	store->space.unindexed_bytes += bytes;
+}
+
 void space_count_change(struct store *store, const object_change_t *change)
 {
 	uint64_t bytes = 0;
@@ -103,8 +109,13 @@ void space_count_change(struct store *store, const object_change_t *change)
 			open_layer(store)->removes = true;
 		}
 	}
-	open_layer(store)->index_bytes += bytes;
-	store->space.unindexed_bytes += bytes;
+	space_count_index(store, bytes);
+}
+
+/* The bound on an omap rises with each overwrite, but no omap is larger than the index. */
+uint64_t store_copy_growth(const struct store *store, const struct store_object *source)
+{
+	return MIN(source->omap_bytes, store->space.index_bytes + store->space.unindexed_bytes);
 }
 
 static void measure(struct store *store)

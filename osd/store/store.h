@@ -76,7 +76,8 @@ struct store_object {
 	uint32_t size;
 	eversion_t version;
 	uint64_t mtime_ns;
-	pair_list_t xattrs; /* sorted */
+	uint64_t omap_bytes; /* at least what a copy of its omap takes */
+	pair_list_t xattrs;  /* sorted */
 };
 
 /*
@@ -95,6 +96,9 @@ bool store_change_is_valid(const object_change_t *change, size_t data_length);
  */
 void store_change(struct store *store, struct store_pg *pg, struct store_object *object,
 		  const object_change_t *change, const struct chain *data, bool cache);
+
+/* About how much a copy of the object adds to the index. */
+uint64_t store_copy_growth(const struct store *store, const struct store_object *source);
 
 /* The first offset from `offset` on that may hold other than zeros, or the size. */
 uint32_t store_skip_hole(struct store *store, struct store_object *object, uint32_t offset);

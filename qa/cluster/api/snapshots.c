@@ -169,7 +169,29 @@ START_TEST(a_watch_outlasts_a_rollback)
 }
 END_TEST
 
-UNIT_MAIN(a_watch_outlasts_a_rollback, a_removed_object_stays_in_its_snapshots_and_is_not_listed,
+START_TEST(a_context_cannot_reach_a_new_pool_of_the_same_name)
+{
+	rados_completion_t completion;
+	rados_ioctx_t old;
+	rados_snap_t snap;
+
+	begin_in_own_pool();
+	old = io;
+	OK(rados_pool_delete(cluster, own_name));
+	command_on_own_pool("{\"prefix\": \"osd pool create\"", "\"pg_num\": 1}");
+	OK(rados_ioctx_create(cluster, own_name, &io));
+	OK(rados_ioctx_selfmanaged_snap_create(io, &snap));
+	FAILS(rados_ioctx_selfmanaged_snap_remove(old, snap), ENOENT);
+	rados_aio_ioctx_selfmanaged_snap_create(old, NULL,
+						completion = completion_with(NULL, NULL));
+	FAILS(outcome(completion), EINVAL);
+	rados_ioctx_destroy(old);
+	end_own_pool();
+}
+END_TEST
+
+UNIT_MAIN(a_context_cannot_reach_a_new_pool_of_the_same_name, a_watch_outlasts_a_rollback,
+	  a_removed_object_stays_in_its_snapshots_and_is_not_listed,
 	  a_snapshot_keeps_the_time_and_version_and_what_a_rollback_replaces,
 	  self_managed_snapshots_come_and_go_asynchronously,
 	  a_writer_that_is_behind_cannot_change_a_clone)

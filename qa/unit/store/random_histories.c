@@ -179,6 +179,9 @@ static void check_object(struct run *run, struct store_object *object, uint32_t 
 		describe_pair(&found, pair->key, pair->value);
 	describe_map(&expected, &model->xattrs);
 	expect_same(run, &found, &expected);
+	describe_map(&expected, &model->omap);
+	EXPECT(run, object->omap_bytes >= expected.length);
+	builder_free(&expected);
 }
 
 static void ask(struct run *run, struct question *question, uint32_t target)
