@@ -609,7 +609,15 @@ static int run_step(struct step *s)
 
 	if ((row->traits & NEEDS_OBJECT) && !s->execution->exists)
 		return -ENOENT;
-	return s->state->query.result ? s->state->query.result : row->run(s);
+	/* A method's output, or its whole xattr, can be far larger than the step that asked for it.
+	 */
+	if (s->execution->built_bytes > MAX_XATTR_TOTAL_BYTES)
+		return -EMSGSIZE;
+
+	int result = s->state->query.result ? s->state->query.result : row->run(s);
+
+	s->execution->built_bytes += s->state->built.length;
+	return result;
 }
 
 static int run_steps(struct execution *e, bool writes)

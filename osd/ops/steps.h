@@ -31,7 +31,7 @@ struct execution {
 
 	bool exists; /* after the steps so far */
 	uint32_t size;
-	uint64_t xattr_bytes, reply_bytes;
+	uint64_t xattr_bytes, reply_bytes, built_bytes;
 	uint64_t planned_bytes; /* of data, over all its queries */
 
 	osd_op_reply_t reply; /* its list is for free(), as is `mutations` */

@@ -91,6 +91,30 @@ START_TEST(a_method_gives_its_output_in_each_way)
 }
 END_TEST
 
+START_TEST(steps_cannot_multiply_a_large_lock_without_limit)
+{
+	static char description[6 << 20];
+	rados_read_op_t op = rados_create_read_op();
+	char *output[5] = { 0 };
+	size_t lengths[5];
+	int results[5];
+
+	begin();
+	memset(description, 'd', sizeof(description) - 1);
+	OK(rados_lock_shared(io, "o", "l", "cookie", "tag", description, NULL, 0));
+	for (int i = 0; i < 5; i++)
+		rados_read_op_exec(op, "lock", "get_info", BYTES("\1\1\5\0\0\0\1\0\0\0l"),
+				   &output[i], &lengths[i], &results[i]);
+	FAILS(rados_read_op_operate(op, io, "o", 0), EMSGSIZE);
+	OK(results[2]);
+	FAILS(results[3], EMSGSIZE);
+	for (int i = 0; i < 5; i++)
+		rados_buffer_free(output[i]);
+	rados_release_read_op(op);
+	end();
+}
+END_TEST
+
 START_TEST(a_write_can_depend_on_holding_a_lock)
 {
 	rados_write_op_t op = rados_create_write_op();
@@ -157,6 +181,6 @@ END_TEST
 
 UNIT_MAIN(a_checksum_is_the_same_however_the_data_was_written,
 	  crc32c_gives_its_published_check_value, a_method_gives_its_output_in_each_way,
-	  a_write_can_depend_on_holding_a_lock,
+	  steps_cannot_multiply_a_large_lock_without_limit, a_write_can_depend_on_holding_a_lock,
 	  flags_replace_those_of_a_step_and_a_tolerated_failure_is_reported,
 	  holders_are_listed_broken_and_expire)
