@@ -148,7 +148,7 @@ CODEC_STRUCT(pg_log_reply, PG_LOG_REPLY_FIELDS);
 #define PG_ACTIVATE_FIELDS(F, T)                                                         \
 	F(T, pg_header, header)                                                          \
 	F(T, uint64, round)                                                              \
-	F(T, epoch, last_epoch_started) /* zero if the PG is only peered */              \
+	F(T, epoch, last_epoch_started) /* zero leaves the copy's as it is */            \
 	F(T, pg_history, history)                                                        \
 	F(T, log_segment, log)                                                           \
 	F(T, flag, restart) /* be backfilled from the start, with this log and these: */ \

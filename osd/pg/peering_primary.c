@@ -91,8 +91,13 @@ static void activate_member(struct peering *p, const struct probe *probe, pg_act
 	struct pg_member member = { .who = probe->who, .committed = log->head };
 	eversion_t since = probe->who.osd == step->self.osd ? log->head : info->last_update;
 
-	if (!osd_set_has(&p->intervals.mapping.acting, probe->who.osd) &&
-	    !(info->complete && log_reaches(info, log->tail))) {
+	if (osd_set_has(&p->intervals.mapping.acting, probe->who.osd)) {
+		/* It gets every write in full. */
+	} else if (info->complete && log_reaches(info, log->tail)) {
+		/* It may log a write whose data reaches nobody, so it must not become the
+		 * authority. */
+		activate.last_epoch_started = 0;
+	} else {
 		/* A backfill goes on from its cursor if the log covers what the target missed. */
 		activate.restart = !info->last_backfill.length || !log_reaches(info, log->tail);
 		backfill_start(&member.backfill,

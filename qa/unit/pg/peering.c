@@ -261,6 +261,28 @@ START_TEST(a_peered_pg_takes_back_a_former_member_that_returns)
 }
 END_TEST
 
+START_TEST(a_copy_that_catches_up_outside_the_acting_set_is_no_authority)
+{
+	story_begin("012", 3, 2);
+	story_map("01");
+	story_settle();
+	story_write("01", "a");
+
+	eversion_t acknowledged = story_write("01", "a");
+
+	osds[0].pg.far_behind = 2;
+	story_map("012");
+	story_settle();
+	ck_assert_uint_eq(osds[0].pg.intervals.mapping.acting.count, 2);
+	story_write("02", "a");
+	story_map("12");
+	story_settle();
+	ck_assert_ptr_null(missing_at(1, "a"));
+	assert_needs(2, "a", acknowledged);
+	story_end();
+}
+END_TEST
+
 START_TEST(a_stray_is_kept_until_the_pg_is_clean)
 {
 	story_begin("01", 2, 1);
@@ -376,6 +398,7 @@ UNIT_MAIN(a_primary_does_not_activate_before_the_map_has_its_up_thru,
 	  without_a_complete_copy_of_the_newest_log_the_pg_is_incomplete,
 	  a_copy_far_behind_catches_up_from_the_log_outside_the_acting_set,
 	  a_stray_is_kept_until_the_pg_is_clean,
+	  a_copy_that_catches_up_outside_the_acting_set_is_no_authority,
 	  a_peered_pg_takes_back_a_former_member_that_returns,
 	  a_new_primary_waits_out_the_old_ones_lease_unless_it_is_dead,
 	  losing_a_replica_costs_no_wait, the_bound_reaches_osds_that_never_granted_to_the_holder,
