@@ -363,7 +363,7 @@ osd_id_t manager_next_grants(struct resource_manager *manager, node_grants_t *gr
 	manager->grants.count = 0;
 	for (const struct job *job = node->jobs; job; job = job->hh.next) {
 		job_grant_t grant = { job->report.pg, job->report.interval, .source = NO_OSD,
-				      .unplaced = !job->app.user };
+				      .unplaced = sched_is_stranded(&job->app) };
 		const struct sched_container *container;
 
 		TAILQ_FOREACH(container, &job->app.containers, link) {

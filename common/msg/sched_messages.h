@@ -67,7 +67,7 @@ CODEC_STRUCT(node_report, NODE_REPORT_FIELDS);
 	F(T, epoch, interval)   \
 	F(T, resources, amount) \
 	F(T, osd_id, source)    \
-	F(T, flag, unplaced) /* it has no queue, and takes turns at the OSD's minimum */
+	F(T, flag, unplaced) /* no container can come, so it takes turns at the minimum */
 CODEC_STRUCT(job_grant, JOB_GRANT_FIELDS);
 
 /* A job that is left out has nothing. */

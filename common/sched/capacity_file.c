@@ -14,8 +14,6 @@ static const struct yarn_name queue_names[] = {
 	{ "maximum-capacity", "maximum_capacity" },
 	{ "minimum-user-limit-percent", "minimum_user_limit" },
 	{ "user-limit-factor", "user_limit_factor" },
-	{ "maximum-applications", "max_running_apps" },
-	{ "max-parallel-apps", "max_running_apps" },
 	{ "maximum-am-resource-percent", "master_share" },
 	{ "ordering-policy", "policy" },
 	{ 0 },
@@ -121,6 +119,29 @@ static int read_settings(struct reader *reader, int queue, const struct yarn_nam
 	return 0;
 }
 
+/* YARN has two limits on applications where Tenure has one, so the smaller holds. */
+static int limit_apps(struct reader *reader, int queue, const struct property *property)
+{
+	uint64_t *limit = &reader->file->draft->config.queues.items[queue].max_running_apps;
+	uint64_t earlier = *limit;
+
+	if (property &&
+	    yarn_set(reader->file, property->at, queue, "max_running_apps", property->value))
+		return -EINVAL;
+	*limit = MIN(*limit, earlier);
+	return 0;
+}
+
+static int read_app_limits(struct reader *reader, int queue)
+{
+	const struct property *most = take(reader, queue, "maximum-applications");
+	const struct property *parallel = take(reader, queue, "max-parallel-apps");
+
+	if (queue && most && !parallel)
+		parallel = take(reader, -1, PREFIX "max-parallel-apps");
+	return limit_apps(reader, queue, most) ? -EINVAL : limit_apps(reader, queue, parallel);
+}
+
 /* For what Tenure always does: the file may say so, and nothing else. */
 static int expect(struct reader *reader, int queue, const char *name, const char *only)
 {
@@ -139,7 +160,7 @@ static int read_queue(struct reader *reader, int queue)
 	const struct property *shielded = take(reader, queue, "disable_preemption");
 	bool is_shielded = false;
 
-	if (read_settings(reader, queue, queue_names) ||
+	if (read_settings(reader, queue, queue_names) || read_app_limits(reader, queue) ||
 	    expect(reader, queue, "state", "RUNNING") ||
 	    (shielded && yarn_flag(file, shielded->at, shielded->value, &is_shielded)))
 		return -EINVAL;
@@ -216,10 +237,7 @@ static int read_all(struct reader *reader, const struct xml_element *root)
 	XML_FOREACH(child, root)
 		if (read_property(reader, child))
 			return -EINVAL;
-
-	const struct property *most = take(reader, -1, PREFIX "maximum-applications");
-
-	if (most && yarn_set(file, most->at, 0, "max_running_apps", most->value))
+	if (limit_apps(reader, 0, take(reader, -1, PREFIX "maximum-applications")))
 		return -EINVAL;
 	for (uint32_t queue = 0; queue < file->draft->config.queues.count; queue++)
 		if (read_queue(reader, (int)queue))

@@ -1,5 +1,7 @@
 #include "common/sched/config.h"
 
+#include <uthash.h>
+
 const char *const sched_policy_names[POLICIES] = { "drf", "drf-sum", "fair", "fifo", "capacity" };
 const char *const rule_names[RULE_KINDS] = {
 #define X(name, text) text,
@@ -228,15 +230,57 @@ int config_draft_limit_user(struct config_draft *draft, bytes_t user, const char
 	return 0;
 }
 
-static bool is_leaf(const sched_config_t *config, const queue_config_t *queue)
-{
-	return queue != config->queues.items && queue->parent != true &&
-	       !has_children(config, queue);
-}
-
 static bool is_bounded(const sched_bound_t *bound)
 {
 	return bound->fraction || !resources_equal(&bound->amount, &(resources_t){ 0 });
+}
+
+static void find_parents(const queue_config_list_t *queues, struct queue_place *places)
+{
+	struct entry {
+		UT_hash_handle hh;
+	} *entries = must(calloc(queues->count, sizeof(*entries))), *by_path = NULL, *parent, *twin;
+
+	for (uint32_t i = 0; i < queues->count; i++) {
+		bytes_t path = queues->items[i].path, above = queue_path_parent(path);
+
+		places[i].parent = -1;
+		if (!path.length)
+			continue;
+		HASH_FIND(hh, by_path, path.data, path.length, twin);
+		HASH_FIND(hh, by_path, above.data, above.length, parent);
+		if (parent && !twin)
+			places[i].parent = (int)(parent - entries);
+		HASH_ADD_KEYPTR(hh, by_path, path.data, path.length, &entries[i]);
+		must(entries[i].hh.tbl);
+	}
+	HASH_CLEAR(hh, by_path);
+	free(entries);
+}
+
+struct queue_place *sched_config_places(const sched_config_t *config)
+{
+	struct queue_place *places = must(calloc(config->queues.count, sizeof(*places)));
+
+	find_parents(&config->queues, places);
+	for (uint32_t i = config->queues.count; i-- > 0;) {
+		const queue_config_t *queue = &config->queues.items[i];
+		struct queue_place *place = &places[i];
+
+		place->is_leaf = i && queue->parent != true && !place->children;
+		place->has_leaf_with_minimum |= place->is_leaf && is_bounded(&queue->minimum);
+		if (place->parent < 0)
+			continue;
+
+		struct queue_place *parent = &places[place->parent];
+
+		parent->children++;
+		parent->has_leaf_with_minimum |= place->has_leaf_with_minimum;
+		parent->capacities = parent->capacities == UNSET || queue->capacity == UNSET
+					     ? UNSET
+					     : parent->capacities + queue->capacity;
+	}
+	return places;
 }
 
 static bool minimum_exceeds_maximum(const queue_config_t *queue)
@@ -256,6 +300,9 @@ static const char *objection_as_child(const queue_config_t *queue, enum sched_po
 
 	if (above == POLICY_FAIR && policy <= POLICY_DRF_SUM)
 		return "a fair parent cannot have a drf child";
+	if (above == POLICY_FAIR && is_bounded(&queue->minimum) && !queue->minimum.fraction &&
+	    !queue->minimum.amount.of[RESOURCE_MEMORY])
+		return "a fair parent counts only memory, so a minimum must name that";
 	if (limits_users && (above != POLICY_CAPACITY || !leaf))
 		return "user limits are for the leaves of a capacity parent";
 	if (above != POLICY_CAPACITY)
@@ -271,46 +318,59 @@ static const char *objection_as_child(const queue_config_t *queue, enum sched_po
 							 : NULL;
 }
 
-static bool capacities_add_up(const sched_config_t *config, const queue_config_t *parent)
+/* Thirds may be written as 33.33. A child without a capacity is itself at fault. */
+static bool capacities_add_up(uint64_t sum)
 {
-	uint64_t sum = 0;
-
-	FOR_EACH(queue, config->queues) {
-		if (!bytes_equal(queue_path_parent(queue->path), parent->path))
-			continue;
-		if (queue->capacity == UNSET)
-			return true; /* the child is at fault */
-		sum += queue->capacity;
-	}
-	/* Thirds may be written as 33.33. */
-	return sum + SCHED_ONE / 2000 >= SCHED_ONE && sum <= SCHED_ONE + SCHED_ONE / 2000;
+	return sum == UNSET ||
+	       (sum + SCHED_ONE / 2000 >= SCHED_ONE && sum <= SCHED_ONE + SCHED_ONE / 2000);
 }
 
-static const char *objection(const sched_config_t *config, const queue_config_t *queue)
+static const char *objection(const sched_config_t *config, uint32_t index,
+			     const struct queue_place *place)
 {
 	char text[MAX_QUEUE_PATH_BYTES];
-	bool leaf = is_leaf(config, queue);
+	const queue_config_t *queue = &config->queues.items[index];
+	bool leaf = place->is_leaf;
 	enum sched_policy policy = sched_config_policy(config, queue, leaf);
-	int index = (int)(queue - config->queues.items);
-	int parent = find_queue(config, queue_path_parent(queue->path));
 
-	if (policy >= POLICIES || !queue->path.length || find_queue(config, queue->path) != index ||
+	if (policy >= POLICIES || !queue->path.length ||
 	    !bytes_equal(queue_path_of(queue->path, text), queue->path) ||
-	    (index ? parent < 0 || parent > index : queue->path.length != strlen("root")))
+	    (index ? place->parent < 0 : queue->path.length != strlen("root")))
 		return "it is malformed";
 	if (policy == POLICY_FIFO && !leaf)
 		return "fifo is for leaves only";
-	if (policy == POLICY_CAPACITY && (leaf || !capacities_add_up(config, queue)))
+	if (policy == POLICY_CAPACITY && (leaf || !capacities_add_up(place->capacities)))
 		return "the capacities of its children must add up to 100%";
 	if (minimum_exceeds_maximum(queue))
 		return "its minimum exceeds its maximum";
+	if (queue->min_share_timeout != UNSET && !place->has_leaf_with_minimum)
+		return "min_share_timeout needs a leaf with a minimum, here or below";
 	if (index)
 		return objection_as_child(
 			queue, policy, leaf,
-			sched_config_policy(config, &config->queues.items[parent], false));
+			sched_config_policy(config, &config->queues.items[place->parent], false));
 	if (queue->weight != UNSET || is_bounded(&queue->minimum) || queue->capacity != UNSET)
 		return "the root has no siblings, so it takes no weight, minimum or capacity";
 	return objection_as_child(queue, policy, false, POLICY_DRF);
+}
+
+static int check_queues(const sched_config_t *config, struct config_fault *fault,
+			struct error *error)
+{
+	struct queue_place *places = sched_config_places(config);
+	int err = 0;
+
+	for (uint32_t i = 0; !err && i < config->queues.count; i++) {
+		const char *reason = objection(config, i, &places[i]);
+
+		if (!reason)
+			continue;
+		fault->queue = (int)i;
+		err = error_set(error, -EINVAL, "queue %.*s: %s",
+				BYTES_ARG(config->queues.items[i].path), reason);
+	}
+	free(places);
+	return err;
 }
 
 static bool always_decides(const placement_rule_t *rule)
@@ -358,13 +418,13 @@ int sched_config_check(const sched_config_t *config, struct config_fault *fault,
 		return error_set(error, -EINVAL, "there must be 1 to %d queues", MAX_QUEUES);
 	if (reason)
 		return error_set(error, -EINVAL, "%s", reason);
-	FOR_EACH(queue, config->queues) {
-		reason = objection(config, queue);
-		if (!reason)
-			continue;
-		fault->queue = (int)(queue - config->queues.items);
-		return error_set(error, -EINVAL, "queue %.*s: %s", BYTES_ARG(queue->path), reason);
-	}
+	if ((config->host_delay != UNSET && config->host_delay_offers != UNSET) ||
+	    (config->rack_delay != UNSET && config->rack_delay_offers != UNSET))
+		return error_set(
+			error, -EINVAL,
+			"a delay is given both as a fraction and in offers: set one to none");
+	if (check_queues(config, fault, error))
+		return -EINVAL;
 	FOR_EACH(rule, config->rules) {
 		reason = rule_objection(config, rule);
 		if (!reason)

@@ -115,6 +115,16 @@ bytes_t queue_path_of(bytes_t name, char path[MAX_QUEUE_PATH_BYTES]);
 enum sched_policy sched_config_policy(const sched_config_t *config, const queue_config_t *queue,
 				      bool is_leaf);
 
+/* Where a queue stands in the tree. */
+struct queue_place {
+	int parent; /* -1 if none comes before it, or if its own path does */
+	bool is_leaf, has_leaf_with_minimum;
+	uint32_t children;
+	uint64_t capacities; /* of its children together, or UNSET if one has none */
+};
+/* One for each queue, for free(). */
+struct queue_place *sched_config_places(const sched_config_t *config);
+
 /* A configuration that is being changed. It copies all text that it is given. */
 struct config_draft {
 	sched_config_t config;

@@ -86,8 +86,7 @@ static const struct sched_source *best_source(const struct sched *sched,
 	for (uint32_t i = 0; i < app->request.source_count; i++) {
 		const struct sched_source *source = &app->request.sources[i];
 		const struct sched_node *node = sched->nodes.items[source->node];
-		bool is_absent = resources_equal(&node->capacity, &(resources_t){ 0 });
-		double cost = 100 * is_absent +
+		double cost = 100 * node_is_too_small(node, &app->request.size) +
 			      10 * (lacking_for(sched, app, node->id) != RESOURCES) +
 			      2 * source->distance +
 			      MIN(resources_dominant_share(&node->used, &node->capacity), 1);
@@ -182,6 +181,14 @@ void sched_tick(struct sched *sched, uint64_t now_ns)
 	sched->may_admit = true;
 }
 
+bool sched_is_stranded(const struct sched_app *app)
+{
+	const struct sched_lot *lot = app->lot;
+
+	return !app->user ||
+	       (!app->held && lot && node_is_too_small(lot->key.node, &lot->key.size));
+}
+
 void sched_explain(const struct sched_app *app, struct error *reason)
 {
 	const struct sched_lot *lot = app->lot;
@@ -191,7 +198,7 @@ void sched_explain(const struct sched_app *app, struct error *reason)
 		error_set(reason, 0, "%s, so it runs at the minimum grant", app->rejection);
 		return;
 	}
-	if (!app->running)
+	if (!app->running && app->request.wanted)
 		error_set(reason, 0, "its queue or pool is at its limit of running applications");
 	if (!lot)
 		return;

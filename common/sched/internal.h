@@ -33,6 +33,12 @@ static inline uint32_t request_parts(const struct sched_request *request)
 	return request->node_count + !!request->source_count;
 }
 
+/* No release would make room there. So it is with a node that has not reported. */
+static inline bool node_is_too_small(const struct sched_node *node, const resources_t *size)
+{
+	return resources_lacking(&(resources_t){ 0 }, size, &node->capacity) != RESOURCES;
+}
+
 /* sched.c */
 
 void sched_note_changed(struct sched *sched, struct sched_app *app);
@@ -63,6 +69,8 @@ void lot_enter(struct sched_app *app, struct sched_node *node, enum resource lac
 void lot_leave(struct sched_app *app);
 void lot_close(struct sched_lot *lot, enum resource lacking);
 void lots_reopen(struct sched_node *node);
+/* Opens those that a node has become too small for, since they may have another source. */
+void lots_turn_away(struct sched_node *node);
 /* The open lot of a leaf that is next, or NULL. */
 struct sched_lot *lots_first(const struct sched_queue *leaf);
 

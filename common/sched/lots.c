@@ -66,6 +66,15 @@ void lots_reopen(struct sched_node *node)
 			  node_lacking(node, lot->key.user->leaf, lot->key.risk, &lot->key.size));
 }
 
+void lots_turn_away(struct sched_node *node)
+{
+	struct sched_lot *lot, *next;
+
+	LIST_FOREACH_SAFE(lot, &node->closed_lots, in_node, next)
+		if (node_is_too_small(node, &lot->key.size))
+			lot_close(lot, RESOURCES);
+}
+
 static uint64_t tag_of(const struct lot_key *key)
 {
 	uint64_t tag = key->user->serial * RISKS + key->risk;

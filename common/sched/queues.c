@@ -85,17 +85,13 @@ struct sched_queue *queue_add(struct sched *sched, struct sched_queue *parent,
 void queues_build(struct sched *sched)
 {
 	const queue_config_list_t *configs = &sched->config->queues;
+	struct queue_place *places = sched_config_places(sched->config);
 
 	HASH_CLEAR(hh, sched->queues);
-	FOR_EACH(config, *configs) {
-		bool is_leaf = config != configs->items && config->parent != true;
-
-		for (const queue_config_t *later = config + 1; is_leaf && later != config_end;
-		     later++)
-			is_leaf = !bytes_equal(queue_path_parent(later->path), config->path);
+	FOR_EACH(config, *configs)
 		queue_add(sched, queue_find(sched, queue_path_parent(config->path)), config,
-			  is_leaf);
-	}
+			  places[config - configs->items].is_leaf);
+	free(places);
 	sched->root = sched->queues;
 }
 

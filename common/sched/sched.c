@@ -140,6 +140,7 @@ void sched_set_capacity(struct sched *sched, osd_id_t id, const resources_t *cap
 			container_revoke(sched, part->container);
 	}
 	lots_reopen(node);
+	lots_turn_away(node);
 }
 
 /* Puts it in line for another container, at the place that its usage earns it. */
@@ -232,6 +233,7 @@ static struct sched_user *user_get(struct sched *sched, struct sched_queue *leaf
 	user->name = must(codec_clone(&bytes_codec, &name));
 	TAILQ_INIT(&user->running);
 	TAILQ_INIT(&user->pending);
+	TAILQ_INIT(&user->idle);
 	TAILQ_INSERT_TAIL(&leaf->users, user, link);
 	TAILQ_INSERT_TAIL(&sched->users, user, all_link);
 	return user;
@@ -263,6 +265,13 @@ static void count_in_queues(struct sched_app *app, int sign)
 		queue->apps += sign;
 }
 
+static struct sched_apps *list_of(const struct sched_app *app)
+{
+	if (app->running)
+		return &app->user->running;
+	return app->request.wanted ? &app->user->pending : &app->user->idle;
+}
+
 static void join_queue(struct sched *sched, struct sched_app *app)
 {
 	struct sched_queue *leaf =
@@ -282,7 +291,9 @@ static void join_queue(struct sched *sched, struct sched_app *app)
 	}
 	app->user = user_get(sched, leaf, app->names->user);
 	count_in_queues(app, 1);
-	TAILQ_INSERT_TAIL(&app->user->pending, app, user_link);
+	TAILQ_INSERT_TAIL(list_of(app), app, user_link);
+	if (!app->request.wanted)
+		return;
 	/* No limit on running applications holds up a PG that is about to lose data. */
 	if (app->request.risk == RISK_ENDANGERED ||
 	    (!sched->may_admit && TAILQ_FIRST(&app->user->pending) == app &&
@@ -306,13 +317,14 @@ static void leave_queue(struct sched *sched, struct sched_app *app)
 	}
 	delay_end(sched, app);
 	lot_leave(app);
-	TAILQ_REMOVE(app->running ? &user->running : &user->pending, app, user_link);
+	TAILQ_REMOVE(list_of(app), app, user_link);
 	if (app->running)
 		count_running(app, -1);
 	count_in_queues(app, -1);
 	app->user = NULL;
 	sched->may_admit = sched->caps_outdated = true;
-	if (!TAILQ_EMPTY(&user->running) || !TAILQ_EMPTY(&user->pending))
+	if (!TAILQ_EMPTY(&user->running) || !TAILQ_EMPTY(&user->pending) ||
+	    !TAILQ_EMPTY(&user->idle))
 		return;
 	TAILQ_REMOVE(&user->leaf->users, user, link);
 	TAILQ_REMOVE(&sched->users, user, all_link);
@@ -346,6 +358,7 @@ void sched_submit(struct sched *sched, struct sched_app *app, const sched_names_
 {
 	bool is_new = !app->names;
 	bool moves = is_new || request->risk != app->request.risk ||
+		     !request->wanted != !app->request.wanted ||
 		     !bytes_equal(names->user, app->names->user) ||
 		     !bytes_equal(names->group, app->names->group) ||
 		     !bytes_equal(names->queue, app->names->queue);

@@ -104,6 +104,7 @@ struct sched_user {
 	bool capped; /* by the user limit, until something is released */
 	uint32_t running_count;
 	struct sched_apps running, pending;
+	struct sched_apps idle; /* they want nothing, so they count against no limit */
 	RB_HEAD(lot_tree, sched_lot) open_lots;
 	TAILQ_ENTRY(sched_user) link, all_link;
 };
@@ -190,7 +191,7 @@ void sched_destroy(struct sched *sched);
 void sched_configure(struct sched *sched, const sched_config_t *config);
 
 /* Revokes the youngest containers that no longer fit. An OSD that is gone has no capacity. */
-void sched_set_capacity(struct sched *sched, osd_id_t node, const resources_t *capacity);
+void sched_set_capacity(struct sched *sched, osd_id_t id, const resources_t *capacity);
 /* A node has reported, which is a missed offer to whoever holds out for a nearer source. */
 void sched_note_offer(struct sched *sched);
 
@@ -210,5 +211,7 @@ struct sched_app *sched_next_changed(struct sched *sched);
 
 /* The least maximum of its queue and those above, as of the last run. */
 resources_t sched_maximum_of(const struct sched_app *app);
+/* Waiting will bring it nothing: it has no queue, or needs a node that offers too little. */
+bool sched_is_stranded(const struct sched_app *app);
 /* Why it gets no further container. No text if it has all that it wants. */
 void sched_explain(const struct sched_app *app, struct error *reason);

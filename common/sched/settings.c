@@ -116,7 +116,7 @@ static double take_multiple(const char **text)
 }
 
 /* Takes one of "NAME=AMOUNT", YARN's "N mb" and "memory-mb=N", or its mention of no vcores. */
-static bool take_amount(const char **text, resources_t *amount)
+static bool take_amount(const char **text, resources_t *amount, bool *has_zero)
 {
 	enum resource resource = 0;
 	double number, unit = MIB(1);
@@ -141,10 +141,11 @@ static bool take_amount(const char **text, resources_t *amount)
 	if (amount->of[resource] || number * unit > (double)MAX_RESOURCE * 1024)
 		return false;
 	amount->of[resource] = (uint64_t)ceil(number * unit);
+	*has_zero |= !amount->of[resource];
 	return true;
 }
 
-static bool parse_bound(const char *text, sched_bound_t *bound)
+static bool parse_bound(const char *text, sched_bound_t *bound, bool *has_zero)
 {
 	const char *rest = text;
 	double number;
@@ -154,7 +155,7 @@ static bool parse_bound(const char *text, sched_bound_t *bound)
 		return number > 0 && number <= 100 && at_end(rest);
 	}
 	do {
-		if (!take_amount(&text, &bound->amount))
+		if (!take_amount(&text, &bound->amount, has_zero))
 			return false;
 	} while (take_word(&text, ","));
 	return at_end(text);
@@ -196,7 +197,7 @@ static int set(const struct setting *table, void *owner, const char *name, const
 	       struct error *error)
 {
 	const struct setting *setting = table;
-	bool unsets = !strcmp(text, "none");
+	bool unsets = !strcmp(text, "none"), has_zero = false;
 	sched_bound_t bound = { 0 };
 	uint64_t value = UNSET;
 
@@ -207,12 +208,12 @@ static int set(const struct setting *table, void *owner, const char *name, const
 
 	bool is_bound = setting->kind == SETTING_BOUND;
 
-	if (!unsets &&
-	    !(is_bound ? parse_bound(text, &bound) : parse_value(setting->kind, text, &value)))
+	if (!unsets && !(is_bound ? parse_bound(text, &bound, &has_zero)
+				  : parse_value(setting->kind, text, &value)))
 		return error_set(error, -EINVAL, "%s cannot be '%.100s': it takes %s", name, text,
 				 kinds[setting->kind].wanted);
 	if (!unsets && !strcmp(name, "maximum") && !bound.fraction &&
-	    resources_equal(&bound.amount, &(resources_t){ 0 }))
+	    (has_zero || resources_equal(&bound.amount, &(resources_t){ 0 })))
 		return error_set(error, -EINVAL, "a maximum of nothing would stop recovery");
 	if (is_bound)
 		memcpy((char *)owner + setting->offset, &bound, sizeof(bound));

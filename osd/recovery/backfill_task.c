@@ -141,11 +141,24 @@ void backfill_task_receive(struct pg *pg, const pg_backfill_t *backfill)
 		read_page(pg, backfill->cursor, NO_OSD, NULL);
 }
 
+/* Its size is known only once it has come. */
+static void charge_page(struct pg *pg, const pg_backfilled_t *page)
+{
+	uint64_t bytes = 0;
+
+	FOR_EACH(entry, page->objects)
+		bytes += sizeof(*entry) + entry->key.length;
+	if (pg->recovery.master)
+		buckets_charge(&pg->recovery.master->buckets, &(resources_t){ { 0, bytes, bytes } },
+			       1);
+}
+
 void backfill_task_receive_page(struct pg *pg, incarnation_t from, const pg_backfilled_t *page)
 {
 	struct pg_member *target = peering_member(&pg->peering, from.osd);
 
 	if (target && target->backfill.phase == BACKFILL_SCANNING) {
+		charge_page(pg, page);
 		backfill_start_listing(&target->backfill, &pg->peering.copy.missing,
 				       pg->peering.copy.log.head.counter);
 		read_page(pg, builder_bytes(&target->backfill.compared_to), from.osd, page);

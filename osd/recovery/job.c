@@ -87,7 +87,7 @@ job_report_t job_describe(struct master *master)
 		report.left.objects = MAX(usage.objects - MIN(pg->trim.passed, usage.objects), 1);
 	} else {
 		describe_copying(master, &report, usage.objects);
-		report.bytes_per_op = MAX((uint32_t)master->bytes_per_op, BLOCK_BYTES);
+		report.bytes_per_op = master_bytes_per_op(master);
 		report.left.bytes =
 			report.left.objects * (master->done.objects
 						       ? master->done.bytes / master->done.objects

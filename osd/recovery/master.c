@@ -94,6 +94,15 @@ void master_note_chunk(struct master *master, uint32_t bytes)
 		node_manager_report_soon(master->pg->service->node_manager);
 }
 
+uint32_t master_bytes_per_op(const struct master *master)
+{
+	const struct paced_step *first = TAILQ_FIRST(&master->waiting);
+	uint64_t waiting = first ? first->cost.of[RESOURCE_DISK_BYTES] : 0;
+	uint64_t bytes = MAX((uint64_t)master->bytes_per_op, waiting);
+
+	return (uint32_t)MAX(bytes, BLOCK_BYTES);
+}
+
 bool master_admits(struct master *master, const resources_t *cost)
 {
 	struct io *io = master->pg->service->io;

@@ -66,6 +66,8 @@ void master_set_grant(struct master *master, const resources_t *grant);
 /* What to pay ahead for a chunk. An object's first holds little memory, since it may be all. */
 resources_t master_chunk_cost(const struct master *master, bool first, uint32_t copies);
 void master_note_chunk(struct master *master, uint32_t bytes);
+/* The shape to ask for. The mean alone would starve a large chunk that follows small ones. */
+uint32_t master_bytes_per_op(const struct master *master);
 /* Whether a step of that cost may start now. If not, the PG is woken when it may. */
 bool master_admits(struct master *master, const resources_t *cost);
 /* Charges a step and counts it as running, whether or not it is admitted. */

@@ -6,6 +6,7 @@
 static osd_info_t infos[2];
 static const osdmap_t map = { .osds = { infos, 2 } };
 static struct resource_manager manager;
+static bool uses_minimum; /* by the last grant */
 
 /* With an interval, the OSD has a job that copies to osd.1. Returns the operations granted to it.
  */
@@ -22,15 +23,21 @@ static uint64_t report(osd_id_t osd, epoch_t interval, uint64_t obeyed, uint64_t
 	ck_assert(!manager_run(&manager, now_ns));
 	if (manager_next_grants(&manager, &grants) == NO_OSD || !grants.grants.count)
 		return 0;
-	ck_assert_uint_eq(grants.grants.items[0].interval, interval);
+	ck_assert(!interval || grants.grants.items[0].interval == interval);
+	uses_minimum = grants.grants.items[0].unplaced;
 	return grants.grants.items[0].amount.of[RESOURCE_DISK_OPS];
 }
 
-static void begin(void)
+static void start_manager(void)
 {
 	for (osd_id_t osd = 0; osd < 2; osd++)
 		infos[osd] = (osd_info_t){ osd, .exists = true, .up = true, .up_from = 1 };
 	manager_init(&manager, NULL, SECONDS(60), 0);
+}
+
+static void begin(void)
+{
+	start_manager();
 	report(1, 0, 0, 0);
 	ck_assert_double_eq_tol(report(0, 5, 0, 0), 3150, 51);
 }
@@ -73,5 +80,17 @@ START_TEST(containers_on_a_lost_osd_end_once_their_holder_knows)
 }
 END_TEST
 
-UNIT_MAIN(a_new_interval_is_a_new_job, a_silent_holder_loses_its_containers_only_after_its_lease,
+START_TEST(a_job_uses_the_minimum_until_its_target_has_reported)
+{
+	start_manager();
+	ck_assert_uint_eq(report(0, 5, 0, 0), 0);
+	ck_assert(uses_minimum);
+	ck_assert_uint_gt(report(1, 0, 0, 1), 0);
+	ck_assert(!uses_minimum);
+	manager_free(&manager);
+}
+END_TEST
+
+UNIT_MAIN(a_job_uses_the_minimum_until_its_target_has_reported, a_new_interval_is_a_new_job,
+	  a_silent_holder_loses_its_containers_only_after_its_lease,
 	  containers_on_a_lost_osd_end_once_their_holder_knows)

@@ -1,6 +1,7 @@
 /* Token buckets, measured capacity, and yielding to clients. */
 #include "osd/recovery/bucket.h"
 #include "osd/recovery/capacity.h"
+#include "osd/recovery/master.h"
 #include "qa/unit/unit.h"
 
 /* How many steps of that cost a greedy job takes in ten seconds. */
@@ -97,7 +98,19 @@ START_TEST(slow_clients_take_the_offer_down_to_the_minimum_and_no_further)
 }
 END_TEST
 
-UNIT_MAIN(each_resource_of_a_grant_binds,
+START_TEST(a_large_chunk_that_waits_shapes_the_containers)
+{
+	struct master master = { .bytes_per_op = 0 };
+	struct paced_step step = { .cost = { { 1, MIB(1), MIB(1), MIB(1) } } };
+
+	TAILQ_INIT(&master.waiting);
+	ck_assert_uint_eq(master_bytes_per_op(&master), BLOCK_BYTES);
+	TAILQ_INSERT_TAIL(&master.waiting, &step, link);
+	ck_assert_uint_eq(master_bytes_per_op(&master), MIB(1));
+}
+END_TEST
+
+UNIT_MAIN(a_large_chunk_that_waits_shapes_the_containers, each_resource_of_a_grant_binds,
 	  urgent_work_is_paid_for_afterwards_and_idle_time_is_not_saved,
 	  capacity_follows_the_device_and_not_the_pace,
 	  slow_clients_take_the_offer_down_to_the_minimum_and_no_further)

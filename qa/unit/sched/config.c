@@ -16,6 +16,11 @@ static const char *const refusals[][2] = {
 	{ "a max_running_apps=0", "from 1 to" },
 	{ "a max_running_apps=1.5", "whole number" },
 	{ "a maximum=memory=0", "would stop recovery" },
+	{ "a maximum=disk_ops=0,memory=8M", "would stop recovery" },
+	{ "- host_delay=1 host_delay_offers=3", "both as a fraction and in offers" },
+	{ "- rack_delay=1 rack_delay_offers=3", "both as a fraction and in offers" },
+	{ "root policy=fair; a policy=fair minimum=disk_ops=5", "counts only memory" },
+	{ "a minimum=5% min_share_timeout=1; a.b", "needs a leaf with a minimum" },
 	{ "a minimum=50% maximum=10%", "minimum exceeds" },
 	{ "a..b", "no queue name" },
 	{ "a policy=fifo; a.b", "fifo is for leaves only" },
@@ -67,7 +72,8 @@ START_TEST(a_fair_file_gives_what_it_says)
 		FAIR("<queue name='root'><pool name='a' type='parent'>"
 		     "<minResources> 10 mb,0vcores </minResources>"
 		     "<maxResources>disk_ops=2K, memory-mb=20</maxResources>"
-		     "<minSharePreemptionTimeout>7</minSharePreemptionTimeout></pool></queue>"
+		     "<minSharePreemptionTimeout>7</minSharePreemptionTimeout>"
+		     "<queue name='b'><minResources>1 mb</minResources></queue></pool></queue>"
 		     "<user name='u'><maxRunningApps>3</maxRunningApps></user>"
 		     "<queuePlacementPolicy><rule name='nestedUserQueue'>"
 		     "<rule name='default' queue='a'/></rule></queuePlacementPolicy>"),
@@ -83,6 +89,27 @@ START_TEST(a_fair_file_gives_what_it_says)
 	ck_assert_uint_eq(config->users.items[0].max_running_apps, 3);
 	ck_assert(config->rules.items[0].nested && config->rules.items[0].kind == RULE_DEFAULT);
 	free(config);
+}
+END_TEST
+
+#define LIMITS(most, name, parallel)                                                              \
+	CAPACITY(PROPERTY("root.a.capacity", "100") PROPERTY("root.a.maximum-applications", most) \
+			 PROPERTY(name, parallel))
+
+START_TEST(the_smaller_of_two_limits_on_applications_holds)
+{
+	const char *files[] = { LIMITS("3", "root.a.max-parallel-apps", "9"),
+				LIMITS("9", "root.a.max-parallel-apps", "3"),
+				LIMITS("9", "max-parallel-apps", "3") };
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		struct error error;
+		sched_config_t *config = yard_parse(files[i], &error);
+
+		ck_assert_msg(config, "%s", error.text);
+		ck_assert_uint_eq(config->queues.items[1].max_running_apps, 3);
+		free(config);
+	}
 }
 END_TEST
 
@@ -109,4 +136,5 @@ START_TEST(a_damaged_file_is_loaded_or_refused_with_a_line)
 END_TEST
 
 UNIT_MAIN(what_cannot_apply_is_refused_with_the_reason, a_fair_file_gives_what_it_says,
+	  the_smaller_of_two_limits_on_applications_holds,
 	  a_damaged_file_is_loaded_or_refused_with_a_line)

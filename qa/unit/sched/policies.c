@@ -167,6 +167,54 @@ START_TEST(limits_on_running_applications_admit_them_in_order)
 }
 END_TEST
 
+static void want(struct yard *yard, struct sched_app *app, uint32_t wanted)
+{
+	sched_names_t names = { bytes_of_string("pool"), bytes_of_string("recovery"),
+				bytes_of_string("q") };
+	struct sched_request request = app->request;
+
+	request.wanted = wanted;
+	sched_submit(yard->sched, app, &names, &request);
+}
+
+START_TEST(an_application_that_wants_nothing_gives_up_its_running_place)
+{
+	struct yard *yard = yard_open("q max_running_apps=1", UNITS(10));
+	struct sched_app *a = yard_add(yard, "q", UNITS(1), 1);
+	struct sched_app *b = yard_add(yard, "q", UNITS(1), 1);
+
+	ck_assert_str_eq(yard_run(yard), "a");
+	want(yard, a, 0);
+	ck_assert_str_eq(yard_run(yard), "b");
+	want(yard, a, 2);
+	ck_assert_str_eq(yard_run(yard), "");
+	sched_finish(yard->sched, b);
+	ck_assert_str_eq(yard_run(yard), "a");
+	yard_close(yard);
+}
+END_TEST
+
+START_TEST(nobody_waits_at_a_source_that_has_become_too_small)
+{
+	struct yard *yard = yard_open("- host_delay=0 rack_delay=0", UNITS(100));
+
+	sched_set_capacity(yard->sched, 1, &UNITS(2));
+	sched_set_capacity(yard->sched, 2, &UNITS(2));
+	yard_submit(
+		yard, "pool", "recovery", "q",
+		(struct sched_request){ .size = UNITS(2),
+					.wanted = 3,
+					.source_count = 2,
+					.sources = { { 1, DISTANCE_HOST }, { 2, DISTANCE_ANY } } });
+	ck_assert_str_eq(yard_run(yard), "aa");
+	sched_set_capacity(yard->sched, 1, &UNITS(1));
+	ck_assert_str_eq(yard_run(yard), "");
+	sched_set_capacity(yard->sched, 2, &UNITS(4));
+	ck_assert_str_eq(yard_run(yard), "a");
+	yard_close(yard);
+}
+END_TEST
+
 static void expect_place(const char *script, const char *user, const char *group, const char *asked,
 			 const char *queue)
 {
@@ -225,5 +273,7 @@ UNIT_MAIN(fifo_leaves_later_applications_what_is_left,
 	  idle_queues_leave_their_share_to_their_siblings, minimums_come_first_and_maximums_hold,
 	  a_queue_borrows_by_the_user_up_to_its_maximum_capacity,
 	  users_split_a_queue_down_to_the_minimum_user_limit,
-	  limits_on_running_applications_admit_them_in_order, rules_place_reject_or_pass,
+	  limits_on_running_applications_admit_them_in_order,
+	  an_application_that_wants_nothing_gives_up_its_running_place,
+	  nobody_waits_at_a_source_that_has_become_too_small, rules_place_reject_or_pass,
 	  work_keeps_its_containers_when_the_queues_change)
