@@ -152,7 +152,7 @@ class Folders(ObjectTest):
         os.mkfifo(source / "fifo")
         self.assertEqual(self.cluster.report("import", POOL, f"{source}/"),
                          {"files": len(files), "bytes": sum(map(len, files.values())), "failed": 0,
-                          "passed_over": 3, "complete": True})
+                          "passed_over": 3, "data_only": 0, "complete": True})
         target = write_files(self.scratch / "target", {"-dash": b"longer and older"})
         self.assertIn(b"Exported 1509 files", self.cluster.tool("export", POOL, target))
         self.assert_same_files(contents_of(target), files)

@@ -158,7 +158,10 @@ START_TEST(damage_inside_the_log_is_an_error_and_not_a_silent_loss)
 }
 END_TEST
 
-/* Data of twice the cache is read through it. The filters must stay. */
+/*
+ * Data of twice the cache is read through it, and the filters must stay. The probes run among those
+ * reads, since a table that compaction makes meanwhile has no filter in the cache until it is read.
+ */
 START_TEST(a_missing_key_is_nearly_always_known_without_the_disk)
 {
 	enum {
@@ -168,9 +171,10 @@ START_TEST(a_missing_key_is_nearly_always_known_without_the_disk)
 	int blocked = 0;
 
 	fill(20, KEYS / 20);
-	for (int i = 0; i < KEYS; i += 10)
-		ck_assert_int_eq(get(i, false), 0);
 	for (int i = 0; i < PROBES; i++) {
+		for (int key = i; key < KEYS; key += 10 * PROBES)
+			ck_assert_int_eq(get(key, false), 0);
+
 		int err = get(KEYS + i, true);
 
 		ck_assert(err == -ENOENT || err == -EWOULDBLOCK);
