@@ -31,7 +31,9 @@ struct monitor {
 
 	TAILQ_HEAD(, session) sessions, busy_sessions;
 	struct prober prober;
-	struct leader *leader; /* NULL unless it leads */
+	struct leader *leader;	/* NULL unless it leads */
+	struct leader *retired; /* what is left of the last, while its jobs are being freed */
+	struct io_timer draining;
 };
 
 /* What one OSD has asked for, or what is proved of it, and no draft has taken up yet. */
@@ -63,7 +65,9 @@ struct leader {
 };
 
 struct leader *leader_create(struct monitor *monitor);
+/* Its jobs may be too many for one turn, so later turns free them, or else the second call. */
 void leader_destroy(struct leader *leader);
+void leader_free_retired(struct monitor *monitor);
 void leader_follow_map(struct leader *leader);
 void leader_tick(struct leader *leader);
 void leader_osd_arrived(struct leader *leader, osd_id_t osd);

@@ -73,6 +73,26 @@ struct leader *leader_create(struct monitor *monitor)
 	return leader;
 }
 
+void leader_free_retired(struct monitor *monitor)
+{
+	if (!monitor->retired)
+		return;
+	io_timer_stop(monitor->io, &monitor->draining);
+	manager_free(&monitor->retired->manager);
+	free(monitor->retired);
+	monitor->retired = NULL;
+}
+
+static void drain_retired(struct io_timer *timer)
+{
+	struct monitor *monitor = container_of(timer, struct monitor, draining);
+
+	if (manager_drain(&monitor->retired->manager))
+		io_timer_start(monitor->io, timer, 0);
+	else
+		leader_free_retired(monitor);
+}
+
 void leader_destroy(struct leader *leader)
 {
 	FOR_EACH(wishes, leader->osds) {
@@ -84,9 +104,11 @@ void leader_destroy(struct leader *leader)
 	detector_free(&leader->detector);
 	pg_table_free(&leader->pgs);
 	free(leader->blocklist.items);
-	manager_free(&leader->manager);
 	io_timer_stop(leader->monitor->io, &leader->monitor->more_scheduling);
-	free(leader);
+	leader_free_retired(leader->monitor);
+	leader->monitor->retired = leader;
+	leader->monitor->draining.fire = drain_retired;
+	drain_retired(&leader->monitor->draining);
 }
 
 void leader_follow_map(struct leader *leader)

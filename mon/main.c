@@ -1,4 +1,6 @@
 /* tenure-mon */
+#include <malloc.h>
+
 #include "mon/monitor.h"
 
 static int start(const struct daemon_setup *setup, void **daemon, struct error *error)
@@ -41,5 +43,7 @@ int main(int argc, char **argv)
 		.destroy = destroy,
 	};
 
+	/* Small chunks would be merged all at once, long after many jobs have been freed. */
+	mallopt(M_MXFAST, 0);
 	return daemon_main(&class, argc, argv);
 }

@@ -310,6 +310,7 @@ void monitor_destroy(struct monitor *monitor)
 {
 	if (monitor->leader)
 		step_down(monitor);
+	leader_free_retired(monitor);
 	sessions_close(monitor, true);
 	if (monitor->quorum.messenger)
 		messenger_destroy(monitor->quorum.messenger);

@@ -27,6 +27,15 @@ void manager_init(struct resource_manager *manager, const sched_config_t *config
 	TAILQ_INIT(&manager->owed);
 }
 
+static void set_listed(struct job *job, bool listed)
+{
+	if (listed && !job->listed)
+		TAILQ_INSERT_TAIL(&job->node->listed, job, listed_link);
+	if (!listed && job->listed)
+		TAILQ_REMOVE(&job->node->listed, job, listed_link);
+	job->listed = listed;
+}
+
 static void end_job(struct resource_manager *manager, struct job *job, uint64_t now_ns)
 {
 	struct past_job *past = &manager->history[manager->jobs_ended++ % JOB_HISTORY];
@@ -38,6 +47,7 @@ static void end_job(struct resource_manager *manager, struct job *job, uint64_t 
 				   now_ns };
 	if (job->app.names)
 		sched_finish(manager->sched, &job->app);
+	set_listed(job, false);
 	HASH_DEL(job->node->jobs, job);
 	free(job);
 }
@@ -70,6 +80,16 @@ static uint32_t end_all_jobs(struct resource_manager *manager, struct managed_no
 {
 	begin_report(node);
 	return end_unseen_jobs(manager, node, now_ns);
+}
+
+bool manager_drain(struct resource_manager *manager)
+{
+	uint32_t ended = 0;
+
+	FOR_EACH(node, manager->nodes)
+		if (*node && ended < EXPIRIES_PER_TICK)
+			ended += end_all_jobs(manager, *node, 0);
+	return ended >= EXPIRIES_PER_TICK;
 }
 
 void manager_free(struct resource_manager *manager)
@@ -273,9 +293,18 @@ static struct managed_node *node_get(struct resource_manager *manager, osd_id_t 
 {
 	while (manager->nodes.count <= (uint32_t)osd)
 		APPEND(manager->nodes, NULL);
-	if (!manager->nodes.items[osd])
+	if (!manager->nodes.items[osd]) {
 		manager->nodes.items[osd] = NEW(struct managed_node);
+		TAILQ_INIT(&manager->nodes.items[osd]->listed);
+	}
 	return manager->nodes.items[osd];
+}
+
+/* A report reads all of its OSD's jobs, and they have left the cache since the last. */
+static void prefetch_job(const struct job *job)
+{
+	for (size_t offset = 0; job && offset < sizeof(*job); offset += 64)
+		__builtin_prefetch((const char *)job + offset);
 }
 
 int manager_report(struct resource_manager *manager, const osdmap_t *map, osd_id_t osd,
@@ -300,12 +329,14 @@ int manager_report(struct resource_manager *manager, const osdmap_t *map, osd_id
 	FOR_EACH(each, report->jobs) {
 		struct job *job = update_job(manager, node, each, now_ns);
 
+		prefetch_job(job->hh.next);
 		submit(manager, map, job, each);
 		if (each->finished) {
 			end_job(manager, job, now_ns);
 			continue;
 		}
 		job->seen = node->reports;
+		set_listed(job, true);
 		node->left.objects += each->left.objects;
 		node->left.bytes += each->left.bytes;
 		node->limited_by[each->limit]++;
@@ -345,6 +376,7 @@ bool manager_run(struct resource_manager *manager, uint64_t now_ns)
 		struct job *job = container_of(app, struct job, app);
 
 		job->told_in = job->node->sequence + 1;
+		set_listed(job, true);
 		owe_grants(manager, job->node);
 	}
 	return more;
@@ -353,6 +385,7 @@ bool manager_run(struct resource_manager *manager, uint64_t now_ns)
 osd_id_t manager_next_grants(struct resource_manager *manager, node_grants_t *grants)
 {
 	struct managed_node *node = TAILQ_FIRST(&manager->owed);
+	struct job *job, *next;
 
 	if (!node)
 		return NO_OSD;
@@ -361,7 +394,7 @@ osd_id_t manager_next_grants(struct resource_manager *manager, node_grants_t *gr
 	*grants = (node_grants_t){ .sequence = ++node->sequence,
 				   .report_sent_ns = node->report_sent_ns };
 	manager->grants.count = 0;
-	for (const struct job *job = node->jobs; job; job = job->hh.next) {
+	TAILQ_FOREACH_SAFE(job, &node->listed, listed_link, next) {
 		job_grant_t grant = { job->report.pg, job->report.interval, .source = NO_OSD,
 				      .unplaced = sched_is_stranded(&job->app) };
 		const struct sched_container *container;
@@ -373,7 +406,8 @@ osd_id_t manager_next_grants(struct resource_manager *manager, node_grants_t *gr
 			resources_add(&grant.amount, &container->size, 1);
 			grant.source = container->source;
 		}
-		if (job->app.held || grant.unplaced)
+		set_listed(job, job->app.held || grant.unplaced);
+		if (job->listed)
 			APPEND(manager->grants, grant);
 	}
 	grants->grants = manager->grants;

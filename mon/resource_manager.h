@@ -21,13 +21,16 @@ struct job {
 	uint64_t started_ns;
 	uint64_t seen;	  /* the last of its node's reports that named it */
 	uint64_t told_in; /* the first grants that show its containers as they are */
+	bool listed;
+	TAILQ_ENTRY(job) listed_link;
 	UT_hash_handle hh;
 };
 
 struct managed_node {
 	incarnation_t who;
 	resources_t capacity, offered;
-	struct job *jobs; /* by PG */
+	struct job *jobs;	  /* by PG */
+	TAILQ_HEAD(, job) listed; /* those that the next grants may have to name */
 	work_t left;
 	uint32_t limited_by[JOB_LIMITS]; /* how many jobs each holds up */
 	uint64_t heard_ns, report_sent_ns, reports, sequence;
@@ -63,6 +66,8 @@ struct resource_manager {
 /* After `term_ns`, a container is shared out anew. `config` may be NULL. */
 void manager_init(struct resource_manager *manager, const sched_config_t *config, uint64_t term_ns,
 		  uint64_t now_ns);
+/* Ends some jobs, to spread the cost of freeing over turns. Returns whether any are left. */
+bool manager_drain(struct resource_manager *manager);
 void manager_free(struct resource_manager *manager);
 
 void manager_follow_map(struct resource_manager *manager, const osdmap_t *map);

@@ -194,7 +194,7 @@ static int configure(struct process *process)
  * trimmed. Pages are still taken only when they are used, and large buffers are recycled without a
  * fault.
  */
-static void tune_heap(void)
+void daemon_tune_heap(void)
 {
 	char *start = sbrk(0);
 
@@ -217,7 +217,7 @@ static void tune_process(void)
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
-	tune_heap();
+	daemon_tune_heap();
 	/* Both would end the process where an error should be returned. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);

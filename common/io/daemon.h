@@ -37,3 +37,5 @@ int daemon_main(const struct daemon_class *class, int argc, char **argv);
 
 /* A loop with disk, workers and RocksDB, on the backend that `io_backend` chooses. */
 int loop_create_daemon(const struct options *options, struct loop **created, struct error *error);
+/* daemon_main does this. It is for benchmarks of a daemon's parts. */
+void daemon_tune_heap(void);

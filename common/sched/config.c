@@ -96,9 +96,10 @@ void config_draft_free(struct config_draft *draft)
 
 static int find_queue(const sched_config_t *config, bytes_t path)
 {
-	FOR_EACH(queue, config->queues)
-		if (bytes_equal(queue->path, path))
-			return (int)(queue - config->queues.items);
+	/* Backwards, since what is sought is most often what was just added. */
+	for (uint32_t i = config->queues.count; i-- > 0;)
+		if (bytes_equal(config->queues.items[i].path, path))
+			return (int)i;
 	return -ENOENT;
 }
 

@@ -99,7 +99,7 @@ static const struct sched_source *best_source(const struct sched *sched,
 	return best;
 }
 
-static void try_to_grant(struct sched *sched, struct sched_app *app)
+static bool waits_at_a_node(struct sched *sched, struct sched_app *app)
 {
 	const struct sched_request *request = &app->request;
 
@@ -107,13 +107,19 @@ static void try_to_grant(struct sched *sched, struct sched_app *app)
 	for (uint32_t i = 0; i < request->node_count; i++)
 		if (request->nodes[i] == app->lot->key.node->id &&
 		    waits_at(sched, app, request->nodes[i]))
-			return;
+			return true;
 	for (uint32_t i = 0; i < request->node_count; i++)
 		if (waits_at(sched, app, request->nodes[i]))
-			return;
+			return true;
+	return false;
+}
+
+/* Its nodes have room. */
+static void try_to_grant(struct sched *sched, struct sched_app *app)
+{
 	if (queues_cap(sched, app))
 		return;
-	if (!request->source_count) {
+	if (!app->request.source_count) {
 		grant(sched, app, NO_OSD);
 		return;
 	}
@@ -123,6 +129,25 @@ static void try_to_grant(struct sched *sched, struct sched_app *app)
 
 	if (!waits_at(sched, app, source))
 		grant(sched, app, source);
+}
+
+/* Turning an application away changes no share, so it stays the leaf's turn. Returns spare steps
+ * used. */
+static uint32_t serve_leaf(struct sched *sched, const struct sched_queue *leaf,
+			   uint32_t spare_steps)
+{
+	const struct sched_lot *lot = lots_first(leaf);
+	enum risk risk = lot->rank.risk;
+	uint32_t used = 0;
+
+	while (waits_at_a_node(sched, lot->apps.items[0].app)) {
+		lot = lots_first(leaf);
+		if (!lot || lot->rank.risk != risk || used == spare_steps)
+			return used;
+		used++;
+	}
+	try_to_grant(sched, lot->apps.items[0].app);
+	return used;
 }
 
 static bool admit_one(struct sched *sched)
@@ -157,7 +182,7 @@ bool sched_run(struct sched *sched, uint64_t now_ns, uint32_t steps)
 
 		if (!leaf)
 			return false;
-		try_to_grant(sched, lots_first(leaf)->first);
+		steps -= serve_leaf(sched, leaf, steps);
 	}
 	return true;
 }

@@ -10,14 +10,21 @@
 struct sched_lot {
 	RB_ENTRY(sched_lot) in_user;
 	struct app_rank rank; /* of the first */
-	struct sched_app *first;
 	struct lot_key {
 		struct sched_user *user;
 		struct sched_node *node;
 		resources_t size;
 		uint64_t risk;
 	} key;
-	RB_HEAD(app_tree, sched_app) apps;
+	/* A binary heap. It copies the ranks, since reading an application is a miss of the cache.
+	 */
+	struct {
+		struct lot_entry {
+			struct app_rank rank;
+			struct sched_app *app;
+		} * items;
+		uint32_t count;
+	} apps;
 	enum resource lacking; /* RESOURCES while it is open */
 	LIST_ENTRY(sched_lot) in_node;
 	uint32_t slot; /* among its node's */

@@ -10,17 +10,11 @@ static int rank_compare(const struct app_rank *a, const struct app_rank *b)
 	return (a->arrival > b->arrival) - (a->arrival < b->arrival);
 }
 
-static int app_compare(const struct sched_app *a, const struct sched_app *b)
-{
-	return rank_compare(&a->rank, &b->rank);
-}
-
 static int lot_compare(const struct sched_lot *a, const struct sched_lot *b)
 {
 	return rank_compare(&a->rank, &b->rank);
 }
 
-RB_GENERATE_INTERNAL(app_tree, sched_app, in_lot, app_compare, UNUSED static)
 RB_GENERATE_INTERNAL(lot_tree, sched_lot, in_user, lot_compare, UNUSED static)
 
 static void unlist(struct sched_lot *lot)
@@ -36,13 +30,21 @@ static void unlist(struct sched_lot *lot)
 	queue_mark_stale(user->leaf);
 }
 
+/* What trying it will read. */
+static void prefetch_app(const struct sched_app *app)
+{
+	__builtin_prefetch(app);
+	__builtin_prefetch(&app->request.nodes);
+	__builtin_prefetch(&app->user);
+}
+
 static void list(struct sched_lot *lot, enum resource lacking)
 {
 	struct sched_user *user = lot->key.user;
 
-	lot->rank = lot->first->rank;
 	lot->lacking = lacking;
 	if (lacking == RESOURCES) {
+		__builtin_prefetch(lot->apps.items);
 		RB_INSERT(lot_tree, &user->open_lots, lot);
 	} else {
 		LIST_INSERT_HEAD(&lot->key.node->closed_lots, lot, in_node);
@@ -53,6 +55,8 @@ static void list(struct sched_lot *lot, enum resource lacking)
 
 void lot_close(struct sched_lot *lot, enum resource lacking)
 {
+	if (lot->lacking == lacking)
+		return;
 	unlist(lot);
 	list(lot, lacking);
 }
@@ -99,7 +103,32 @@ static void discard(struct sched_lot *lot)
 
 	node->lots.items[lot->slot] = last;
 	last.lot->slot = lot->slot;
+	free(lot->apps.items);
 	free(lot);
+}
+
+static void put(struct sched_lot *lot, uint32_t place, struct lot_entry entry)
+{
+	lot->apps.items[place] = entry;
+	entry.app->place = place;
+}
+
+/* Fills a vacant place of the heap with an entry, which then rises or sinks to where it belongs. */
+static void settle(struct sched_lot *lot, uint32_t place, struct lot_entry entry)
+{
+	const struct lot_entry *heap = lot->apps.items;
+
+	for (; place && rank_compare(&entry.rank, &heap[(place - 1) / 2].rank) < 0;
+	     place = (place - 1) / 2)
+		put(lot, place, heap[(place - 1) / 2]);
+	for (uint32_t child; (child = 2 * place + 1) < lot->apps.count; place = child) {
+		child += child + 1 < lot->apps.count &&
+			 rank_compare(&heap[child + 1].rank, &heap[child].rank) < 0;
+		if (rank_compare(&entry.rank, &heap[child].rank) < 0)
+			break;
+		put(lot, place, heap[child]);
+	}
+	put(lot, place, entry);
 }
 
 void lot_enter(struct sched_app *app, struct sched_node *node, enum resource lacking)
@@ -116,16 +145,14 @@ void lot_enter(struct sched_app *app, struct sched_node *node, enum resource lac
 		APPEND(node->lots, (struct lot_slot){ tag, lot });
 	}
 	app->lot = lot;
-	RB_INSERT(app_tree, &lot->apps, app);
-
-	bool leads = !was_listed || rank_compare(&app->rank, &lot->rank) < 0;
-
-	if (!leads && lot->lacking == lacking)
+	lot->apps.items =
+		list_make_room(lot->apps.items, lot->apps.count, sizeof(*lot->apps.items));
+	settle(lot, lot->apps.count++, (struct lot_entry){ app->rank, app });
+	if (app->place && lot->lacking == lacking)
 		return;
 	if (was_listed)
 		unlist(lot);
-	if (leads)
-		lot->first = app;
+	lot->rank = lot->apps.items[0].rank;
 	list(lot, lacking);
 }
 
@@ -136,12 +163,15 @@ void lot_leave(struct sched_app *app)
 	if (!lot)
 		return;
 	app->lot = NULL;
-	RB_REMOVE(app_tree, &lot->apps, app);
-	if (lot->first != app)
+	if (app->place < --lot->apps.count)
+		settle(lot, app->place, lot->apps.items[lot->apps.count]);
+	if (app->place)
 		return;
 	unlist(lot);
-	lot->first = RB_MIN(app_tree, &lot->apps);
-	if (lot->first) {
+	if (lot->apps.count) {
+		lot->rank = lot->apps.items[0].rank;
+		for (uint32_t i = 0; i < MIN(lot->apps.count, 3); i++)
+			prefetch_app(lot->apps.items[i].app);
 		list(lot, lot->lacking);
 	} else {
 		discard(lot);

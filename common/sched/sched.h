@@ -75,9 +75,9 @@ struct app_rank {
 
 /* The caller's, zeroed at first. It stays in place from sched_submit to sched_finish. */
 struct sched_app {
-	RB_ENTRY(sched_app) in_lot;
 	struct app_rank rank;
 	struct sched_lot *lot; /* while it waits for a container */
+	uint32_t place;	       /* in its lot */
 	enum distance allowed;
 	struct sched_request request;
 

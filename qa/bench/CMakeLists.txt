@@ -2,5 +2,5 @@ cluster_program(opbench)
 cluster_program(bulk)
 
 add_executable(schedbench schedbench.c)
-target_link_libraries(schedbench PRIVATE mon)
+target_link_libraries(schedbench PRIVATE mon io_daemon)
 set_target_properties(schedbench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

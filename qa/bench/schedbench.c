@@ -1,12 +1,14 @@
 /*
  * Drives the resource manager as a monitor's loop does, with 1,000 OSDs that each lead 100 waiting
  * jobs, and times it. Every container's term is over at its holder's next report, so each report
- * has them all granted anew. The queues are replaced once on the way. The argument is how many
- * reports have queued up for each turn.
+ * has them all granted anew. Halfway, 1,000 queues are configured, and at the end all is freed. The
+ * argument is how many reports have queued up for each turn.
  */
+#include <malloc.h>
 #include <stdio.h>
 #include <time.h>
 
+#include "common/io/daemon.h"
 #include "mon/resource_manager.h"
 
 enum {
@@ -14,16 +16,24 @@ enum {
 	JOBS_PER_OSD = 100,
 	POOLS = 8,
 	ROUNDS = 12,
-
+	QUEUES = 1000,
+	QUEUES_PER_PARENT = 40,
 	WANTED_GRANTS_PER_SECOND = 100000
 };
 #define WANTED_LONGEST_NS MILLISECONDS(10)
+
+enum turn_kind {
+	SCHEDULING,
+	CONFIGURING,
+	FREEING,
+	TURN_KINDS
+};
 
 struct bench {
 	int reports_per_turn;
 	struct resource_manager manager;
 	osdmap_t map;
-	uint64_t now_ns, busy_ns, longest_ns, turn_began_ns;
+	uint64_t now_ns, busy_ns, longest_ns[TURN_KINDS], turn_began_ns;
 };
 
 /* Time on the CPU, so that other programs do not count. */
@@ -35,12 +45,12 @@ static uint64_t cpu_ns(void)
 	return SECONDS(now.tv_sec) + now.tv_nsec;
 }
 
-static void end_turn(struct bench *bench)
+static void end_turn(struct bench *bench, enum turn_kind kind)
 {
 	uint64_t now_ns = cpu_ns(), took_ns = now_ns - bench->turn_began_ns;
 
 	bench->busy_ns += took_ns;
-	bench->longest_ns = MAX(bench->longest_ns, took_ns);
+	bench->longest_ns[kind] = MAX(bench->longest_ns[kind], took_ns);
 	bench->turn_began_ns = now_ns;
 }
 
@@ -69,7 +79,7 @@ static void report(struct bench *bench, osd_id_t osd)
 
 static void schedule(struct bench *bench)
 {
-	for (bool more = true; more; end_turn(bench)) {
+	for (bool more = true; more; end_turn(bench, SCHEDULING)) {
 		node_grants_t grants;
 
 		more = manager_run(&bench->manager, bench->now_ns);
@@ -91,6 +101,46 @@ static void run_round(struct bench *bench)
 	}
 }
 
+static void configure(struct bench *bench)
+{
+	struct config_draft draft;
+	struct error error;
+
+	config_draft_init(&draft, NULL);
+	for (int i = 0; draft.config.queues.count < QUEUES; i++) {
+		char name[32];
+
+		snprintf(name, sizeof(name), "team%d.queue%d", i / QUEUES_PER_PARENT, i);
+		INVARIANT(config_draft_add_queue(&draft, bytes_of_string(name), &error) > 0);
+	}
+	INVARIANT(!sched_config_check(&draft.config, &(struct config_fault){ 0 }, &error));
+	sched_configure(bench->manager.sched, &draft.config);
+	config_draft_free(&draft);
+	end_turn(bench, CONFIGURING);
+}
+
+static void free_manager(struct bench *bench)
+{
+	while (manager_drain(&bench->manager))
+		end_turn(bench, FREEING);
+	manager_free(&bench->manager);
+	end_turn(bench, FREEING);
+}
+
+/* Returns the longest of all. */
+static uint64_t print_turns(const struct bench *bench)
+{
+	static const char *const names[TURN_KINDS] = { "scheduling", "configuring", "freeing" };
+	uint64_t longest_ns = 0;
+
+	for (enum turn_kind kind = 0; kind < TURN_KINDS; kind++) {
+		printf("the longest turn of %s took %.1f ms\n", names[kind],
+		       (double)bench->longest_ns[kind] / MILLISECONDS(1));
+		longest_ns = MAX(longest_ns, bench->longest_ns[kind]);
+	}
+	return longest_ns;
+}
+
 int main(int argc, char **argv)
 {
 	static const char names[] = "abcdefgh";
@@ -101,7 +151,9 @@ int main(int argc, char **argv)
 		fputs("usage: schedbench [REPORTS_PER_TURN]\n", stderr);
 		return 2;
 	}
-
+	/* The heap is set up as a monitor's is. */
+	daemon_tune_heap();
+	mallopt(M_MXFAST, 0);
 	for (osd_id_t osd = 0; osd < OSDS; osd++)
 		APPEND(bench.map.osds,
 		       (osd_info_t){ osd, .exists = true, .up = true, .up_from = 1 });
@@ -112,7 +164,7 @@ int main(int argc, char **argv)
 	bench.turn_began_ns = cpu_ns();
 	for (int round = 0; round < ROUNDS; round++) {
 		if (round == ROUNDS / 2)
-			sched_configure(bench.manager.sched, NULL);
+			configure(&bench);
 		run_round(&bench);
 	}
 
@@ -121,10 +173,9 @@ int main(int argc, char **argv)
 
 	printf("%u OSDs, %u applications, %u containers\n", sched->live_nodes, sched->root->apps,
 	       sched->root->containers);
-	printf("%.0f grants a second of CPU, reports included; the longest turn took %.1f ms\n",
-	       rate, (double)bench.longest_ns / MILLISECONDS(1));
-	manager_free(&bench.manager);
+	free_manager(&bench);
 	free(bench.map.osds.items);
 	free(bench.map.pools.items);
-	return rate < WANTED_GRANTS_PER_SECOND || bench.longest_ns > WANTED_LONGEST_NS;
+	printf("%.0f grants a second of CPU, reports included\n", rate);
+	return print_turns(&bench) > WANTED_LONGEST_NS || rate < WANTED_GRANTS_PER_SECOND;
 }

@@ -91,6 +91,15 @@ START_TEST(a_job_uses_the_minimum_until_its_target_has_reported)
 }
 END_TEST
 
-UNIT_MAIN(a_job_uses_the_minimum_until_its_target_has_reported, a_new_interval_is_a_new_job,
-	  a_silent_holder_loses_its_containers_only_after_its_lease,
+START_TEST(draining_ends_the_jobs)
+{
+	begin();
+	ck_assert(!manager_drain(&manager));
+	ck_assert_uint_eq(manager.jobs_ended, 1);
+	expect_nothing_granted();
+}
+END_TEST
+
+UNIT_MAIN(draining_ends_the_jobs, a_job_uses_the_minimum_until_its_target_has_reported,
+	  a_new_interval_is_a_new_job, a_silent_holder_loses_its_containers_only_after_its_lease,
 	  containers_on_a_lost_osd_end_once_their_holder_knows)
