@@ -626,8 +626,8 @@ static int run_steps(struct execution *e, bool writes)
 	bool lists_results = !writes;
 	int result = 0;
 
-	FOR_EACH(step, e->op->steps)
-		lists_results |= (step->flags & STEP_MAY_FAIL) != 0;
+	for (uint32_t i = 0; i < e->op->steps.count; i++)
+		lists_results |= (e->op->steps.items[i].flags & STEP_MAY_FAIL) != 0;
 	for (uint32_t i = 0; i < e->op->steps.count; i++) {
 		struct step s = { e, &e->op->steps.items[i], &e->states[i], data_offset, { 0 } };
 

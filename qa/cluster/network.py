@@ -55,9 +55,9 @@ def cut(cluster: Cluster, kind: str, daemon: str, *others: str) -> Iterator[None
     """A partition, or refusals, between a daemon and `others`, or else all other daemons."""
     firewall = IN_NAMESPACE in os.environ
     # Daemons take up a rule one by one. With the monitors first, it cannot hear that it is down.
-    monitors = [name for name in cluster.pids() if name.startswith("mon")]
+    monitors: list[str | None] = [name for name in cluster.pids() if name.startswith("mon")]
     try:
-        for other in others or (*monitors, None):
+        for other in others or monitors + [None]:
             if firewall:
                 add_firewall_rules(kind, daemon, other)
             else:

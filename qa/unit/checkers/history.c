@@ -10,7 +10,7 @@ static struct history_op *add(unsigned client, uint64_t sent, uint64_t answered,
 	APPEND(history, (struct history_op){ .client = client,
 					     .sent_ns = sent,
 					     .answered_ns = answered,
-					     .request = { 1, { step } } });
+					     .request = { .count = 1, .items = { step } } });
 	return &history.items[history.count - 1];
 }
 
