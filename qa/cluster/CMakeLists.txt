@@ -28,5 +28,13 @@ cluster_test(firewall test_failover.py --firewall Network DeposedPrimary)
 set_tests_properties(cluster/firewall cluster/kill_everything PROPERTIES LABELS slow)
 
 add_subdirectory(../ceph ${PROJECT_BINARY_DIR}/qa/ceph)
+# These load the library into Python, which needs ASan's runtime first and is not free of leaks.
+if(TENURE_SANITIZE MATCHES address)
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
+                  OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+  set_property(TEST cluster/full cluster/sched APPEND PROPERTY ENVIRONMENT
+               LD_PRELOAD=${runtime} ASAN_OPTIONS=detect_leaks=0)
+endif()
+
 add_subdirectory(../bench ${PROJECT_BINARY_DIR}/qa/bench)
 add_subdirectory(api)

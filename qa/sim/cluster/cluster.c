@@ -380,6 +380,7 @@ void cluster_destroy(struct cluster *cluster)
 {
 	for (unsigned i = 0; i < cluster->node_count; i++)
 		node_kill(&cluster->nodes[i]);
+	free(cluster->coordination);
 	operator_free(cluster);
 	workload_destroy(cluster->workload);
 	watcher_destroy(cluster->watcher);

@@ -488,6 +488,4 @@ void coordination_settle(struct cluster *cluster, uint64_t limit_ns)
 		     (op_step_t){ .code = STEP_REMOVE }, "removes the bell");
 	if (!sim_run_until(cluster->sim, has_no_watchers, all, limit_ns))
 		fail("C1", "a watch outlives its object");
-	cluster->coordination = NULL;
-	free(all);
 }

@@ -9,10 +9,10 @@
 
 #include "qa/sim/cluster/cluster.h"
 
-/* Sets `cluster->coordination`. The others do nothing without it. */
+/* Sets `cluster->coordination`, for free(). The others do nothing without it. */
 void coordination_begin(struct cluster *cluster, uint64_t pause_ns);
 void coordination_client_ended(struct node *client);
-/* In a healed cluster: waits for every answer, makes the last checks, and ends it. */
+/* In a healed cluster: waits for every answer, and makes the last checks. */
 void coordination_settle(struct cluster *cluster, uint64_t limit_ns);
 /* Fails the run unless this client may have been blocklisted. */
 void coordination_check_refusal(const struct node *client);
