@@ -99,12 +99,47 @@ enum attempt {
 	SOLVED
 };
 
+/* Only a guess at the order, which saves most of the search when the product is right. */
+static uint64_t likely_place(const struct history_op *op)
+{
+	if (op->request.freezes)
+		return 0;
+	return op->answered_ns == NEVER_ANSWERED ? UINT64_MAX : op->answer.version;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+	const struct history_op *a = *(const struct history_op *const *)left;
+	const struct history_op *b = *(const struct history_op *const *)right;
+
+	if (likely_place(a) != likely_place(b))
+		return likely_place(a) < likely_place(b) ? -1 : 1;
+	return (a > b) - (a < b);
+}
+
+static enum attempt try_one(struct search *search, size_t first, const struct history_op *op,
+			    const struct family *object)
+{
+	size_t index = (size_t)(op - search->history->items);
+	struct family next = *object;
+
+	if (!fits(op, &next))
+		return NONE_FITS;
+	toggle_placed(search, index);
+	if (place_rest(search, first, &next))
+		return SOLVED;
+	toggle_placed(search, index);
+	return DEAD_END;
+}
+
 /* Tries as the next in order each operation that could be, among those of one kind. */
 static enum attempt try_next(struct search *search, size_t first, uint64_t deadline_ns,
 			     const struct family *object, bool harmless)
 {
 	const struct history *history = search->history;
 	uint64_t with_read = 0, with_write = 0; /* the clients that have one yet to be placed */
+	const struct history_op *changes[64];	/* one of each client at the most */
+	size_t change_count = 0;
 
 	for (size_t i = first; i < history->count && history->items[i].sent_ns <= deadline_ns;
 	     i++) {
@@ -116,19 +151,25 @@ static enum attempt try_next(struct search *search, size_t first, uint64_t deadl
 
 		bool writes = model_writes(&op->request);
 		bool must_wait = client & (with_write | (writes ? with_read : 0));
-		struct family next = *object;
 
 		*(writes ? &with_write : &with_read) |= client;
-		if (must_wait || changes_nothing(op) != harmless || !fits(op, &next))
+		if (must_wait || changes_nothing(op) != harmless)
 			continue;
-		toggle_placed(search, i);
-		if (place_rest(search, first, &next))
-			return SOLVED;
-		toggle_placed(search, i);
+		if (!harmless) {
+			changes[change_count++] = op;
+			continue;
+		}
+
 		/* What changes nothing, and fits now, can gain nothing by waiting. */
-		if (harmless)
-			return DEAD_END;
+		enum attempt attempt = try_one(search, first, op, object);
+
+		if (attempt != NONE_FITS)
+			return attempt;
 	}
+	qsort(changes, change_count, sizeof(*changes), compare_places);
+	for (size_t i = 0; i < change_count; i++)
+		if (try_one(search, first, changes[i], object) == SOLVED)
+			return SOLVED;
 	return NONE_FITS;
 }
 
