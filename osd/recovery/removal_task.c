@@ -53,13 +53,13 @@ static void remove_held(struct removal_task *task)
 
 static void list_page(struct store_waiter *waiter);
 
-/* A page waits for the one before, which keeps the journal free for clients. */
+/* A page waits for the one before, and for checkpoints, or its removals would pile up in memory. */
 static void await_journal(struct paced_step *step)
 {
 	struct removal_task *task = container_of(step, struct removal_task, step);
 
 	task->waiter.done = list_page;
-	store_commit(task->work.pg->service->store, &task->waiter);
+	store_await_relief(task->work.pg->service->store, &task->waiter);
 }
 
 static void request_page(struct removal_task *task)

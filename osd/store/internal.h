@@ -153,6 +153,7 @@ struct store {
 	struct io_timer resume, tick;
 	uint64_t committed_at_tick;
 	bool busy, failed;
+	struct waiters awaiting_relief;
 };
 
 /* store.c */

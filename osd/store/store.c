@@ -85,6 +85,26 @@ bool store_is_busy(const struct store *store)
 	return store->busy;
 }
 
+void store_await_relief(struct store *store, struct store_waiter *waiter)
+{
+	if (store->busy)
+		TAILQ_INSERT_TAIL(&store->awaiting_relief, waiter, link);
+	else
+		store_commit(store, waiter);
+}
+
+static void relieve(struct store *store)
+{
+	struct store_waiter *waiter;
+
+	store->busy = false;
+	while ((waiter = TAILQ_FIRST(&store->awaiting_relief))) {
+		TAILQ_REMOVE(&store->awaiting_relief, waiter, link);
+		store_commit(store, waiter);
+	}
+	store->config.relieved(store->config.owner);
+}
+
 static void advance(struct io_task *task)
 {
 	struct store *store = container_of(task, struct store, advance);
@@ -97,10 +117,8 @@ static void advance(struct io_task *task)
 		journal_advance(store);
 	if (!store->failed)
 		checkpoint_advance(store);
-	if (store->busy && !is_overloaded(store)) {
-		store->busy = false;
-		store->config.relieved(store->config.owner);
-	}
+	if (store->busy && !is_overloaded(store))
+		relieve(store);
 }
 
 void store_wake(struct store *store)
@@ -277,6 +295,7 @@ static struct store *store_new(const struct store_config *config)
 	TAILQ_INIT(&store->layers);
 	TAILQ_INSERT_TAIL(&store->layers, layer, link);
 	TAILQ_INIT(&store->jobs);
+	TAILQ_INIT(&store->awaiting_relief);
 	STAILQ_INIT(&store->unbacked_writes);
 	TAILQ_INIT(&store->objects.idle);
 	TAILQ_INIT(&store->space.views);

@@ -65,6 +65,9 @@ struct store_waiter {
  */
 void store_commit(struct store *store, struct store_waiter *durable);
 
+/* For work that can wait: like an empty commit, but made only once the store is not busy. */
+void store_await_relief(struct store *store, struct store_waiter *waiter);
+
 /* Objects */
 
 /* The store's, for its holders to read. It follows every change. */

@@ -28,6 +28,9 @@ cluster_test(firewall test_failover.py --firewall Network DeposedPrimary)
 set_tests_properties(cluster/firewall cluster/kill_everything PROPERTIES LABELS slow)
 
 add_subdirectory(../ceph ${PROJECT_BINARY_DIR}/qa/ceph)
+# It measures shares of a rate, which another test's load would skew.
+set_tests_properties(cluster/sched PROPERTIES RUN_SERIAL ON)
+
 # These load the library into Python, which needs ASan's runtime first and is not free of leaks.
 if(TENURE_SANITIZE MATCHES address)
   execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
