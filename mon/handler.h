@@ -37,14 +37,42 @@ static inline const char *text_argument(const struct call *call, const char *nam
 	return json_string_value(argument(call, name));
 }
 
+static inline json_int_t integer_argument(const struct call *call, const char *name,
+					  json_int_t otherwise)
+{
+	return argument(call, name) ? json_integer_value(argument(call, name)) : otherwise;
+}
+
+/* -1 unless it is a few digits. */
+static inline json_int_t parse_count(const char *text)
+{
+	size_t digits = strspn(text, "0123456789");
+
+	return digits && digits < 10 && !text[digits] ? strtol(text, NULL, 10) : -1;
+}
+
 static inline int answer_with(struct call *call, json_t *output)
 {
 	call->command->output = must(output);
 	return 0;
 }
 
-/* The one that the argument `pool` names. */
+/* pool_commands.c. The pool is the one that the argument `pool` names. */
 int find_pool(struct call *call, const pool_info_t **pool);
+int run_pool_create(struct call *call);
+int run_pool_ls(struct call *call);
+int run_pool_get(struct call *call);
+int run_pool_set(struct call *call);
+int run_pool_rm(struct call *call);
+
+/* osd_commands.c */
+int find_osd(struct call *call, const json_t *id, const osd_info_t **info);
+int run_osd_down(struct call *call);
+int run_osd_out(struct call *call);
+int run_osd_in(struct call *call);
+int run_osd_lost(struct call *call);
+int run_osd_version(struct call *call);
+int run_osd_status(struct call *call);
 
 /* blocklist.c */
 int run_blocklist(struct call *call);
