@@ -52,7 +52,7 @@
 	X(size, osd_recovery_memory, "32M", "1M", "64G", "The buffers that an OSD offers to background work.") \
 	X(count, osd_recovery_min_ops, "100", "1", "100000000", "The operations per second that background work keeps on a busy OSD, and without a resource manager.") \
 	X(size, osd_recovery_min_bytes, "8M", "4K", "1T", "The bytes per second that background work keeps on a busy OSD, and without a resource manager.") \
-	X(time, osd_recovery_client_latency, "30ms", "0", "1h", "Background work yields while clients wait longer than this, and than three times as long as they do without it. 0 is never.") \
+	X(time, osd_recovery_client_latency, "25ms", "0", "1h", "Background work yields while clients wait longer than this, and than three times as long as they do without it. 0 is never.") \
 	X(time, osd_recovery_source_timeout, "1s", "1ms", "1h", "How long recovery waits for a chunk before it turns to another copy.") \
 	X(size, osd_recovery_max_chunk, "1M", "4K", "16M", "The most data in one recovery message.")
 /* clang-format on */

@@ -3,13 +3,15 @@
 #define SAMPLE_NS MILLISECONDS(20)
 /* Operations up to this size measure the rate of operations, and larger ones that of bytes. */
 #define SMALL_OP_BYTES KIB(64)
-/* An estimate starts high, and each slower sample takes it down by up to a quarter. */
+/* An estimate starts high. */
 #define FIRST_OPS 100e3
 #define FIRST_BYTES 2e9
-#define DECAY 0.75
+#define SAMPLES_PER_WINDOW 16
 /* More is offered than was seen, or a faster device could never show itself. */
 #define HEADROOM 2
 #define LEAST_PART (1.0 / 256)
+/* Beside clients, work starts gently: they would pay for the periods that it takes to yield. */
+#define STARTING_PART (1.0 / 4)
 #define LEAST_MEMORY_PART (1.0 / 8)
 #define TOLERATED_SLOWDOWN 3
 #define TOLERATED_SLOW_PART 0.02
@@ -19,6 +21,15 @@ void gauge_begin(struct gauge *gauge, uint64_t now_ns)
 	if (!gauge->outstanding++)
 		gauge->counted_until_ns = now_ns;
 	gauge->used = true;
+}
+
+/* A paced job keeps few requests in flight, so most samples say less than the device can do. */
+static void estimate_note(struct estimate *estimate, double sample)
+{
+	estimate->window_best = MAX(estimate->window_best, sample);
+	estimate->best = MAX(estimate->best, sample);
+	if (++estimate->samples == SAMPLES_PER_WINDOW)
+		*estimate = (struct estimate){ .best = estimate->window_best };
 }
 
 void gauge_end(struct gauge *gauge, uint64_t now_ns, uint64_t bytes)
@@ -32,17 +43,17 @@ void gauge_end(struct gauge *gauge, uint64_t now_ns, uint64_t bytes)
 		return;
 
 	bool small = gauge->bytes < gauge->ops * SMALL_OP_BYTES;
-	double *estimate = small ? &gauge->ops_per_second : &gauge->bytes_per_second;
 	double sample =
 		(double)(small ? gauge->ops : gauge->bytes) * SECONDS(1) / (double)gauge->busy_ns;
 
-	*estimate = MAX(sample, *estimate * DECAY);
+	estimate_note(small ? &gauge->ops_per_second : &gauge->bytes_per_second, sample);
 	gauge->busy_ns = gauge->ops = gauge->bytes = 0;
 }
 
 void capacity_init(struct capacity *capacity, const struct options *options)
 {
-	struct gauge unmeasured = { .ops_per_second = FIRST_OPS, .bytes_per_second = FIRST_BYTES };
+	struct gauge unmeasured = { .ops_per_second.best = FIRST_OPS,
+				    .bytes_per_second.best = FIRST_BYTES };
 
 	*capacity = (struct capacity){ options, unmeasured, unmeasured, .offered_part = 1 };
 }
@@ -71,7 +82,8 @@ void capacity_steer(struct capacity *capacity, struct client_latency *latency)
 		part /= 2;
 	else
 		part *= latency->count ? 1.25 : 2;
-	capacity->offered_part = MIN(MAX(part, LEAST_PART), 1);
+	capacity->offered_part =
+		MIN(MAX(part, LEAST_PART), !working && latency->count ? STARTING_PART : 1);
 	*latency = (struct client_latency){
 		.slow_ns = MAX(target_ns, (uint64_t)(capacity->calm_ns * TOLERATED_SLOWDOWN))
 	};
@@ -87,12 +99,13 @@ resources_t capacity_total(const struct capacity *capacity)
 	const struct options *options = capacity->options;
 
 	return (resources_t){ {
-		set_or_measured(options->osd_recovery_disk_ops, capacity->disk.ops_per_second,
+		set_or_measured(options->osd_recovery_disk_ops, capacity->disk.ops_per_second.best,
 				options->osd_recovery_min_ops),
-		set_or_measured(options->osd_recovery_disk_bytes, capacity->disk.bytes_per_second,
+		set_or_measured(options->osd_recovery_disk_bytes,
+				capacity->disk.bytes_per_second.best,
 				options->osd_recovery_min_bytes),
 		set_or_measured(options->osd_recovery_network_bytes,
-				capacity->network.bytes_per_second,
+				capacity->network.bytes_per_second.best,
 				options->osd_recovery_min_bytes),
 		options->osd_recovery_memory,
 	} };

@@ -5,13 +5,19 @@
 #include "common/base/resources.h"
 #include "osd/ops/latency.h"
 
+/* The best sample of the last whole window, and of the one that is under way. */
+struct estimate {
+	double best, window_best;
+	uint32_t samples;
+};
+
 /* A rate is work per time in which some was outstanding, so pacing does not lower it. */
 struct gauge {
 	uint32_t outstanding;
 	uint64_t counted_until_ns;
-	uint64_t busy_ns, ops, bytes;		 /* of the sample that is being taken */
-	double ops_per_second, bytes_per_second; /* the best of the recent samples */
-	bool used;				 /* since capacity_steer */
+	uint64_t busy_ns, ops, bytes; /* of the sample that is being taken */
+	struct estimate ops_per_second, bytes_per_second;
+	bool used; /* since capacity_steer */
 };
 
 struct capacity {

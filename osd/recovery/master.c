@@ -2,7 +2,8 @@
 
 /* Tokens come in lumps, so that small objects leave in batches: one send and one journal write. */
 #define LEAST_WAIT_NS MILLISECONDS(2)
-#define LEAST_RESERVED KIB(16)
+/* However small it is, an object in flight costs as much time as this many bytes. */
+#define LEAST_RESERVED KIB(32)
 #define LEAST_CHUNK KIB(64)
 #define RECENT_CHUNKS 16
 
@@ -76,7 +77,7 @@ void master_set_grant(struct master *master, const resources_t *grant)
 
 resources_t master_chunk_cost(const struct master *master, bool first, uint32_t copies)
 {
-	uint64_t most = MIN(MAX(master->buckets.grant.of[RESOURCE_MEMORY] / 2, LEAST_CHUNK),
+	uint64_t most = MIN(MAX(master->buckets.grant.of[RESOURCE_MEMORY], LEAST_CHUNK),
 			    master->pg->service->options->osd_recovery_max_chunk);
 	uint64_t bytes = MIN((uint64_t)master->bytes_per_op, most);
 	uint64_t memory = first ? MIN(MAX(2 * bytes, LEAST_RESERVED), most) : most;

@@ -208,6 +208,7 @@ static void start_queries(struct chunk_reader *reader)
 	reader->data = (struct store_query){ .kind = STORE_READ,
 					     .offset = range.offset,
 					     .length = MIN(range.length, most),
+					     .once = true,
 					     .done = on_data };
 	reader->omap = (struct store_query){ .kind = STORE_OMAP_SCAN,
 					     .start = cursor->omap_from,

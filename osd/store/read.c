@@ -277,7 +277,7 @@ static void fetched(struct io_request *request)
 			 request->result ? "failed read" : "wrong checksum", request->offset,
 			 request->length);
 		read->result = -EIO;
-	} else {
+	} else if (!read->query->once) {
 		cache_insert(&read->store->cache, fetch->run.address,
 			     (struct slice){ fetch->buf, fetch->buf->data, fetch->buf->capacity });
 	}

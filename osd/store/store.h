@@ -129,6 +129,7 @@ struct store_query {
 	 */
 	uint32_t max_entries, max_bytes;
 	bool keys_only;
+	bool once; /* what is read from the disk is not worth a place in the cache */
 	pair_list_t wanted;
 	void (*done)(struct store_query *query);
 

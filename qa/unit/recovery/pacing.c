@@ -88,7 +88,8 @@ START_TEST(slow_clients_take_the_offer_down_to_the_minimum_and_no_further)
 	options_init(&options);
 	options.osd_recovery_disk_ops = 10000;
 	capacity_init(&capacity, &options);
-	offer_after(&capacity, &latency, 50, false, MILLISECONDS(20));
+	ck_assert_uint_eq(offer_after(&capacity, &latency, 50, false, MILLISECONDS(20)).of[0],
+			  2500);
 	/* Clients that are this slow anyway are no reason to yield. */
 	ck_assert_uint_eq(offer_after(&capacity, &latency, 9, true, MILLISECONDS(30)).of[0], 10000);
 	ck_assert_uint_eq(offer_after(&capacity, &latency, 1, true, MILLISECONDS(90)).of[0], 5000);
