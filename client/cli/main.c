@@ -1,29 +1,11 @@
 /* The `tenure` tool: its table of commands, and the parsing and help that follow from it. */
 #include "client/cli/output.h"
 #include "client/cli/session.h"
+#include "client/cli/table.h"
 
 #include <getopt.h>
 
-#define TAKES(name) (1U << FLAG_##name)
-
-/* Each includes those before it. */
-enum needs {
-	NEEDS_NOTHING,
-	NEEDS_CONF,
-	NEEDS_CLUSTER,
-	NEEDS_POOL /* named by the first operand */
-};
-
-struct command {
-	const char *words;
-	const char *operands; /* [X] may be left out, and X... repeated */
-	command_fn *run;
-	enum needs needs;
-	unsigned flags;
-	const char *summary;
-};
-
-static const struct command commands[] = {
+const struct command commands[] = {
 	{ "cluster up", "DIR", cluster_up, NEEDS_NOTHING,
 	  TAKES(MONS) | TAKES(OSDS) | TAKES(OSD_SIZE) | TAKES(SET),
 	  "Create a local cluster, or start whatever of it is stopped" },
@@ -119,31 +101,27 @@ static const struct command commands[] = {
 	{ 0 }
 };
 
-static const struct flag_row {
-	const char *name;
-	char letter;
-	const char *argument, *description;
-} flag_rows[FLAG_COUNT] = {
+const struct flag_row flag_rows[FLAG_COUNT] = {
 #define X(name, ...) { __VA_ARGS__ },
 	FLAGS(X)
 #undef X
 };
 
-static unsigned flags_of(const struct command *command)
+flag_set flags_of(const struct command *command)
 {
 	/* A script may pass -c to every command, also to those that name their cluster's folder. */
 	return command->flags | TAKES(HELP) | TAKES(CONF) |
 	       (command->needs >= NEEDS_CONF ? TAKES(SET) : 0);
 }
 
-static void print_flags(unsigned flags)
+static void print_flags(flag_set flags)
 {
 	printf("\nOptions:\n");
 	for (int i = 0; i < FLAG_COUNT; i++) {
 		const struct flag_row *row = &flag_rows[i];
 		char form[48];
 
-		if (!(flags & 1U << i))
+		if (!(flags & FLAG_BIT(i)))
 			continue;
 		snprintf(form, sizeof(form), "--%s %s", row->name,
 			 row->argument ? row->argument : "");
@@ -257,7 +235,7 @@ static int check_usage(const struct command *command, const struct invocation *c
 	int given = 0, least = 0, most = 0;
 
 	for (int i = 0; i < FLAG_COUNT; i++)
-		if (call->flags[i] && !(flags_of(command) & 1U << i))
+		if (call->flags[i] && !(flags_of(command) & FLAG_BIT(i)))
 			return fail_usage("`%s` does not take --%s", command->words,
 					  flag_rows[i].name);
 	for (const char *at = command->operands; *at; at++)
