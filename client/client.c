@@ -260,6 +260,8 @@ static void pump(struct io_task *task)
 			tell(client, client->config.gave_up, request, "is too old to resend");
 		if (request->error)
 			fail(client, request, request->error);
+		else if (mon_client_is_rejected(client->monitor))
+			fail(client, request, -EACCES);
 		else
 			dispatch(client, request, now_ns);
 	}
@@ -355,10 +357,15 @@ static void caught_up(void *owner, epoch_t oldest_kept UNUSED)
 
 static void rejected(void *owner, int error, const char *reason)
 {
-	const struct client *client = owner;
+	struct client *client = owner;
+	struct request *request;
 
 	if (client->config.rejected)
 		client->config.rejected(client->config.owner, error, reason);
+	/* What their callbacks submit is left to the pump. */
+	for (uint64_t last_tid = client->tracker.last_tid;
+	     (request = client->tracker.requests) && request->tid <= last_tid;)
+		fail(client, request, -EACCES);
 }
 
 static void announce_service(void *owner)

@@ -385,6 +385,28 @@ static void render_fsid(FILE *out, const json_t *answer)
 	render_by_shape(out, member(answer, "fsid"));
 }
 
+/* Capabilities have no control characters but tabs, and names are plainer still. */
+static void render_keyring(FILE *out, const json_t *keys)
+{
+	const json_t *key = json_array_get(keys, 0), *text;
+	const char *daemon;
+
+	fprintf(out, "[%s]\nkey = %s\n", member_text(key, "entity"), member_text(key, "key"));
+	json_object_foreach(member(key, "caps"), daemon, text)
+		fprintf(out, "caps %s = \"%s\"\n", daemon, json_string_value(text));
+}
+
+static void render_key(FILE *out, const json_t *answer)
+{
+	fputs(member_text(answer, "key"), out);
+}
+
+static void render_keys(FILE *out, const json_t *answer)
+{
+	render_table(out, member(answer, "auth_dump"),
+		     (const char *[]){ "entity", "caps.mon", "caps.osd", NULL });
+}
+
 /* Its status line says it all. */
 static void render_nothing(FILE *out UNUSED, const json_t *answer UNUSED)
 {
@@ -402,6 +424,14 @@ void render_answer(FILE *out, const json_t *command, const json_t *answer)
 		const char *prefix;
 		void (*render)(FILE *out, const json_t *answer);
 	} ways[] = {
+		{ "auth get", render_keyring },
+		{ "auth get-key", render_key },
+		{ "auth get-or-create", render_keyring },
+		{ "auth get-or-create-key", render_key },
+		{ "auth list", render_keys },
+		{ "auth ls", render_keys },
+		{ "auth print-key", render_key },
+		{ "auth rotate", render_keyring },
 		{ "df", render_space },
 		{ "fsid", render_fsid },
 		{ "get_command_descriptions", render_descriptions },

@@ -54,6 +54,27 @@ static const struct {
 	[TYPE_STRINGS] = { "a list of strings", "CephString" },
 };
 
+/* Who may run a command. A row that does not say is for administrators, or if a report, readers. */
+enum audience {
+	FOR_DEFAULT,
+	FOR_ANY_KEY,
+	FOR_READERS,
+	FOR_POOL_WRITERS, /* writers, and also whoever may write all of the argument `pool` */
+	FOR_WRITERS,
+	FOR_ADMINISTRATORS
+};
+
+static const struct {
+	uint32_t needs;
+	const char *text;
+} audiences[] = {
+	[FOR_ANY_KEY] = { 0, "nothing" },
+	[FOR_READERS] = { CAP_READ, "mon 'allow r'" },
+	[FOR_POOL_WRITERS] = { CAP_WRITE, "mon 'allow w', or osd 'allow w' on the whole pool" },
+	[FOR_WRITERS] = { CAP_WRITE, "mon 'allow w'" },
+	[FOR_ADMINISTRATORS] = { CAP_ADMINISTER, "mon 'allow *'" },
+};
+
 struct argument_kind {
 	const char *name;
 	enum argument_type type;
@@ -67,6 +88,7 @@ struct command_kind {
 	json_t *(*report)(const struct cluster_view *view);
 	int (*read)(struct call *call);
 	int (*change)(struct call *call);
+	enum audience audience;
 	bool for_osd; /* it is sent to the OSD in the argument `osd` */
 	queues_change_fn *change_queues;
 };
@@ -74,12 +96,13 @@ struct command_kind {
 /* clang-format off */
 #define NEEDS(name, type) { name, TYPE_##type, false }
 #define TAKES(name, type) { name, TYPE_##type, true }
+#define FOR(whom) .audience = FOR_##whom
 
 static const struct command_kind kinds[] = {
-	{ "help", "List the commands.", .read = run_help },
-	{ "get_command_descriptions", "List the commands for Ceph's tool.", .read = run_descriptions },
+	{ "help", "List the commands.", .read = run_help, FOR(ANY_KEY) },
+	{ "get_command_descriptions", "List the commands for Ceph's tool.", .read = run_descriptions, FOR(ANY_KEY) },
 	{ "version", "Show the leading monitor's version.", .report = report_version },
-	{ "fsid", "Show the cluster's identity.", .report = report_fsid },
+	{ "fsid", "Show the cluster's identity.", .report = report_fsid, FOR(ANY_KEY) },
 	{ "df", "Show the space of the cluster and of each pool.", .report = report_space },
 	{ "osd ls", "List the OSDs.", .report = report_osd_ids },
 	{ "osd tree", "Show the OSDs by rack and host.", .report = report_tree },
@@ -91,14 +114,14 @@ static const struct command_kind kinds[] = {
 	{ "osd pool create", "Create a pool.",
 	  { NEEDS("pool", STRING), TAKES("pg_num", INTEGER), TAKES("pgp_num", INTEGER),
 	    TAKES("pool_type", STRING), TAKES("size", INTEGER), TAKES("failure_domain", STRING) },
-	  .change = run_pool_create },
+	  .change = run_pool_create, FOR(WRITERS) },
 	{ "osd pool ls", "List the pools.",
-	  { TAKES("detail", WORD) }, .read = run_pool_ls },
+	  { TAKES("detail", WORD) }, .read = run_pool_ls, FOR(READERS) },
 	{ "osd pool get", "Show a setting of a pool, or `all`.",
-	  { NEEDS("pool", STRING), NEEDS("var", STRING) }, .read = run_pool_get },
+	  { NEEDS("pool", STRING), NEEDS("var", STRING) }, .read = run_pool_get, FOR(READERS) },
 	{ "osd pool set", "Set size, min_size, confirm_reads or queue. A new size resets min_size.",
 	  { NEEDS("pool", STRING), NEEDS("var", STRING), NEEDS("val", STRING) },
-	  .change = run_pool_set },
+	  .change = run_pool_set, FOR(WRITERS) },
 	{ "osd pool rm", "Remove a pool with all of its objects.",
 	  { NEEDS("pool", STRING), TAKES("pool2", STRING),
 	    TAKES("yes_i_really_really_mean_it", BOOLEAN) }, .change = run_pool_rm },
@@ -107,76 +130,103 @@ static const struct command_kind kinds[] = {
 	    TAKES("yes_i_really_really_mean_it", BOOLEAN) }, .change = run_pool_rm },
 	{ "osd pool application enable", "Tag a pool with an application that uses it.",
 	  { NEEDS("pool", STRING), NEEDS("app", STRING), TAKES("yes_i_really_mean_it", BOOLEAN) },
-	  .change = run_application_enable },
+	  .change = run_application_enable, FOR(WRITERS) },
 	{ "osd pool application disable", "Remove an application's tag with its keys.",
 	  { NEEDS("pool", STRING), NEEDS("app", STRING), TAKES("yes_i_really_mean_it", BOOLEAN) },
-	  .change = run_application_disable },
+	  .change = run_application_disable, FOR(WRITERS) },
 	{ "osd pool application get", "Show a pool's applications, or one, or one of its keys.",
 	  { NEEDS("pool", STRING), TAKES("app", STRING), TAKES("key", STRING) },
-	  .read = run_application_get },
+	  .read = run_application_get, FOR(READERS) },
 	{ "osd pool application set", "Set a key of an application.",
 	  { NEEDS("pool", STRING), NEEDS("app", STRING), NEEDS("key", STRING),
-	    NEEDS("value", STRING) }, .change = run_application_set },
+	    NEEDS("value", STRING) }, .change = run_application_set, FOR(WRITERS) },
 	{ "osd pool application rm", "Remove a key of an application.",
 	  { NEEDS("pool", STRING), NEEDS("app", STRING), NEEDS("key", STRING) },
-	  .change = run_application_rm },
-	{ "help", "List an OSD's commands.", .read = run_help, .for_osd = true },
+	  .change = run_application_rm, FOR(WRITERS) },
+	{ "help", "List an OSD's commands.", .read = run_help, FOR(ANY_KEY), .for_osd = true },
 	{ "get_command_descriptions", "List an OSD's commands for Ceph's tool.",
-	  .read = run_descriptions, .for_osd = true },
-	{ "version", "Show an OSD's version.", .read = run_osd_version, .for_osd = true },
-	{ "status", "Sum up an OSD.", .read = run_osd_status, .for_osd = true },
+	  .read = run_descriptions, FOR(ANY_KEY), .for_osd = true },
+	{ "version", "Show an OSD's version.", .read = run_osd_version, FOR(READERS), .for_osd = true },
+	{ "status", "Sum up an OSD.", .read = run_osd_status, FOR(READERS), .for_osd = true },
 	{ "osd pool mksnap", "Take a snapshot of a pool.",
 	  { NEEDS("pool", STRING), NEEDS("snap", STRING), TAKES("pool_id", INTEGER) },
-	  .change = run_snapshot_create },
+	  .change = run_snapshot_create, FOR(WRITERS) },
 	{ "osd pool rmsnap", "Remove a snapshot of a pool.",
 	  { NEEDS("pool", STRING), NEEDS("snap", STRING), TAKES("pool_id", INTEGER) },
-	  .change = run_snapshot_rm },
+	  .change = run_snapshot_rm, FOR(WRITERS) },
 	{ "osd pool lssnap", "List a pool's snapshots.",
-	  { NEEDS("pool", STRING) }, .read = run_snapshot_ls },
+	  { NEEDS("pool", STRING) }, .read = run_snapshot_ls, FOR(READERS) },
 	{ "osd pool selfmanaged-snap create", "Give out the id of a self-managed snapshot.",
 	  { NEEDS("pool", STRING), TAKES("pool_id", INTEGER) },
-	  .change = run_self_managed_create },
+	  .change = run_self_managed_create, FOR(POOL_WRITERS) },
 	{ "osd pool selfmanaged-snap rm", "Remove a self-managed snapshot.",
 	  { NEEDS("pool", STRING), NEEDS("snapid", INTEGER), TAKES("pool_id", INTEGER) },
-	  .change = run_self_managed_rm },
+	  .change = run_self_managed_rm, FOR(POOL_WRITERS) },
 	{ "osd down", "Mark OSDs down. One that runs boots again.",
-	  { NEEDS("ids", OSDS), TAKES("definitely_dead", BOOLEAN) }, .change = run_osd_down },
+	  { NEEDS("ids", OSDS), TAKES("definitely_dead", BOOLEAN) }, .change = run_osd_down, FOR(WRITERS) },
 	{ "osd out", "Place the data of OSDs elsewhere.",
-	  { NEEDS("ids", OSDS) }, .change = run_osd_out },
+	  { NEEDS("ids", OSDS) }, .change = run_osd_out, FOR(WRITERS) },
 	{ "osd in", "Place data on OSDs again.",
-	  { NEEDS("ids", OSDS) }, .change = run_osd_in },
+	  { NEEDS("ids", OSDS) }, .change = run_osd_in, FOR(WRITERS) },
 	{ "osd lost", "Give up on the store of a down OSD, or on the earlier stores of an up one.",
 	  { NEEDS("id", OSD), TAKES("yes_i_really_mean_it", BOOLEAN) }, .change = run_osd_lost },
+	{ "auth ls", "List the keys' names and capabilities.", .read = run_auth_ls },
+	{ "auth list", "The same as `auth ls`.", .read = run_auth_ls },
+	{ "auth get", "Give a key's keyring.", { NEEDS("entity", STRING) }, .read = run_auth_get },
+	{ "auth get-key", "Give a key alone.", { NEEDS("entity", STRING) }, .read = run_auth_get_key },
+	{ "auth print-key", "The same as `auth get-key`.",
+	  { NEEDS("entity", STRING) }, .read = run_auth_get_key },
+	{ "auth add", "Add a key, with capabilities such as mon 'allow r' osd 'allow rw pool=a'.",
+	  { NEEDS("entity", STRING), TAKES("caps", STRINGS), TAKES("key", STRING) },
+	  .change = run_auth_add },
+	{ "auth get-or-create", "Add a key unless it exists, and give its keyring.",
+	  { NEEDS("entity", STRING), TAKES("caps", STRINGS) }, .change = run_auth_get_or_create },
+	{ "auth get-or-create-key", "Add a key unless it exists, and give it alone.",
+	  { NEEDS("entity", STRING), TAKES("caps", STRINGS) }, .change = run_auth_get_or_create_key },
+	{ "auth caps", "Replace all of a key's capabilities.",
+	  { NEEDS("entity", STRING), NEEDS("caps", STRINGS) }, .change = run_auth_caps },
+	{ "auth rotate", "Replace a key, and end the old one's connections.",
+	  { NEEDS("entity", STRING), TAKES("key", STRING) }, .change = run_auth_rotate },
+	{ "auth rm", "Revoke a key, and end its connections.",
+	  { NEEDS("entity", STRING) }, .change = run_auth_rm },
+	{ "auth del", "The same as `auth rm`.", { NEEDS("entity", STRING) }, .change = run_auth_rm },
 	{ "osd blocklist", "Fence a client with `add`, or end that with `rm`.",
 	  { NEEDS("blocklistop", STRING), NEEDS("addr", STRING), TAKES("expire", NUMBER) },
-	  .change = run_blocklist },
+	  .change = run_blocklist, FOR(WRITERS) },
 	{ "osd blocklist ls", "List the fenced clients.", .report = report_blocklist },
-	{ "osd blocklist clear", "End every fence.", .change = run_blocklist_clear },
+	{ "osd blocklist clear", "End every fence.", .change = run_blocklist_clear, FOR(WRITERS) },
 	{ "osd blacklist", "The same as `osd blocklist`.",
 	  { NEEDS("blacklistop", STRING), NEEDS("addr", STRING), TAKES("expire", NUMBER) },
-	  .change = run_blacklist },
+	  .change = run_blacklist, FOR(WRITERS) },
 	{ "osd blacklist ls", "The same as `osd blocklist ls`.", .report = report_blocklist },
-	{ "osd blacklist clear", "The same as `osd blocklist clear`.", .change = run_blocklist_clear },
+	{ "osd blacklist clear", "The same as `osd blocklist clear`.", .change = run_blocklist_clear, FOR(WRITERS) },
 	{ "sched queues", "Show the queues and their shares.", .report = report_queues },
 	{ "sched apps", "Show each PG's background work.", .report = report_apps },
 	{ "sched containers", "Show the grants.", .report = report_containers },
 	{ "sched history", "Show the work that ended last.", .report = report_history },
 	{ "sched config", "Show the queue configuration.", .report = report_sched_config },
 	{ "sched set", "Apply settings of the form [QUEUE.]SETTING=VALUE, all or none.",
-	  { NEEDS("settings", STRINGS) }, .change_queues = queues_set },
+	  { NEEDS("settings", STRINGS) }, .change_queues = queues_set, FOR(WRITERS) },
 	{ "sched rm", "Remove a queue from the configuration.",
-	  { NEEDS("queue", STRING) }, .change_queues = queues_remove },
+	  { NEEDS("queue", STRING) }, .change_queues = queues_remove, FOR(WRITERS) },
 	{ "sched load", "Replace the queue configuration with one of YARN's files, in hexadecimal.",
-	  { NEEDS("hex", STRING) }, .change_queues = queues_load },
-	{ "sched reset", "Go back to the default queues.", .change_queues = queues_reset },
+	  { NEEDS("hex", STRING) }, .change_queues = queues_load, FOR(WRITERS) },
+	{ "sched reset", "Go back to the default queues.", .change_queues = queues_reset, FOR(WRITERS) },
 	{ "recovery status", "Show rate, work left and what limits it.",
-	  { TAKES("pg", STRING) }, .read = run_recovery_status },
+	  { TAKES("pg", STRING) }, .read = run_recovery_status, FOR(READERS) },
 };
 /* clang-format on */
 
 #define FOR_EACH_ARGUMENT(each, kind)                              \
 	for (const struct argument_kind *each = (kind)->arguments; \
 	     each < (kind)->arguments + MAX_ARGUMENTS && each->name; each++)
+
+static enum audience audience_of(const struct command_kind *kind)
+{
+	if (kind->audience)
+		return kind->audience;
+	return kind->report ? FOR_READERS : FOR_ADMINISTRATORS;
+}
 
 static int run_help(struct call *call)
 {
@@ -194,8 +244,9 @@ static int run_help(struct call *call)
 								   "optional", each->optional));
 		}
 		json_array_append_new(commands,
-				      json_pack("{ssssso}", "prefix", kind->prefix, "help",
-						kind->help, "arguments", arguments));
+				      json_pack("{ss ss so ss}", "prefix", kind->prefix, "help",
+						kind->help, "arguments", arguments, "needs",
+						audiences[audience_of(kind)].text));
 	}
 	return answer_with(call, commands);
 }
@@ -320,10 +371,8 @@ static int parse(struct command *command, bytes_t json)
 		if (strcmp(kind->prefix, prefix) != 0 ||
 		    kind->for_osd != json_is_integer(json_object_get(command->arguments, "osd")))
 			continue;
-		int err = check_arguments(kind, command->arguments, error);
-
-		command->kind = err ? NULL : kind;
-		return err;
+		command->kind = kind;
+		return check_arguments(kind, command->arguments, error);
 	}
 	return error_set(error, -EINVAL, "there is no command '%s'; 'help' lists them",
 			 show(prefix).text);
@@ -337,7 +386,22 @@ void command_parse(struct command *command, bytes_t json)
 
 bool command_changes_map(const struct command *command)
 {
-	return command->kind && (command->kind->change || command->kind->change_queues);
+	return !command->result && (command->kind->change || command->kind->change_queues);
+}
+
+/* An OSD's key runs no command at all. */
+static bool is_allowed(const struct call *call)
+{
+	const struct command_kind *kind = call->command->kind;
+	const key_record_t *caller = call->view->caller;
+	const char *pool = text_argument(call, "pool");
+
+	if (!caller || entity_osd(caller->entity) != NO_OSD)
+		return false;
+	if (audience_of(kind) == FOR_POOL_WRITERS && pool &&
+	    (key_pool_caps(caller, bytes_of_string(pool)) & CAP_WRITE))
+		return true;
+	return !(audiences[audience_of(kind)].needs & ~key_mon_caps(caller, kind->prefix));
 }
 
 void command_run(struct command *command, const struct cluster_view *view, struct draft *draft)
@@ -345,7 +409,11 @@ void command_run(struct command *command, const struct cluster_view *view, struc
 	struct call call = { command, view, view->state->map, draft };
 	const struct command_kind *kind = command->kind;
 
-	if (!kind)
+	if (kind && !is_allowed(&call))
+		command->result =
+			REPLY(&call, -EACCES, "access denied: `%s` needs a client with %s",
+			      kind->prefix, audiences[audience_of(kind)].text);
+	if (!kind || command->result)
 		return;
 	if (kind->report)
 		command->result = answer_with(&call, kind->report(view));
@@ -356,6 +424,8 @@ void command_run(struct command *command, const struct cluster_view *view, struc
 	if (command->result) {
 		json_decref(command->output);
 		command->output = NULL;
+		free(command->key_edits);
+		command->key_edits = NULL;
 	}
 }
 
@@ -363,6 +433,7 @@ void command_free(struct command *command)
 {
 	json_decref(command->arguments);
 	free(command->queues);
+	free(command->key_edits);
 	json_decref(command->output);
 	free(command->kept);
 }

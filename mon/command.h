@@ -23,23 +23,29 @@ struct cluster_view {
 	uint64_t now_ns, wall_clock_ns;
 	json_t *services; /* what the clients have registered */
 	const struct resource_manager *manager;
+	const key_record_t *caller; /* in the state's table; without one, nothing is allowed */
+	secret_t fresh;		    /* random, for new keys */
 };
 
 struct command {
-	const struct command_kind *kind; /* NULL if it could not be parsed */
+	const struct command_kind *kind; /* NULL if it names none */
 	json_t *arguments;
 	int result;
 	struct error status; /* for people, on success too */
 	json_t *output;
-	void *kept;		/* memory that its draft borrows, for free() */
-	sched_config_t *queues; /* the configuration that it proposes, if any */
+	key_record_list_t *key_edits; /* that it proposes, if any */
+	void *kept;		      /* memory that its draft borrows, for free() */
+	sched_config_t *queues;	      /* the configuration that it proposes, if any */
 };
 
 /* A command that is refused here has its result and status already, and running it does nothing. */
 void command_parse(struct command *command, bytes_t json);
 /* Or the queues: either goes through Raft. */
 bool command_changes_map(const struct command *command);
-/* A command that changes the map needs an empty draft, and leaves it so if it fails. */
+/*
+ * Checks the caller's capabilities first. A command that changes the map needs an empty draft, and
+ * leaves it so if it fails.
+ */
 void command_run(struct command *command, const struct cluster_view *view, struct draft *draft);
 void command_free(struct command *command);
 

@@ -13,6 +13,7 @@ void draft_free(struct draft *draft)
 	free(draft->increment.osds.items);
 	free(draft->increment.pools.items);
 	free(draft->increment.removed_pools.items);
+	free(draft->increment.revoked.items);
 	free(draft->increment.pg_temps.items);
 	free(draft->increment.blocklist.items);
 }
@@ -23,7 +24,7 @@ bool draft_is_empty(const struct draft *draft)
 	const cluster_info_t *cluster = &draft->map->cluster;
 
 	return !next->osds.count && !next->pools.count && !next->removed_pools.count &&
-	       !next->pg_temps.count && !next->blocklist.count &&
+	       !next->pg_temps.count && !next->blocklist.count && !next->revoked.count &&
 	       next->cluster.ticket_generation == cluster->ticket_generation &&
 	       next->cluster.read_lease_max_ns == cluster->read_lease_max_ns;
 }
@@ -84,6 +85,19 @@ void draft_mark_dead(struct draft *draft, incarnation_t who)
 		return;
 	draft_mark_down(draft, who);
 	draft_edit_osd(draft, who.osd)->dead_epoch = draft->increment.epoch;
+}
+
+/* A revocation is never refused. A full list is emptied by letting every older ticket expire. */
+void draft_revoke(struct draft *draft, uint64_t serial)
+{
+	osdmap_increment_t *next = &draft->increment;
+
+	FOR_EACH(earlier, next->revoked)
+		if (*earlier == serial)
+			return;
+	APPEND(next->revoked, serial);
+	if (draft->map->revocations.count + next->revoked.count > MAX_REVOCATIONS)
+		next->cluster.ticket_generation = draft->map->cluster.ticket_generation + 2;
 }
 
 bool label_is_valid(bytes_t label)

@@ -24,6 +24,9 @@ void draft_mark_down(struct draft *draft, incarnation_t who);
 void draft_mark_dead(struct draft *draft, incarnation_t who);
 void draft_alive(struct draft *draft, osd_id_t osd, const osd_alive_t *alive);
 
+/* Voids the tickets with that serial. */
+void draft_revoke(struct draft *draft, uint64_t serial);
+
 /* Returns 0, or -EINVAL for a boot that no map can hold. */
 int boot_check(const osd_boot_t *boot, struct error *error);
 /* Whether the map already answers it, or a later one. */

@@ -74,6 +74,20 @@ int run_osd_lost(struct call *call);
 int run_osd_version(struct call *call);
 int run_osd_status(struct call *call);
 
+/* key_commands.c. The first two are for any handler that changes things. */
+int keys_create(struct call *call, const char *entity, const char *mon_caps, const char *osd_caps,
+		secret_t *secret);
+int keys_remove(struct call *call, const char *entity);
+int run_auth_add(struct call *call);
+int run_auth_get_or_create(struct call *call);
+int run_auth_get_or_create_key(struct call *call);
+int run_auth_get(struct call *call);
+int run_auth_get_key(struct call *call);
+int run_auth_ls(struct call *call);
+int run_auth_caps(struct call *call);
+int run_auth_rotate(struct call *call);
+int run_auth_rm(struct call *call);
+
 /* blocklist.c */
 int run_blocklist(struct call *call);
 int run_blacklist(struct call *call);

@@ -38,7 +38,7 @@ struct monitor {
 
 /* What one OSD has asked for, or what is proved of it, and no draft has taken up yet. */
 struct osd_wishes {
-	epoch_t known_since; /* the first epoch in which this leader saw it */
+	epoch_t known_since; /* the first epoch with its present key that this leader saw */
 	epoch_t dead;	     /* the up_from of an incarnation that is */
 	osd_boot_t *boot;
 	struct session *session; /* that it last reported on, while that is open */
@@ -69,6 +69,8 @@ struct leader *leader_create(struct monitor *monitor);
 void leader_destroy(struct leader *leader);
 void leader_free_retired(struct monitor *monitor);
 void leader_follow_map(struct leader *leader);
+/* An OSD with a new key needs new tickets. */
+void leader_follow_keys(struct leader *leader, key_record_list_t edits);
 void leader_tick(struct leader *leader);
 void leader_osd_arrived(struct leader *leader, osd_id_t osd);
 void leader_osd_left(struct leader *leader, osd_id_t osd);
@@ -82,7 +84,7 @@ void leader_decide(struct leader *leader);
 void leader_schedule(struct leader *leader);
 /* Returns the answer, for free(); or NULL if the command must be offered again after a commit. */
 mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t request,
-					struct command *command);
+					const key_record_t *caller, struct command *command);
 
 void sessions_accept(void *owner, struct connection *connection);
 /* Answers, and sends maps, as far as is possible now. */

@@ -128,6 +128,19 @@ void leader_follow_map(struct leader *leader)
 	}
 }
 
+void leader_follow_keys(struct leader *leader, key_record_list_t edits)
+{
+	FOR_EACH(edit, edits) {
+		osd_id_t osd = entity_osd(edit->entity);
+
+		if (osd == NO_OSD)
+			continue;
+		forget_boot(wishes_of(leader, osd));
+		if (osdmap_osd(map_of(leader), osd))
+			wishes_of(leader, osd)->known_since = edit->since;
+	}
+}
+
 static void schedule_more(struct io_timer *timer)
 {
 	leader_schedule(container_of(timer, struct monitor, more_scheduling)->leader);
@@ -337,7 +350,10 @@ static void propose(struct leader *leader, struct draft *draft, state_change_t c
 	struct monitor *monitor = leader->monitor;
 	struct builder increment = { 0 }, encoded = { 0 };
 	uint64_t now_ns = now_of(leader);
+	secret_t salt;
 
+	/* An OSD must not boot in the epoch that takes its key. */
+	leader_follow_keys(leader, change.key_edits);
 	change.trim_to = choose_trim(leader);
 	draft_cluster(leader, draft, now_ns);
 	draft_osds(leader, draft, now_ns);
@@ -346,9 +362,12 @@ static void propose(struct leader *leader, struct draft *draft, state_change_t c
 		change.increment =
 			must_encode(&osdmap_increment_codec, &draft->increment, &increment);
 	/* Each monitor was seeded with keys. The first leader's become everybody's. */
-	if (!draft->map->epoch)
+	if (!draft->map->epoch) {
 		change.keys = *monitor->state.keys;
-	if (change.increment.length || change.trim_to || change.queues.count)
+		change.salt = (secret_list_t){ &salt, 1 };
+		io_random(monitor->io, &salt, sizeof(salt));
+	}
+	if (change.increment.length || change.trim_to || change.answers.count)
 		leader->proposed = raft_propose(
 			&monitor->quorum.raft, must_encode(&state_change_codec, &change, &encoded));
 	FOR_EACH(info, draft->increment.osds)
@@ -386,18 +405,18 @@ static mon_command_reply_t *reply_with(const struct leader *leader, int result,
 
 /* The answer to a change is committed with it, and found when the command is offered again. */
 mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t request,
-					struct command *command)
+					const key_record_t *caller, struct command *command)
 {
 	struct monitor *monitor = leader->monitor;
-	struct cluster_view view = { monitor->options,
-				     &monitor->quorum.raft,
-				     &monitor->state,
-				     &leader->pgs,
-				     &leader->detector,
-				     now_of(leader),
-				     io_wall_clock(monitor->io),
-				     NULL,
-				     &leader->manager };
+	struct cluster_view view = { .options = monitor->options,
+				     .raft = &monitor->quorum.raft,
+				     .state = &monitor->state,
+				     .pgs = &leader->pgs,
+				     .detector = &leader->detector,
+				     .now_ns = now_of(leader),
+				     .wall_clock_ns = io_wall_clock(monitor->io),
+				     .manager = &leader->manager,
+				     .caller = caller };
 	mon_command_reply_t *reply = NULL;
 	struct draft draft;
 
@@ -406,6 +425,7 @@ mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t requ
 
 		if (given || is_committing(leader))
 			return given ? reply_with(leader, 0, given) : NULL;
+		io_random(monitor->io, &view.fresh, sizeof(view.fresh));
 	}
 	draft_begin(&draft, map_of(leader));
 	view.services = sessions_services(monitor);
@@ -417,12 +437,15 @@ mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t requ
 	answer_t answer = { request, bytes_of_string(command->status.text),
 			    bytes_of_string(output) };
 
-	if (draft_is_empty(&draft) && !command->queues) {
+	if (draft_is_empty(&draft) && !command->queues && !command->key_edits) {
 		reply = reply_with(leader, command->result, &answer);
 	} else {
 		log_info("epoch %u: by command, %s", draft.increment.epoch, command->status.text);
 		propose(leader, &draft,
 			(state_change_t){ .answers = { &answer, 1 },
+					  .key_edits = command->key_edits
+							       ? *command->key_edits
+							       : (key_record_list_t){ 0 },
 					  .queues = { command->queues, command->queues != NULL } });
 	}
 	free(output);

@@ -30,6 +30,8 @@ static int apply_entry(struct monitor *monitor, bytes_t data)
 
 	if (!err)
 		err = state_apply(&monitor->state, &change);
+	if (!err && monitor->leader)
+		leader_follow_keys(monitor->leader, change.key_edits);
 	if (!err && change.increment.length && monitor->leader) {
 		leader_follow_map(monitor->leader);
 		sessions_follow_map(monitor);
@@ -134,6 +136,37 @@ static void found_dead(void *owner, incarnation_t who)
 		leader_found_dead(monitor->leader, who);
 }
 
+/*
+ * A key may be committed long before this monitor learns so, and must not be called wrong
+ * meanwhile. Proving it opens no session: that takes a key in the state.
+ */
+static bool find_coming_key(const struct monitor *monitor, const identity_t *identity,
+			    secret_t *key)
+{
+	const struct raft_log *log = &monitor->quorum.raft.log;
+	struct arena *arena = must(arena_new());
+	bool found = false;
+
+	for (uint64_t index = raft_log_last(log);
+	     index > MAX(monitor->applied, log->snapshot.index) && !found; index--) {
+		state_change_t change;
+
+		arena_clear(arena);
+		if (codec_decode(&state_change_codec, raft_log_entry(log, index)->data, arena,
+				 &change))
+			continue;
+		FOR_EACH(edit, change.key_edits) {
+			if (edit->serial && bytes_equal(edit->entity, identity->entity) &&
+			    key_fingerprint(&edit->secret) == identity->serial) {
+				*key = edit->secret;
+				found = true;
+			}
+		}
+	}
+	arena_free(arena);
+	return found;
+}
+
 static int find_key(void *owner, const identity_t *identity, bytes_t encoded UNUSED, secret_t *key)
 {
 	struct monitor *monitor = owner;
@@ -141,6 +174,10 @@ static int find_key(void *owner, const identity_t *identity, bytes_t encoded UNU
 					 ? &monitor->quorum.secret
 					 : state_key(&monitor->state, identity->entity);
 
+	if (secret != &monitor->quorum.secret &&
+	    (!secret || key_fingerprint(secret) != identity->serial) &&
+	    find_coming_key(monitor, identity, key))
+		return 0;
 	if (!secret)
 		return -EACCES;
 	*key = *secret;
@@ -182,8 +219,7 @@ static int take_keys(struct monitor *monitor, const struct named_key *keys, int 
 			monitor->quorum.secret = key->secret;
 			err = 0;
 		} else {
-			APPEND(seed.keys,
-			       (key_record_t){ bytes_of_string(key->entity), key->secret });
+			APPEND(seed.keys, key_founding(key));
 		}
 	}
 	INVARIANT(state_apply(&monitor->state, &seed) == 0);

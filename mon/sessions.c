@@ -20,7 +20,8 @@ enum session_stage {
 	SESSION_NEW,
 	SESSION_GREETED, /* its hello awaits an answer */
 	SESSION_OPEN,
-	SESSION_TURNED_AWAY
+	SESSION_TURNED_AWAY,
+	SESSION_DISMISSED /* its key is gone; it ends once its last answer has left */
 };
 
 struct request {
@@ -34,6 +35,7 @@ struct session {
 	struct monitor *monitor;
 	struct connection *connection;
 	char entity[ENTITY_NAME_SIZE];
+	secret_t secret, nonce; /* the key that it proved, and what makes its instance */
 	osd_id_t osd;
 	enum session_stage stage;
 	uint64_t heard_ns, instance, hello_read;
@@ -71,6 +73,15 @@ static struct session **grants_session(const struct monitor *monitor, osd_id_t o
 	return monitor->leader && (uint32_t)osd < monitor->leader->osds.count
 		       ? &monitor->leader->osds.items[osd].session
 		       : NULL;
+}
+
+/* NULL once the key that it proved is revoked or replaced. */
+static const key_record_t *key_of(const struct session *session)
+{
+	const key_record_t *key =
+		keys_find(session->monitor->state.keys, bytes_of_string(session->entity));
+
+	return key && secrets_equal(&key->secret, &session->secret) ? key : NULL;
 }
 
 static void forget(struct session *session)
@@ -134,15 +145,14 @@ static void issue_ticket(const struct session *session, osd_id_t osd, bytes_t id
 static void send_tickets(struct session *session)
 {
 	const osdmap_t *map = session->monitor->state.map;
-	identity_t identity = { bytes_of_string(session->entity), session->instance,
-				session->osd == NO_OSD ? CAP_READ | CAP_WRITE : CAP_REPLICATE,
-				map->cluster.ticket_generation };
+	const key_record_t *key = key_of(session);
+	uint32_t generation = map->cluster.ticket_generation;
 	struct builder encoded = { 0 };
 	mon_tickets_t message = { 0 };
 
-	if (session->ticket_generation != identity.generation)
+	if (session->ticket_generation != generation || key->since > session->has_tickets)
 		session->has_tickets = 0;
-	must_encode(&identity_codec, &identity, &encoded);
+	key_encode_identity(key, session->instance, generation, &encoded);
 	for (uint32_t osd = 0; osd < map->osds.count; osd++) {
 		if (map->osds.items[osd].exists &&
 		    session->monitor->leader->osds.items[osd].known_since > session->has_tickets)
@@ -154,7 +164,7 @@ static void send_tickets(struct session *session)
 		}
 	}
 	session->has_tickets = map->epoch;
-	session->ticket_generation = identity.generation;
+	session->ticket_generation = generation;
 	free(message.tickets.items);
 	builder_free(&encoded);
 }
@@ -197,7 +207,7 @@ static void answer_hello(struct session *session)
 {
 	struct monitor *monitor = session->monitor;
 	const struct raft *raft = &monitor->quorum.raft;
-	mon_welcome_t welcome = { .fsid = monitor->quorum.fsid, .instance = session->instance };
+	mon_welcome_t welcome = { .fsid = monitor->quorum.fsid };
 
 	if (raft->role != RAFT_LEADER) {
 		if (raft->leader != NO_RANK)
@@ -209,6 +219,9 @@ static void answer_hello(struct session *session)
 	if (!monitor->leader || !monitor->state.map->epoch ||
 	    !is_confirmed(monitor, &session->hello_read))
 		return;
+	session->instance = instance_of(&monitor->state.salt, bytes_of_string(session->entity),
+					&session->nonce);
+	welcome.instance = session->instance;
 	welcome.accepted = true;
 	welcome.leader = monitor->quorum.addrs[raft->config.rank];
 	session->stage = SESSION_OPEN;
@@ -231,7 +244,7 @@ static void answer_requests(struct session *session)
 			return;
 		mon_command_reply_t *reply = leader_run_command(
 			monitor->leader, (request_id_t){ session->instance, request->tid },
-			&request->command);
+			key_of(session), &request->command);
 
 		if (!reply)
 			return;
@@ -243,11 +256,31 @@ static void answer_requests(struct session *session)
 	}
 }
 
+/* Its own command may have replaced its key, and deserves the answer that was committed. */
+static void dismiss(struct session *session)
+{
+	const struct request *request = TAILQ_FIRST(&session->requests);
+	const answer_t *answer =
+		request ? state_answer(&session->monitor->state,
+				       (request_id_t){ session->instance, request->tid })
+			: NULL;
+
+	if (answer)
+		send_to(session, MSG_MON_COMMAND_REPLY,
+			&(mon_command_reply_t){ request->tid, 0, session->has_maps, answer->status,
+						answer->output });
+	if (session->stage == SESSION_OPEN && session->osd != NO_OSD)
+		leader_osd_left(session->monitor->leader, session->osd);
+	session->stage = SESSION_DISMISSED;
+}
+
 /* Returns whether anything is left to do. */
 static bool serve(struct session *session)
 {
 	epoch_t newest = session->monitor->state.map->epoch;
 
+	if (session->stage != SESSION_DISMISSED && !key_of(session))
+		dismiss(session);
 	if (session->stage == SESSION_GREETED)
 		answer_hello(session);
 	if (session->stage != SESSION_OPEN)
@@ -277,15 +310,10 @@ static void wake(struct session *session)
 static void receive_hello(struct session *session, const mon_hello_t *hello)
 {
 	session->stage = SESSION_GREETED;
-	session->instance = instance_of(bytes_of_string(session->entity), &hello->nonce);
+	session->nonce = hello->nonce;
 	session->has_maps = hello->have;
 	session->wants_history = hello->wants_history;
 	wake(session);
-}
-
-static bool is_a(const struct session *session, const char *type)
-{
-	return bytes_starts_with(bytes_of_string(session->entity), bytes_of_string(type));
 }
 
 static void receive_command(struct session *session, const mon_command_t *command)
@@ -293,11 +321,7 @@ static void receive_command(struct session *session, const mon_command_t *comman
 	struct request *request = NEW(struct request);
 
 	request->tid = command->tid;
-	if (is_a(session, "client."))
-		command_parse(&request->command, command->json);
-	else
-		request->command.result = error_set(&request->command.status, -EACCES,
-						    "only clients may run commands");
+	command_parse(&request->command, command->json);
 	TAILQ_INSERT_TAIL(&session->requests, request, link);
 	if (++session->request_count == MAX_QUEUED_COMMANDS)
 		connection_pause(session->connection, true);
@@ -306,6 +330,8 @@ static void receive_command(struct session *session, const mon_command_t *comman
 
 static void receive_service(struct session *session, const mon_service_t *message)
 {
+	if (!(key_mon_caps(key_of(session), NULL) & CAP_READ))
+		return;
 	json_decref(session->service);
 	session->service = message->json.length <= MAX_SERVICE_BYTES
 				   ? json_loadb((const char *)message->json.data,
@@ -327,6 +353,12 @@ json_t *sessions_services(const struct monitor *monitor)
 
 static int receive(struct session *session, const struct message *message, struct error *error)
 {
+	if (session->stage == SESSION_DISMISSED)
+		return 0;
+	if (!key_of(session)) {
+		wake(session);
+		return 0;
+	}
 	if (message->type == MSG_MON_HELLO && session->stage != SESSION_OPEN) {
 		receive_hello(session, message->body);
 		return 0;
@@ -356,7 +388,7 @@ static void session_received(struct connection *connection, struct message *mess
 	int err;
 
 	session->heard_ns = awake_now(&session->monitor->clock);
-	if (!is_a(session, "mon.")) {
+	if (strcmp(session->entity, "mon.") != 0) {
 		err = receive(session, message, &error);
 	} else if (message->type != MSG_RAFT_HELLO) {
 		err = error_set(&error, -EPROTO, "it began with %s", message_name(message->type));
@@ -386,7 +418,13 @@ void sessions_accept(void *owner, struct connection *connection)
 	struct monitor *monitor = owner;
 	struct session *session = NEW(struct session);
 	bytes_t entity = connection_identity(connection)->entity;
+	const secret_t *secret = state_key(&monitor->state, entity);
 
+	/* The key may have been replaced while the old one was being proved. */
+	if (secret && key_fingerprint(secret) == connection_identity(connection)->serial)
+		session->secret = *secret;
+	else
+		io_random(monitor->io, &session->secret, sizeof(session->secret));
 	session->monitor = monitor;
 	session->connection = connection;
 	snprintf(session->entity, sizeof(session->entity), "%.*s", BYTES_ARG(entity));
@@ -414,7 +452,8 @@ void sessions_tick(struct monitor *monitor)
 	struct session *session, *next;
 
 	TAILQ_FOREACH_SAFE(session, &monitor->sessions, link, next)
-		if (now_ns - session->heard_ns > IDLE_SESSION_NS)
+		if (session->stage == SESSION_DISMISSED ||
+		    now_ns - session->heard_ns > IDLE_SESSION_NS)
 			close_session(session);
 }
 

@@ -6,6 +6,7 @@
 	F(T, bytes, map)             \
 	F(T, bytes_list, increments) \
 	F(T, key_record_list, keys)  \
+	F(T, secret, salt)           \
 	F(T, answer_list, answers)   \
 	F(T, sched_config_list, queues)
 CODEC_STRUCT(state_image, STATE_IMAGE_FIELDS);
@@ -31,18 +32,19 @@ void state_free(struct state *state)
 	free(state->queues);
 }
 
-static int compare_keys(const void *a, const void *b)
+static void edit_keys(struct state *state, const key_record_list_t *from, key_record_list_t edits)
 {
-	return bytes_compare(((const key_record_t *)a)->entity, ((const key_record_t *)b)->entity);
+	if (!edits.count)
+		return;
+	key_record_list_t *edited = keys_edit(from, edits);
+
+	free(state->keys);
+	state->keys = edited;
 }
 
 static void set_keys(struct state *state, const key_record_list_t *keys)
 {
-	if (!keys->count)
-		return;
-	free(state->keys);
-	state->keys = must(codec_clone(&key_record_list_codec, keys));
-	qsort(state->keys->items, state->keys->count, sizeof(key_record_t), compare_keys);
+	edit_keys(state, &(key_record_list_t){ 0 }, *keys);
 }
 
 static int set_queues(struct state *state, sched_config_list_t queues)
@@ -119,6 +121,9 @@ int state_apply(struct state *state, const state_change_t *change)
 	if (set_queues(state, change->queues))
 		return -EBADMSG;
 	set_keys(state, &change->keys);
+	edit_keys(state, state->keys, change->key_edits);
+	FOR_EACH(salt, change->salt)
+		state->salt = *salt;
 	keep_answers(state, change->answers);
 	return change->trim_to > state->oldest->epoch ? trim(state, change->trim_to) : 0;
 }
@@ -142,6 +147,7 @@ void state_encode(const struct state *state, struct builder *out)
 				.map = encode_map(state->map, &newest),
 				.increments = state->increments,
 				.keys = *state->keys,
+				.salt = state->salt,
 				.queues = { state->queues, state->queues != NULL } };
 
 	FOR_EACH(answer, state->answers)
@@ -166,6 +172,7 @@ int state_decode(struct state *state, bytes_t encoded)
 		FOR_EACH(increment, image.increments)
 			keep_increment(&next, *increment);
 		set_keys(&next, &image.keys);
+		next.salt = image.salt;
 		keep_answers(&next, image.answers);
 		err = set_queues(&next, image.queues);
 	}
@@ -177,10 +184,7 @@ int state_decode(struct state *state, bytes_t encoded)
 
 const secret_t *state_key(const struct state *state, bytes_t entity)
 {
-	if (!state->keys->count)
-		return NULL;
-	const key_record_t *found = bsearch(&(key_record_t){ .entity = entity }, state->keys->items,
-					    state->keys->count, sizeof(key_record_t), compare_keys);
+	const key_record_t *found = keys_find(state->keys, entity);
 
 	return found ? &found->secret : NULL;
 }

@@ -3,16 +3,12 @@
 
 #include "common/map/osdmap.h"
 #include "common/sched/config.h"
+#include "mon/keys.h"
 
 /* So many of the latest commands that changed the map are recognised when they are resent. */
 enum {
 	MAX_ANSWERS = 4096
 };
-
-#define KEY_RECORD_FIELDS(F, T) \
-	F(T, bytes, entity)     \
-	F(T, secret, secret)
-CODEC_STRUCT(key_record, KEY_RECORD_FIELDS);
 
 #define ANSWER_FIELDS(F, T)       \
 	F(T, request_id, request) \
@@ -25,6 +21,8 @@ CODEC_STRUCT(answer, ANSWER_FIELDS);
 	F(T, bytes, increment)                                       \
 	F(T, epoch, trim_to)	    /* the oldest epoch to keep */   \
 	F(T, key_record_list, keys) /* replace all that there are */ \
+	F(T, key_record_list, key_edits)                             \
+	F(T, secret_list, salt) /* one, in the first change */       \
 	F(T, answer_list, answers)                                   \
 	F(T, sched_config_list, queues) /* one, to replace what there is */
 CODEC_STRUCT(state_change, STATE_CHANGE_FIELDS);
@@ -33,6 +31,7 @@ struct state {
 	osdmap_t *oldest, *map;	 /* both epoch 0 before the first */
 	bytes_list_t increments; /* lead from `oldest` to `map` */
 	key_record_list_t *keys; /* sorted by entity */
+	secret_t salt;		 /* of instances, so that no client can search for another's */
 	sched_config_t *queues;	 /* NULL for the default */
 	struct {
 		answer_t **items;

@@ -154,12 +154,30 @@ static void tell_peers(struct pg_service *service)
 	}
 }
 
+static bool is_revoked(void *map, const identity_t *ticket)
+{
+	return osdmap_revokes(map, ticket->serial);
+}
+
+static bool is_void(void *map, const identity_t *ticket)
+{
+	return is_revoked(map, ticket) || tickets_expired(map, ticket->generation);
+}
+
+/* A connection outlasts its ticket, unless a revocation may have come and gone in a gap. */
+static void expel_revoked(struct osd *osd, bool gap)
+{
+	if (gap || osd->maps.newest->revocations.count)
+		messenger_expel(osd->messenger, gap ? is_void : is_revoked, osd->maps.newest);
+}
+
 static void on_map(void *owner, const osdmap_t *map, bytes_t increment)
 {
 	struct osd *osd = owner;
 	struct pg_service *service = &osd->service;
 	osdmap_t *previous = maps_take(osd, map, increment);
 
+	expel_revoked(osd, !previous);
 	follow_own_state(osd, !previous);
 	/* Grants stop before any PG can answer a probe at this epoch. */
 	leases_follow_map(&service->leases, service->map, service->self.up_from);
@@ -334,9 +352,8 @@ static int open_store(struct osd *osd, const guid_t *fsid, bool mkfs, struct err
 static int find_ticket_key(void *owner, const identity_t *identity, bytes_t encoded, secret_t *key)
 {
 	struct osd *osd = owner;
-	const osdmap_t *map = osd->service.map;
 
-	if (map && map->cluster.ticket_generation > (uint64_t)identity->generation + 1)
+	if (osd->maps.newest && is_void(osd->maps.newest, identity))
 		return -EKEYEXPIRED;
 	return ticket_key(&osd->key.secret, encoded, key);
 }

@@ -26,6 +26,7 @@ enum {
 	X(VERBOSE, "verbose", 'v', NULL, "print each name once it is stored") \
 	X(JSON, "json", 0, NULL, "report in JSON") \
 	X(CONF, "conf", 'c', "FILE", "the cluster's configuration ($TENURE_CONF)") \
+	X(NAME, "name", 'n', "NAME", "act with the key of client.ID (client.admin)") \
 	X(SET, "set", 0, "OPTION=VALUE", "set an option; may be repeated") \
 	X(HELP, "help", 'h', NULL, "show this help") \
 	X(VERSION, "version", 0, NULL, "show the version")
@@ -66,6 +67,7 @@ command_fn folder_import, folder_export;
 command_fn snap_create, snap_ls, snap_rm, snap_rollback;
 command_fn show_status, show_health, show_space, wait_clean;
 command_fn osd_dump, osd_tree, osd_map, osd_down, osd_out, osd_in, osd_lost;
+command_fn auth_create, auth_ls, auth_get, auth_caps, auth_rotate, auth_rm;
 command_fn blocklist_add, blocklist_rm, blocklist_ls, blocklist_clear;
 command_fn pg_dump, pg_query, pg_list_unfound, pg_mark_unfound_lost;
 command_fn sched_queues, sched_apps, sched_containers, sched_history, sched_show_config;

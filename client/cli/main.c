@@ -65,6 +65,17 @@ const struct command commands[] = {
 	{ "osd lost", "N", osd_lost, NEEDS_CLUSTER, TAKES(YES),
 	  "Give up the data of a down OSD, so that PGs stop waiting for it" },
 
+	{ "auth create", "NAME FILE [CAPS]...", auth_create, NEEDS_CLUSTER, 0,
+	  "Make a key in a new file, with CAPS such as: mon 'allow r' osd 'allow rw pool=a'" },
+	{ "auth ls", "", auth_ls, NEEDS_CLUSTER, TAKES(JSON),
+	  "List the keys' names and capabilities" },
+	{ "auth get", "NAME FILE", auth_get, NEEDS_CLUSTER, 0, "Copy a key to a new file" },
+	{ "auth caps", "NAME CAPS...", auth_caps, NEEDS_CLUSTER, 0,
+	  "Replace all of a key's capabilities" },
+	{ "auth rotate", "NAME FILE", auth_rotate, NEEDS_CLUSTER, 0,
+	  "Replace a key, here and in a file, and end the old one's connections" },
+	{ "auth rm", "NAME", auth_rm, NEEDS_CLUSTER, 0, "Revoke a key, and end its connections" },
+
 	{ "blocklist add", "CLIENT", blocklist_add, NEEDS_CLUSTER, TAKES(EXPIRE),
 	  "Have the OSDs refuse a client" },
 	{ "blocklist rm", "CLIENT", blocklist_rm, NEEDS_CLUSTER, 0, "Have them serve it again" },
@@ -111,7 +122,7 @@ flag_set flags_of(const struct command *command)
 {
 	/* A script may pass -c to every command, also to those that name their cluster's folder. */
 	return command->flags | TAKES(HELP) | TAKES(CONF) |
-	       (command->needs >= NEEDS_CONF ? TAKES(SET) : 0);
+	       (command->needs >= NEEDS_CONF ? TAKES(SET) | TAKES(NAME) : 0);
 }
 
 static void print_flags(flag_set flags)
@@ -160,7 +171,7 @@ static void print_overview(const char *group)
 	for (const struct command *command = commands; command->words; command++)
 		if (!group || starts_with_word(command->words, group))
 			printf("  %-21s %s\n", command->words, command->summary);
-	print_flags(TAKES(CONF) | TAKES(SET) | TAKES(HELP) | TAKES(VERSION));
+	print_flags(TAKES(CONF) | TAKES(NAME) | TAKES(SET) | TAKES(HELP) | TAKES(VERSION));
 	printf("\n`tenure COMMAND --help` shows a command's operands and options.\n");
 }
 
@@ -193,6 +204,8 @@ static int add_setting(struct invocation *call, char *text)
 	options_init(&scratch);
 	if (options_set(&scratch, text, equals + 1, &error))
 		return fail_usage("%s", error.text);
+	if (scratch.key[0])
+		return fail_usage("others can read a command line; set keyring or keyfile instead");
 	APPEND(call->settings, (struct setting){ text, equals + 1 });
 	return 0;
 }
@@ -211,7 +224,7 @@ static int parse_flags(int argc, char **argv, struct invocation *call)
 			.has_arg = flag_rows[i].argument ? required_argument : no_argument,
 			.val = flag_rows[i].letter ? flag_rows[i].letter : FIRST_LONG_CODE + i,
 		};
-	while ((code = getopt_long(argc, argv, ":c:hv", table, NULL)) != -1) {
+	while ((code = getopt_long(argc, argv, ":c:n:hv", table, NULL)) != -1) {
 		int flag = 0;
 
 		if (code == ':')

@@ -13,12 +13,15 @@ static const char *last_cause(const struct invocation *call, int code, struct er
 int session_configure(struct invocation *call)
 {
 	const char *conf = call->flags[FLAG_CONF] ? call->flags[FLAG_CONF] : getenv("TENURE_CONF");
+	const char *name = call->flags[FLAG_NAME] ? call->flags[FLAG_NAME] : "client.admin";
 	struct error room;
 	int err;
 
 	if (!conf || !conf[0])
 		return fail_usage("name the cluster's configuration with -c FILE or $TENURE_CONF");
-	err = tenure_create(&call->cluster, NULL);
+	if (strncmp(name, "client.", strlen("client.")) != 0)
+		return fail_usage("--name takes client.ID, not '%s'", name);
+	err = tenure_create(&call->cluster, name + strlen("client."));
 	if (err)
 		return fail("cannot make a client: %s", strerror(-err));
 	rados_conf_set(call->cluster, "log_to_stderr", "false");
@@ -70,6 +73,8 @@ const char *session_explain(int code, struct error *room)
 	case -EFBIG:
 		error_set(room, code, "an object may hold at most %d MiB", MAX_OBJECT_BYTES >> 20);
 		return room->text;
+	case -EPERM:
+		return "the key's capabilities do not allow that";
 	case -ETIMEDOUT:
 		return "timed out";
 	default:

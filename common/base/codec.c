@@ -224,7 +224,6 @@ static int decode(struct decoder *d, const struct codec *codec, const msgpack_ob
 		*(bytes_t *)to = bytes_of(in->via.bin.ptr, in->via.bin.size);
 		return 0;
 	case CODEC_KIND_FIXED:
-	case CODEC_KIND_SECRET:
 		if (in->type != MSGPACK_OBJECT_BIN || in->via.bin.size != codec->size)
 			break;
 		memcpy(to, in->via.bin.ptr, codec->size);

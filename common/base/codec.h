@@ -19,7 +19,6 @@ enum codec_kind {
 	CODEC_KIND_FLAG,
 	CODEC_KIND_BYTES,
 	CODEC_KIND_FIXED,
-	CODEC_KIND_SECRET, /* fixed, and never printed */
 	CODEC_KIND_STRUCT,
 	CODEC_KIND_LIST,
 };
@@ -35,6 +34,7 @@ struct codec {
 	uint32_t size, field_count;
 	const struct codec_field *fields;
 	const struct codec *item;
+	bool hidden; /* never printed */
 };
 
 #define CODEC_TYPE(name, ...)                                                                      \
@@ -73,6 +73,9 @@ CODEC_TYPE(uint64, .kind = CODEC_KIND_UNSIGNED);
 CODEC_TYPE(int32, .kind = CODEC_KIND_SIGNED);
 CODEC_TYPE(int64, .kind = CODEC_KIND_SIGNED);
 CODEC_TYPE(bytes, .kind = CODEC_KIND_BYTES);
+/* They may hold a key. */
+typedef bytes_t private_bytes_t;
+CODEC_TYPE(private_bytes, .kind = CODEC_KIND_BYTES, .hidden = true);
 
 /* The most values that one encoding may hold, and the most memory that its lists may take. */
 enum {

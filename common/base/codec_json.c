@@ -53,6 +53,8 @@ static json_t *list_to_json(const struct codec *item, struct any_list list)
 
 json_t *codec_to_json(const struct codec *codec, const void *value)
 {
+	if (codec->hidden)
+		return json_string("(secret)");
 	switch (codec->kind) {
 	case CODEC_KIND_UNSIGNED:
 		return json_integer((json_int_t)load_unsigned(codec, value));
@@ -64,8 +66,6 @@ json_t *codec_to_json(const struct codec *codec, const void *value)
 		return text_or_hexadecimal(load_bytes(codec, value));
 	case CODEC_KIND_FIXED:
 		return hexadecimal(load_bytes(codec, value));
-	case CODEC_KIND_SECRET:
-		return json_string("(secret)");
 	case CODEC_KIND_STRUCT:
 		return struct_to_json(codec, value);
 	case CODEC_KIND_LIST:

@@ -27,7 +27,7 @@ int guid_parse(const char *text, guid_t *guid);
 typedef struct secret {
 	uint8_t data[32];
 } secret_t;
-CODEC_TYPE(secret, .kind = CODEC_KIND_SECRET);
+CODEC_TYPE(secret, .kind = CODEC_KIND_FIXED, .hidden = true);
 
 /* One life of an OSD in the map. */
 #define INCARNATION_FIELDS(F, T) \

@@ -8,7 +8,7 @@
 #include "common/base/ini_file.h"
 
 enum {
-	KEY_TEXT_LENGTH = (sizeof(secret_t) + 2) / 3 * 4,
+	KEY_TEXT_LENGTH = KEY_TEXT_SIZE - 1,
 	CEPH_KEY_TEXT_LENGTH = 40
 };
 
@@ -27,9 +27,10 @@ static int check_entity(const char *entity, struct error *error)
 	return 0;
 }
 
-static void encode_secret(const secret_t *secret, char text[KEY_TEXT_LENGTH + 1])
+char *key_format(const secret_t *secret, char text[KEY_TEXT_SIZE])
 {
 	EVP_EncodeBlock((uint8_t *)text, secret->data, sizeof(secret->data));
+	return text;
 }
 
 /* OpenSSL decodes padding as data, so the test of a key is that it encodes to the same text. */
@@ -42,7 +43,7 @@ static bool decode_secret(const char *text, secret_t *secret)
 	    EVP_DecodeBlock(decoded, (const uint8_t *)text, KEY_TEXT_LENGTH) < (int)sizeof(*secret))
 		return false;
 	memcpy(secret->data, decoded, sizeof(secret->data));
-	encode_secret(secret, again);
+	key_format(secret, again);
 	return strcmp(text, again) == 0;
 }
 
@@ -141,7 +142,7 @@ int keyring_write(const char *path, const struct named_key *keys, int count, str
 	for (int i = 0; i < count && !(err = check_entity(keys[i].entity, error)); i++) {
 		char secret[KEY_TEXT_LENGTH + 1], entry[ENTITY_NAME_SIZE + KEY_TEXT_LENGTH + 16];
 
-		encode_secret(&keys[i].secret, secret);
+		key_format(&keys[i].secret, secret);
 		builder_append(
 			&text, entry,
 			snprintf(entry, sizeof(entry), "[%s]\nkey = %s\n", keys[i].entity, secret));

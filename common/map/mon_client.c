@@ -38,7 +38,7 @@ struct candidate {
 struct mon_client {
 	struct mon_client_config config;
 	struct builder identity;
-	guid_t nonce;
+	secret_t nonce;
 	uint64_t instance, last_tid, pings, lost_since;
 
 	struct candidate candidates[MAX_CANDIDATES], *leader;
@@ -112,6 +112,23 @@ static void hurry_next(struct mon_client *client)
 			return;
 }
 
+/* Some of them may have been carried out, which is why this is not -EACCES. */
+static void refuse_commands(struct mon_client *client)
+{
+	mon_command_reply_t reply = {
+		.result = -EKEYREJECTED,
+		.status = bytes_of_string("the monitors no longer accept this key"),
+	};
+	struct mon_request *request;
+	uint64_t last_tid = client->last_tid;
+
+	while ((request = TAILQ_FIRST(&client->requests)) && request->tid <= last_tid) {
+		mon_client_cancel(client, request);
+		request->done(request, &reply);
+	}
+}
+
+/* A key that has worked is given up only on a majority's word, since one monitor may be behind. */
 static void consider_rejection(struct mon_client *client)
 {
 	uint32_t answers[ANSWER_NOT_LEADER + 1] = { 0 };
@@ -121,10 +138,15 @@ static void consider_rejection(struct mon_client *client)
 		answers[candidate->answer]++;
 
 	bool all_heard = !answers[ANSWER_UNASKED] && !answers[ANSWER_AWAITED];
-	bool decided = all_heard || answers[ANSWER_REJECTED] > client->mons.count / 2;
+	bool decided = (all_heard && !client->instance) ||
+		       answers[ANSWER_REJECTED] > client->mons.count / 2;
 
 	if (!decided || !answers[ANSWER_REJECTED] || answers[ANSWER_NOT_LEADER] ||
-	    client->rejection_told || !client->config.rejected)
+	    !client->config.rejected)
+		return;
+	if (client->instance)
+		refuse_commands(client);
+	if (client->rejection_told)
 		return;
 	client->rejection_told = true;
 	mon_client_explain(client, &reason);
@@ -173,6 +195,7 @@ static void begin_session(struct candidate *leader, const mon_welcome_t *welcome
 	}
 	client->leader = leader;
 	client->lost_since = 0;
+	client->rejection_told = false;
 	client->instance = welcome->instance;
 	client->config.fsid = welcome->fsid;
 	TAILQ_FOREACH(request, &client->requests, link)
@@ -377,7 +400,8 @@ int mon_client_create(const struct mon_client_config *config, struct mon_client 
 		return -EINVAL;
 
 	struct mon_client *client = calloc(1, sizeof(*client));
-	identity_t identity = { .entity = bytes_of_string(config->key.entity) };
+	identity_t identity = { .entity = bytes_of_string(config->key.entity),
+				.serial = key_fingerprint(&config->key.secret) };
 
 	if (!client)
 		return -ENOMEM;
@@ -432,6 +456,11 @@ uint64_t mon_client_instance(const struct mon_client *client)
 uint64_t mon_client_lost_since(const struct mon_client *client)
 {
 	return client->lost_since;
+}
+
+bool mon_client_is_rejected(const struct mon_client *client)
+{
+	return client->rejection_told;
 }
 
 void mon_client_explain(const struct mon_client *client, struct error *reason)

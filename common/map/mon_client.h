@@ -46,6 +46,9 @@ uint64_t mon_client_instance(const struct mon_client *client);
 uint64_t mon_client_lost_since(const struct mon_client *client);
 void mon_client_explain(const struct mon_client *client, struct error *reason);
 
+/* From `rejected` until the next session. Commands then fail with -EKEYREJECTED. */
+bool mon_client_is_rejected(const struct mon_client *client);
+
 /* Dropped if there is no session. */
 void mon_client_send(struct mon_client *client, enum message_type type, const void *body);
 

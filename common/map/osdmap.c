@@ -68,6 +68,19 @@ const blocklisting_t *osdmap_blocklisting(const osdmap_t *map, uint64_t instance
 	return SEARCH(map->blocklist, &key, compare_blocklistings);
 }
 
+static int compare_revocations(const void *a, const void *b)
+{
+	return compare_numbers(((const revocation_t *)a)->serial,
+			       ((const revocation_t *)b)->serial);
+}
+
+bool osdmap_revokes(const osdmap_t *map, uint64_t serial)
+{
+	revocation_t key = { .serial = serial };
+
+	return SEARCH(map->revocations, &key, compare_revocations) != NULL;
+}
+
 static int compare_snapshots(const void *a, const void *b)
 {
 	return compare_numbers(((const snapshot_t *)a)->id, ((const snapshot_t *)b)->id);
@@ -186,11 +199,21 @@ static bool blocklist_is_valid(const osdmap_t *map)
 	return true;
 }
 
+static bool revocations_are_valid(const osdmap_t *map)
+{
+	FOR_EACH(entry, map->revocations)
+		if (entry > map->revocations.items && compare_revocations(entry - 1, entry) >= 0)
+			return false;
+	return map->revocations.count <= MAX_REVOCATIONS;
+}
+
 /* Every map is made here, so whoever holds one may rely on all of the above. */
 static int seal(const osdmap_t *draft, osdmap_t **map)
 {
 	if (draft->layout_epoch > draft->epoch || !osds_are_valid(draft) ||
 	    !pools_are_valid(draft) || !pg_temps_are_valid(draft) || !blocklist_is_valid(draft))
+		return -EBADMSG;
+	if (!revocations_are_valid(draft))
 		return -EBADMSG;
 	*map = codec_clone(&osdmap_codec, draft);
 	return *map ? 0 : -ENOMEM;
@@ -354,6 +377,27 @@ static int apply_blocklist(osdmap_t *draft, blocklisting_list_t changes, struct 
 	return 0;
 }
 
+static int apply_revocations(osdmap_t *draft, uint64_list_t serials, struct arena *arena)
+{
+	revocation_list_t old = draft->revocations, *next = &draft->revocations;
+	size_t most = (size_t)old.count + serials.count;
+
+	if (!most)
+		return 0;
+	*next = (revocation_list_t){ arena_alloc(arena, most * sizeof(revocation_t)), 0 };
+	if (!next->items)
+		return -ENOMEM;
+	FOR_EACH(entry, old)
+		if (!tickets_expired(draft, entry->generation))
+			next->items[next->count++] = *entry;
+	FOR_EACH(serial, serials)
+		next->items[next->count++] =
+			(revocation_t){ *serial, draft->cluster.ticket_generation };
+	if (serials.count)
+		qsort(next->items, next->count, sizeof(revocation_t), compare_revocations);
+	return 0;
+}
+
 int osdmap_apply(const osdmap_t *map, const osdmap_increment_t *increment, osdmap_t **next)
 {
 	if (!increment->epoch || increment->epoch - 1 != map->epoch)
@@ -373,6 +417,8 @@ int osdmap_apply(const osdmap_t *map, const osdmap_increment_t *increment, osdma
 		err = apply_pg_temps(&draft, increment->pg_temps, arena);
 	if (!err)
 		err = apply_blocklist(&draft, increment->blocklist, arena);
+	if (!err)
+		err = apply_revocations(&draft, increment->revoked, arena);
 	if (!err)
 		err = seal(&draft, next);
 	arena_free(arena);

@@ -7,6 +7,7 @@ enum {
 	WEIGHT_ONE = 0x10000,
 	MAX_POOL_PGS = 65536,
 	MAX_BLOCKLISTINGS = 16384,
+	MAX_REVOCATIONS = 4096,
 	MAX_POOL_SNAPS = 4096,
 	MAX_LABEL_BYTES = 128
 };
@@ -98,6 +99,12 @@ CODEC_STRUCT(cluster_info, CLUSTER_INFO_FIELDS);
 	F(T, uint64, duration_ns)
 CODEC_STRUCT(blocklisting, BLOCKLISTING_FIELDS);
 
+/* The tickets with this serial are void. It leaves the map when they have expired. */
+#define REVOCATION_FIELDS(F, T) \
+	F(T, uint64, serial)    \
+	F(T, uint32, generation) /* of the newest */
+CODEC_STRUCT(revocation, REVOCATION_FIELDS);
+
 /* One allocation, for free(), which never changes. */
 #define OSDMAP_FIELDS(F, T)                                                                  \
 	F(T, epoch, epoch)                                                                   \
@@ -105,6 +112,7 @@ CODEC_STRUCT(blocklisting, BLOCKLISTING_FIELDS);
 	F(T, cluster_info, cluster)                                                          \
 	F(T, osd_info_list, osds)	   /* indexed by id */                               \
 	F(T, pool_info_list, pools)	   /* sorted by id */                                \
+	F(T, revocation_list, revocations) /* sorted by serial */                            \
 	F(T, pg_temp_list, pg_temps)	   /* sorted by PG */                                \
 	F(T, blocklisting_list, blocklist) /* sorted by instance */
 CODEC_STRUCT(osdmap, OSDMAP_FIELDS);
@@ -116,6 +124,7 @@ CODEC_STRUCT(osdmap, OSDMAP_FIELDS);
 	F(T, osd_info_list, osds)        \
 	F(T, pool_info_list, pools)      \
 	F(T, uint32_list, removed_pools) \
+	F(T, uint64_list, revoked)       \
 	F(T, pg_temp_list, pg_temps)     \
 	F(T, blocklisting_list, blocklist) /* one without a duration is removed */
 CODEC_STRUCT(osdmap_increment, OSDMAP_INCREMENT_FIELDS);
@@ -133,6 +142,12 @@ const pg_temp_t *osdmap_pg_temp(const osdmap_t *map, pg_id_t pg);
 const blocklisting_t *osdmap_blocklisting(const osdmap_t *map, uint64_t instance);
 const snapshot_t *snaps_find(const pool_snaps_t *snaps, uint64_t id);
 const snapshot_t *snaps_find_named(const pool_snaps_t *snaps, bytes_t name);
+
+bool osdmap_revokes(const osdmap_t *map, uint64_t serial);
+static inline bool tickets_expired(const osdmap_t *map, uint32_t generation)
+{
+	return map->cluster.ticket_generation > (uint64_t)generation + 1;
+}
 
 bool osdmap_is_up(const osdmap_t *map, osd_id_t osd);
 /* Whether this very incarnation is up. */

@@ -1,6 +1,7 @@
 #include "common/msg/auth.h"
 
 #include <endian.h>
+#include <openssl/crypto.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 
@@ -13,20 +14,35 @@ int ticket_key(const secret_t *osd_secret, bytes_t identity, secret_t *key)
 		       : -ENOMEM;
 }
 
-/* The calls that replace these allocate, and so can fail. */
+bool secrets_equal(const secret_t *a, const secret_t *b)
+{
+	return CRYPTO_memcmp(a->data, b->data, sizeof(a->data)) == 0;
+}
+
+/* The calls that replace these allocate, and so can fail. A cut digest cannot be extended. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-uint64_t instance_of(bytes_t entity, const guid_t *nonce)
+uint64_t keyed_id(const secret_t *secret, bytes_t input)
 {
 	uint8_t digest[SHA256_DIGEST_LENGTH];
 	SHA256_CTX hash;
-	uint64_t instance;
+	uint64_t id;
 
 	SHA256_Init(&hash);
-	SHA256_Update(&hash, nonce->data, sizeof(nonce->data));
-	SHA256_Update(&hash, entity.data, entity.length);
+	SHA256_Update(&hash, secret->data, sizeof(secret->data));
+	SHA256_Update(&hash, input.data, input.length);
 	SHA256_Final(digest, &hash);
-	memcpy(&instance, digest, sizeof(instance));
-	return instance ? le64toh(instance) : 1;
+	memcpy(&id, digest, sizeof(id));
+	return id ? le64toh(id) : 1;
+}
+
+uint64_t instance_of(const secret_t *salt, bytes_t entity, const secret_t *nonce)
+{
+	uint8_t both[sizeof(*nonce) + ENTITY_NAME_SIZE];
+
+	INVARIANT(entity.length < ENTITY_NAME_SIZE);
+	memcpy(both, nonce, sizeof(*nonce));
+	bytes_copy(both + sizeof(*nonce), entity);
+	return keyed_id(salt, bytes_of(both, sizeof(*nonce) + entity.length));
 }
 
 osd_id_t entity_osd(bytes_t entity)

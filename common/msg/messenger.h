@@ -76,6 +76,9 @@ int messenger_create(const struct messenger_config *config, struct messenger **m
 /* Port 0 becomes the port that was chosen. */
 int messenger_listen(struct messenger *messenger, addr_t *addr,
 		     const struct listener_config *config, struct error *error);
+/* Fails each accepted connection whose identity is void. Owners hear of it through `closed`. */
+void messenger_expel(struct messenger *messenger,
+		     bool (*is_void)(void *owner, const identity_t *identity), void *owner);
 /* Closes every connection that is left, without calling handlers. Not from inside one. */
 void messenger_destroy(struct messenger *messenger);
 

@@ -7,9 +7,9 @@
 #include "common/base/addr.h"
 #include "common/base/ids.h"
 
-/* Opens a session. A client's instance is a hash of its name and nonce, so none can be taken. */
+/* Opens a session. A client's instance is a keyed hash of its name and nonce. */
 #define MON_HELLO_FIELDS(F, T) \
-	F(T, guid, nonce)      \
+	F(T, secret, nonce)    \
 	F(T, epoch, have)      \
 	F(T, flag, wants_history) /* every map that is kept, and not just the newest */
 CODEC_STRUCT(mon_hello, MON_HELLO_FIELDS);
@@ -53,7 +53,7 @@ CODEC_STRUCT(mon_tickets, MON_TICKETS_FIELDS);
  */
 #define MON_COMMAND_FIELDS(F, T) \
 	F(T, uint64, tid)        \
-	F(T, bytes, json)
+	F(T, private_bytes, json)
 CODEC_STRUCT(mon_command, MON_COMMAND_FIELDS);
 
 /* Follows the maps up to `epoch`, which reflects the command. `output` is JSON. */
@@ -62,7 +62,7 @@ CODEC_STRUCT(mon_command, MON_COMMAND_FIELDS);
 	F(T, int32, result)            \
 	F(T, epoch, epoch)             \
 	F(T, bytes, status)            \
-	F(T, bytes, output)
+	F(T, private_bytes, output)
 CODEC_STRUCT(mon_command_reply, MON_COMMAND_REPLY_FIELDS);
 
 /* A JSON object with "service", "daemon", "metadata" and "status". It holds for the session. */

@@ -28,7 +28,7 @@ CODEC_STRUCT(raft_vote_reply, RAFT_VOTE_REPLY_FIELDS);
 /* Without data, it is the no-op with which a leader opens its term. */
 #define RAFT_ENTRY_FIELDS(F, T) \
 	F(T, uint64, term)      \
-	F(T, bytes, data)
+	F(T, private_bytes, data)
 CODEC_STRUCT(raft_entry, RAFT_ENTRY_FIELDS);
 
 /* Also the heartbeat. A leader numbers all that it sends, and replies repeat the number. */
@@ -49,7 +49,7 @@ CODEC_STRUCT(raft_append, RAFT_APPEND_FIELDS);
 	F(T, uint64, index_term) \
 	F(T, uint32, offset)     \
 	F(T, uint32, total)      \
-	F(T, bytes, data)
+	F(T, private_bytes, data)
 CODEC_STRUCT(raft_copy, RAFT_COPY_FIELDS);
 
 /* Answers an append or a copy. */

@@ -15,7 +15,6 @@ struct client *client_adopt(struct pg_service *service, struct connection *conne
 	client->service = service;
 	client->connection = connection;
 	client->instance = connection_identity(connection)->instance;
-	client->capabilities = connection_identity(connection)->capabilities;
 	LIST_INSERT_HEAD(&service->clients, client, link);
 	return client;
 }
@@ -77,7 +76,6 @@ struct client *client_own(struct pg_service *service)
 	if (!service->own_client) {
 		service->own_client = client_hold(NEW(struct client));
 		service->own_client->service = service;
-		service->own_client->capabilities = CAP_WRITE;
 		LIST_INSERT_HEAD(&service->clients, service->own_client, link);
 	}
 	return service->own_client;

@@ -7,7 +7,6 @@ struct client {
 	struct pg_service *service;
 	struct connection *connection; /* NULL once closed; it is freed with its last request */
 	uint64_t instance;
-	uint32_t capabilities;
 	uint32_t requests, holds;
 	uint64_t bytes;
 	bool paused;

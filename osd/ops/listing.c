@@ -45,12 +45,33 @@ static bool is_wanted(const op_step_t *step, bytes_t key)
 	       ((step->flags & STEP_ALL_NAMESPACES) || bytes_equal(name.nspace, step->value));
 }
 
+/*
+ * A cursor for going on at `key` that gives away no name from another namespace: the place of the
+ * wanted one among the keys with that hash, or the place after them all.
+ */
+static bytes_t cursor_at(const op_step_t *step, bytes_t key, uint8_t room[MAX_KEY_BYTES])
+{
+	const uint32_t head = 2 * sizeof(uint32_t);
+	struct object_name name;
+
+	if ((step->flags & STEP_ALL_NAMESPACES) || object_key_parse(key, &name) ||
+	    bytes_equal(name.nspace, step->value))
+		return key;
+	memcpy(room, key.data, head);
+	if (step->value.length <= MAX_NAMESPACE_BYTES &&
+	    bytes_compare(name.nspace, step->value) < 0)
+		return bytes_of(room, head + bytes_copy(room + head, step->value).length);
+	memset(room + head, UINT8_MAX, MAX_NAMESPACE_BYTES + 1);
+	return bytes_of(room, head + MAX_NAMESPACE_BYTES + 1);
+}
+
 void listing_answer(struct request *request)
 {
 	const struct store_query *query = &request->states->query;
 	const missing_list_t *missing = request->kept;
 	step_result_t page = { .result = query->result };
 	pair_list_t keys = { 0 };
+	uint8_t room[MAX_KEY_BYTES];
 
 	for (uint32_t s = 0, m = 0, seen = 0;
 	     !page.result && (s < query->objects.count || m < missing->count); seen++) {
@@ -62,7 +83,7 @@ void listing_answer(struct request *request)
 
 		if (seen == query->max_entries - 1) {
 			page.more = true;
-			page.cursor = key;
+			page.cursor = cursor_at(request->op->steps.items, key, room);
 			break;
 		}
 		if ((order < 0 || missing->items[m].need.counter) &&

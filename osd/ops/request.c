@@ -1,6 +1,7 @@
 #include "osd/ops/request.h"
 
 #include "common/base/object_key.h"
+#include "osd/ops/access.h"
 #include "osd/ops/admission.h"
 #include "osd/ops/replication.h"
 #include "osd/ops/snapshots.h"
@@ -468,7 +469,7 @@ static int check(const struct client *client, const struct pg *pg, const osd_op_
 		 uint32_t data_length)
 {
 	int kind = steps_classify(op, data_length);
-	struct object_name name;
+	struct object_name name = { 0 };
 
 	if (kind == REQUEST_READ || kind == REQUEST_WRITE) {
 		int err = object_key_parse(op->object, &name);
@@ -483,9 +484,12 @@ static int check(const struct client *client, const struct pg *pg, const osd_op_
 			return err;
 	}
 
-	uint32_t needed = kind == REQUEST_WRITE || kind == REQUEST_COMMAND ? CAP_WRITE : CAP_READ;
-
-	return kind >= 0 && !(client->capabilities & needed) ? -EPERM : kind;
+	if (kind < 0 || client == pg->service->own_client)
+		return kind;
+	return access_allows(connection_identity(client->connection), pg->service->map, op, kind,
+			     name.nspace)
+		       ? kind
+		       : -EPERM;
 }
 
 void requests_receive(struct client *client, const osd_op_t *op, struct chain *data)

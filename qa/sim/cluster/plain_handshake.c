@@ -3,7 +3,8 @@
 struct offer {
 	uint8_t hello[HELLO_BYTES];
 	secret_t key;
-	uint8_t identity_length, identity[MAX_IDENTITY_BYTES];
+	uint16_t identity_length;
+	uint8_t identity[MAX_IDENTITY_BYTES];
 };
 
 struct verdict {

@@ -134,7 +134,7 @@ START_TEST(each_kind_of_key_allows_only_its_own_part)
 	ck_assert_uint_eq(identity.capabilities, CAP_REPLICATE);
 	codec_decode(&identity_codec, mon_client_ticket(admin->client, 0)->identity, arena,
 		     &identity);
-	ck_assert_uint_eq(identity.capabilities, CAP_READ | CAP_WRITE);
+	ck_assert_uint_eq(identity.capabilities, CAP_ALL);
 	ck_assert_uint_eq(identity.instance, mon_client_instance(admin->client));
 
 	uint64_t term = TERM;

@@ -12,14 +12,15 @@ START_TEST(a_ticket_key_is_hmac_sha256)
 }
 END_TEST
 
-START_TEST(an_instance_depends_on_both_name_and_nonce)
+START_TEST(an_instance_depends_on_salt_name_and_nonce)
 {
 	bytes_t a = bytes_of_string("client.a"), b = bytes_of_string("client.b");
-	guid_t one = { { 1 } }, two = { { 2 } };
+	secret_t one = { { 1 } }, two = { { 2 } };
 
-	ck_assert_uint_eq(instance_of(a, &one), instance_of(a, &one));
-	ck_assert_uint_ne(instance_of(a, &one), instance_of(a, &two));
-	ck_assert_uint_ne(instance_of(a, &one), instance_of(b, &one));
+	ck_assert_uint_eq(instance_of(&one, a, &one), instance_of(&one, a, &one));
+	ck_assert_uint_ne(instance_of(&one, a, &one), instance_of(&one, a, &two));
+	ck_assert_uint_ne(instance_of(&one, a, &one), instance_of(&one, b, &one));
+	ck_assert_uint_ne(instance_of(&one, a, &one), instance_of(&two, a, &one));
 }
 END_TEST
 
@@ -35,5 +36,5 @@ START_TEST(each_osd_has_exactly_one_name)
 }
 END_TEST
 
-UNIT_MAIN(a_ticket_key_is_hmac_sha256, an_instance_depends_on_both_name_and_nonce,
+UNIT_MAIN(a_ticket_key_is_hmac_sha256, an_instance_depends_on_salt_name_and_nonce,
 	  each_osd_has_exactly_one_name)

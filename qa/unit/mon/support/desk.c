@@ -7,10 +7,14 @@
 
 struct desk *desk_new(const char *hosts)
 {
+	static const struct named_key admin = { "client.admin", { "the desk's own" } };
 	struct desk *desk = NEW(struct desk);
+	key_record_t founder = key_founding(&admin);
 
 	options_init(&desk->options);
 	state_init(&desk->state);
+	state_apply(&desk->state, &(state_change_t){ .keys = { &founder, 1 } });
+	desk->caller = admin.entity;
 	desk->now_ns = SECONDS(1);
 	desk->raft.config.members = 1;
 	detector_init(&desk->detector, &desk->options, desk->now_ns);
@@ -113,11 +117,19 @@ int desk_run(struct desk *desk, const char *json)
 {
 	struct resource_manager manager;
 	struct cluster_view view = {
-		&desk->options, &desk->raft, &desk->state, &desk->pgs, &desk->detector,
-		desk->now_ns,	0,	     NULL,	   &manager
+		.options = &desk->options,
+		.raft = &desk->raft,
+		.state = &desk->state,
+		.pgs = &desk->pgs,
+		.detector = &desk->detector,
+		.now_ns = desk->now_ns,
+		.manager = &manager,
+		.caller = keys_find(desk->state.keys, bytes_of_string(desk->caller)),
 	};
 	char *text = requote(json);
 
+	desk->nonces++;
+	memcpy(&view.fresh, &desk->nonces, sizeof(desk->nonces));
 	command_free(&desk->command);
 	command_parse(&desk->command, bytes_of_string(text));
 	free(text);
@@ -127,6 +139,9 @@ int desk_run(struct desk *desk, const char *json)
 	if (desk->command.result)
 		ck_assert(draft_is_empty(&desk->draft));
 	desk_commit(desk);
+	if (desk->command.key_edits)
+		state_apply(&desk->state,
+			    &(state_change_t){ .key_edits = *desk->command.key_edits });
 	return desk->command.result;
 }
 

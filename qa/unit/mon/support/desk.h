@@ -11,6 +11,7 @@ struct desk {
 	struct raft raft;
 	struct draft draft; /* always open */
 	struct command command;
+	const char *caller; /* of commands */
 	uint64_t now_ns, nonces;
 };
 
