@@ -412,7 +412,8 @@ int client_create(const struct client_config *config, struct client **created, s
 	struct client *client = calloc(1, sizeof(*client));
 	struct messenger_config messenger = { .io = config->io,
 					      .secure = config->secure,
-					      .handshake = config->handshake };
+					      .handshake = config->handshake,
+					      .settings = config->settings };
 
 	if (!client)
 		return error_set_errno(error, -ENOMEM, "cannot make a client");

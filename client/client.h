@@ -18,6 +18,7 @@ struct client_config {
 	struct io *io;
 	const struct handshake_ops *handshake; /* NULL for TLS */
 	bool secure;
+	struct messenger_settings settings;
 	addr_list_t mons; /* copied */
 	struct named_key key;
 	guid_t fsid;		/* or zero for any */

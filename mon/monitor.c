@@ -234,7 +234,13 @@ static int start_listening(struct monitor *monitor, int rank, const struct hands
 	addr_t addr = quorum->addrs[rank];
 	/* Whatever `ms_mode` says: keys and tickets travel on these connections. */
 	struct messenger_config config = {
-		.io = monitor->io, .secure = true, .source = addr, .handshake = handshake
+		.io = monitor->io,
+		.secure = true,
+		.source = addr,
+		.handshake = handshake,
+		.settings = messenger_settings(monitor->options),
+		.credit_bytes = MIB(128),
+		.client_message_bytes = MIB(4),
 	};
 	struct listener_config listener = { monitor, find_key, sessions_accept };
 	int err = messenger_create(&config, &quorum->messenger, error);

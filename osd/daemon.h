@@ -54,6 +54,7 @@ struct osd {
 
 	struct map_history maps;
 	TAILQ_HEAD(, held_message) held; /* until their map comes */
+	uint64_t held_bytes;
 	struct heartbeats heartbeats;
 	LIST_HEAD(, greeting) greetings; /* peers to reach before booting again */
 	struct disk_watchdog watchdog;

@@ -14,7 +14,7 @@ struct held_message {
 	epoch_t epoch;
 	struct client *client; /* or else a peer: */
 	incarnation_t from;
-	uint64_t cost, since_ns;
+	uint64_t cost, bytes, since_ns;
 	struct message message;
 	TAILQ_ENTRY(held_message) link;
 };
@@ -24,6 +24,7 @@ static bool has_map(const struct osd *osd, epoch_t epoch)
 	return osd->service.map && osd->service.map->epoch >= epoch;
 }
 
+/* It keeps its credit, which bounds what is held. */
 static struct held_message *hold(struct osd *osd, epoch_t epoch, struct message *message)
 {
 	struct held_message *held = NEW(struct held_message);
@@ -32,6 +33,9 @@ static struct held_message *hold(struct osd *osd, epoch_t epoch, struct message 
 	held->since_ns = io_now(osd->service.io);
 	held->message = *message;
 	held->message.body = must(codec_clone(message_codec(message->type), message->body));
+	held->message.credit = credit_move(&message->credit);
+	held->bytes = sizeof(*held) + message->data.length;
+	osd->held_bytes += held->bytes;
 	message->data = (struct chain){ 0 };
 	TAILQ_INSERT_TAIL(&osd->held, held, link);
 	return held;
@@ -55,13 +59,14 @@ static void on_client_message(struct connection *connection, struct message *mes
 			 message_name(message->type));
 		client_close(client);
 	} else if (has_map(osd, op->epoch)) {
-		requests_receive(client, op, &message->data);
+		requests_receive(client, message);
 	} else {
 		uint64_t cost = client_cost(op, message->data.length);
 		struct held_message *held = hold(osd, op->epoch, message);
 
 		held->client = client;
 		held->cost = cost;
+		credit_raise(&held->message.credit, cost);
 		client_charge(client, cost);
 	}
 }
@@ -126,7 +131,7 @@ static void deliver_to_pg(struct pg_service *service, incarnation_t from, struct
 			answer_without_copy(service, from, message->body);
 	} else if (message->type == MSG_PG_WRITE) {
 		if (pg->peering.state == PEERING_REPLICA && from.osd == pg_primary(pg).osd)
-			replication_receive_write(pg, message->body, &message->data);
+			replication_receive_write(pg, message);
 	} else if (message->type == MSG_PG_COMMITTED) {
 		const pg_committed_t *committed = message->body;
 
@@ -163,7 +168,11 @@ void dispatch_held(struct osd *osd)
 	struct held_message *held, *next;
 
 	TAILQ_FOREACH_SAFE(held, &osd->held, link, next) {
-		if (held->client && io_now(osd->service.io) - held->since_ns > LONGEST_HOLD_NS)
+		uint64_t longest_ns = credit_is_wanted(&held->message.credit)
+					      ? SECONDS(STUCK_SECONDS)
+					      : LONGEST_HOLD_NS;
+
+		if (held->client && io_now(osd->service.io) - held->since_ns > longest_ns)
 			client_close(held->client);
 
 		/* What was sent to an incarnation is not for the next one. */
@@ -174,11 +183,13 @@ void dispatch_held(struct osd *osd)
 			continue;
 		TAILQ_REMOVE(&osd->held, held, link);
 		if (wanted && held->client)
-			requests_receive(held->client, held->message.body, &held->message.data);
+			requests_receive(held->client, &held->message);
 		else if (wanted)
 			dispatch_peer_message(&osd->service, held->from, &held->message);
 		if (held->client)
 			client_refund(held->client, held->cost);
+		credit_release(&held->message.credit);
+		osd->held_bytes -= held->bytes;
 		free_held(held);
 	}
 }

@@ -254,6 +254,7 @@ static void watch_disk(struct osd *osd, uint64_t ran_ns)
 
 static void sweep(struct osd *osd, uint64_t now_ns)
 {
+	clients_expire(&osd->service);
 	requests_expire_answers(&osd->service, now_ns);
 	osd->watchdog.slowest_ns[1] = osd->watchdog.slowest_ns[0];
 	osd->watchdog.slowest_ns[0] = 0;
@@ -277,7 +278,6 @@ static void on_tick(struct io_timer *timer)
 	watch_disk(osd, ran);
 	heartbeat_tick(osd, now, passed - ran);
 	requests_wake_blocked(service);
-	clients_resume(service);
 	recovery_tick(service);
 	if (now - osd->repeated_ns >= REPEAT_EVERY_NS) {
 		osd->repeated_ns = now;
@@ -287,6 +287,7 @@ static void on_tick(struct io_timer *timer)
 		dispatch_held(osd);
 		PG_FOREACH(pg, service)
 		{
+			requests_shed(pg);
 			requests_wake(pg);
 			recovery_retry(pg);
 		}
@@ -310,6 +311,11 @@ static void run_renew(struct io_task *task)
 static void run_recover(struct io_task *task)
 {
 	recovery_run(container_of(task, struct pg_service, recover));
+}
+
+static void run_unblock(struct io_task *task)
+{
+	requests_wake_blocked(container_of(task, struct pg_service, unblock));
 }
 
 static void on_store_failed(void *owner, const char *reason)
@@ -389,6 +395,10 @@ static int start_listening(struct osd *osd, const struct handshake_ops *handshak
 		.secure = strcmp(service->options->ms_mode, "secure") == 0,
 		.source = osd->addr,
 		.handshake = handshake,
+		.settings = messenger_settings(service->options),
+		.credit_bytes = service->options->osd_memory_target / 4,
+		.reply_bytes = service->options->osd_memory_target / 8,
+		.replies_taken = &service->unblock,
 	};
 
 	if (!err)
@@ -396,7 +406,8 @@ static int start_listening(struct osd *osd, const struct handshake_ops *handshak
 	if (err)
 		return err;
 	service->peers = must(peers_create(&(struct peers_config){
-		service->io, osd->messenger, osd, ticket_for, on_peer_message, on_refused }));
+		service->io, osd->messenger, osd, ticket_for, on_peer_message, on_refused,
+		service->options->osd_memory_target + MAX_BODY_BYTES + MAX_DATA_BYTES }));
 	peers_set_self(service->peers, service->self);
 	return messenger_listen(osd->messenger, &osd->addr,
 				&(struct listener_config){ osd, find_ticket_key, on_accepted },
@@ -466,6 +477,7 @@ int osd_start(const struct daemon_setup *setup, const struct named_key *key,
 		.report.run = run_report,
 		.renew.run = run_renew,
 		.recover.run = run_recover,
+		.unblock.run = run_unblock,
 		.deliver = dispatch_peer_message,
 		.report_jobs = report_jobs,
 		.fail = fail,

@@ -6,10 +6,16 @@
 #include "osd/daemon.h"
 
 #define REDIAL_NS MILLISECONDS(250)
+#define PATIENCE_NS SECONDS(5)
+
+enum {
+	PROBE_BYTES = 10 << 10 /* more than a jumbo frame */
+};
 
 struct greeting {
 	struct osd *osd;
 	osd_id_t peer;
+	enum lane lane;
 	struct connection *connection;
 	uint64_t dialled_ns;
 	LIST_ENTRY(greeting) link;
@@ -23,8 +29,8 @@ static void drop(struct greeting *greeting)
 	free(greeting);
 }
 
-/* A finished handshake shows that both directions work. */
-static void on_opened(struct connection *connection)
+/* A handshake would not do: it passes over a path that drops only large packets. */
+static void on_echoed(struct connection *connection, UNUSED struct message *message)
 {
 	struct greeting *greeting = connection_owner(connection);
 	struct osd *osd = greeting->osd;
@@ -32,10 +38,6 @@ static void on_opened(struct connection *connection)
 	drop(greeting);
 	if (LIST_EMPTY(&osd->greetings))
 		osd_announce(osd);
-}
-
-static void on_received(UNUSED struct connection *connection, UNUSED struct message *message)
-{
 }
 
 static void on_closed(struct connection *connection, UNUSED int error, const char *reason)
@@ -52,18 +54,36 @@ void rejoin_begin(struct osd *osd)
 		if (!osd->service.leases.pairs.items[peer].watched)
 			continue;
 
-		struct greeting *greeting = NEW(struct greeting);
+		for (enum lane lane = 0; lane < LANES; lane++) {
+			struct greeting *greeting = NEW(struct greeting);
 
-		*greeting = (struct greeting){ .osd = osd, .peer = peer };
-		LIST_INSERT_HEAD(&osd->greetings, greeting, link);
+			*greeting = (struct greeting){ .osd = osd, .peer = peer, .lane = lane };
+			LIST_INSERT_HEAD(&osd->greetings, greeting, link);
+		}
 	}
+}
+
+static void dial(struct greeting *greeting, const credential_t *ticket)
+{
+	static const struct connection_handlers handlers = { .received = on_echoed,
+							     .closed = on_closed };
+	struct osd *osd = greeting->osd;
+	struct chain data = { 0 };
+
+	if (greeting->connection)
+		connection_close(greeting->connection);
+	greeting->connection = must(messenger_connect(
+		osd->messenger, &osdmap_osd(osd->service.map, greeting->peer)->addr, greeting->lane,
+		ticket, &handlers, greeting));
+	if (chain_append_zeros(&data, PROBE_BYTES))
+		out_of_memory();
+	connection_send(greeting->connection, MSG_LINK_PROBE, &(link_probe_t){ greeting->lane },
+			&data);
+	chain_clear(&data);
 }
 
 bool rejoin_is_due(struct osd *osd)
 {
-	static const struct connection_handlers handlers = { .opened = on_opened,
-							     .received = on_received,
-							     .closed = on_closed };
 	uint64_t now = io_now(osd->service.io);
 	struct greeting *greeting, *next;
 	bool due = true;
@@ -76,13 +96,11 @@ bool rejoin_is_due(struct osd *osd)
 			continue;
 		}
 		due = false;
-		if (greeting->connection ||
-		    (greeting->dialled_ns && now - greeting->dialled_ns < REDIAL_NS))
+		if (greeting->dialled_ns &&
+		    now - greeting->dialled_ns < (greeting->connection ? PATIENCE_NS : REDIAL_NS))
 			continue;
 		greeting->dialled_ns = now;
-		greeting->connection = must(messenger_connect(
-			osd->messenger, &osdmap_osd(osd->service.map, greeting->peer)->addr,
-			LANE_CONTROL, ticket, &handlers, greeting));
+		dial(greeting, ticket);
 	}
 	return due;
 }

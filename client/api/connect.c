@@ -73,6 +73,7 @@ static int create_engine(struct cluster *cluster, const struct options *options,
 {
 	addr_t mons[MAX_MONS];
 	struct client_config config = { .secure = strcmp(options->ms_mode, "secure") == 0,
+					.settings = messenger_settings(options),
 					.op_timeout_ns = options->rados_osd_op_timeout,
 					.owner = cluster,
 					.caught_up = caught_up,

@@ -1,9 +1,36 @@
 #include "common/base/buf.h"
 
+#include <sys/mman.h>
+
+/* A hole of this size in the heap would be broken up before another such buffer came to fill it. */
+enum {
+	MAPPED_BYTES = 16 << 20
+};
+
+static size_t mapped_length(size_t capacity)
+{
+	return capacity > MAPPED_BYTES ? 2 * (size_t)BLOCK_BYTES + capacity : 0;
+}
+
+static void *map(size_t length)
+{
+	void *memory =
+		mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (memory == MAP_FAILED)
+		return NULL;
+	madvise(memory, length, MADV_HUGEPAGE);
+	return memory;
+}
+
 /* The count and the bytes share one allocation, with `slack` bytes between them to align in. */
 static struct buf *allocate(size_t capacity, size_t slack)
 {
-	struct buf *buf = capacity <= UINT32_MAX ? malloc(sizeof(*buf) + slack + capacity) : NULL;
+	if (capacity > UINT32_MAX)
+		return NULL;
+
+	size_t mapped = mapped_length(capacity);
+	struct buf *buf = mapped ? map(mapped) : malloc(sizeof(*buf) + slack + capacity);
 
 	if (!buf)
 		return NULL;
@@ -37,7 +64,11 @@ struct buf *buf_ref(struct buf *buf)
 
 void buf_unref(struct buf *buf)
 {
-	if (buf && atomic_fetch_sub_explicit(&buf->refs, 1, memory_order_acq_rel) == 1)
+	if (!buf || atomic_fetch_sub_explicit(&buf->refs, 1, memory_order_acq_rel) != 1)
+		return;
+	if (mapped_length(buf->capacity))
+		munmap(buf, mapped_length(buf->capacity));
+	else
 		free(buf);
 }
 

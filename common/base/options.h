@@ -15,6 +15,13 @@
 	X(text, key, "", "", "", "A client's key itself, in place of a keyring.") \
 	X(text, keyfile, "", "", "", "A file that holds only a client's key, in place of a keyring.") \
 	X(choice, ms_mode, "secure", "secure|crc", "", "Whether connections to OSDs stay encrypted, or go on in checksummed plain frames once authenticated. If either end asks for `secure`, it is used.") \
+	X(size, ms_eager_limit, "1M", "8K", "128M", "A daemon has larger messages announced, and takes them once it has memory for them. It is rounded down to a power of two.") \
+	X(size, ms_send_buffer, "0", "0", "1G", "The kernel's buffer for sending on each socket, at most `net.core.wmem_max`. 0 lets the kernel tune it.") \
+	X(size, ms_receive_buffer, "0", "0", "1G", "The kernel's buffer for receiving on each socket, at most `net.core.rmem_max`. 0 lets the kernel tune it.") \
+	X(count, ms_dscp_control, "0", "0", "63", "The DSCP mark on leases, maps and reports.") \
+	X(count, ms_dscp_client, "0", "0", "63", "The DSCP mark on requests, replies and replication.") \
+	X(count, ms_dscp_recovery, "0", "0", "63", "The DSCP mark on recovery and other background work.") \
+	X(count, ms_max_clients, "32768", "1", "1000000", "The connections from clients that a daemon keeps. Further ones are turned away.") \
 	X(choice, io_backend, "auto", "auto|io_uring|epoll", "", "How a daemon waits for I/O. `auto` takes epoll where io_uring is forbidden.") \
 	X(choice, log_level, "info", "error|warn|info|debug", "", "How much a daemon logs.") \
 	X(text, log_file, "", "", "", "Where a daemon logs, instead of standard error.") \

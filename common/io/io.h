@@ -56,6 +56,12 @@ struct io_socket {
 	bool urgent; /* carries control traffic */
 };
 
+/* Zeros leave the kernel's own choices. */
+struct socket_tuning {
+	uint8_t dscp;
+	uint32_t send_buffer_bytes, receive_buffer_bytes;
+};
+
 /* A file or device under its exclusive lock. Offsets, lengths and memory are aligned to blocks. */
 struct io_file {
 	struct io *io;
@@ -114,6 +120,7 @@ struct io_ops {
 		       struct io_socket **socket);
 	ssize_t (*receive)(struct io_socket *socket, const struct iovec *iov, int count);
 	ssize_t (*send)(struct io_socket *socket, const struct iovec *iov, int count);
+	void (*tune)(struct io_socket *socket, struct socket_tuning tuning); /* may be NULL */
 	void (*close_socket)(struct io_socket *socket);
 
 	int (*open_file)(struct io *io, const char *path, uint64_t create_size,
@@ -187,6 +194,13 @@ static inline ssize_t io_receive(struct io_socket *socket, const struct iovec *i
 static inline ssize_t io_send(struct io_socket *socket, const struct iovec *iov, int count)
 {
 	return socket->io->ops->send(socket, iov, count);
+}
+
+/* Sockets that a listener accepts take after it. */
+static inline void io_tune(struct io_socket *socket, struct socket_tuning tuning)
+{
+	if (socket->io->ops->tune)
+		socket->io->ops->tune(socket, tuning);
 }
 
 /* Frees the socket. Safe inside any callback, and none comes for it afterwards. */

@@ -60,6 +60,7 @@ static const struct io_ops common_ops = {
 	.connect = tcp_connect,
 	.receive = tcp_receive,
 	.send = tcp_send,
+	.tune = tcp_tune,
 	.close_socket = tcp_close,
 };
 

@@ -97,6 +97,7 @@ int tcp_accept(struct io_socket *listener, addr_t *from, struct io_socket **sock
 int tcp_connect(struct io *io, const addr_t *from, const addr_t *to, struct io_socket **socket);
 ssize_t tcp_receive(struct io_socket *base, const struct iovec *iov, int count);
 ssize_t tcp_send(struct io_socket *base, const struct iovec *iov, int count);
+void tcp_tune(struct io_socket *base, struct socket_tuning tuning);
 void tcp_close(struct io_socket *base);
 unsigned tcp_filter(struct watch *watch, unsigned events);
 /* Resets the connection, and tells the socket's user of `failure`. */

@@ -220,6 +220,21 @@ ssize_t tcp_send(struct io_socket *base, const struct iovec *iov, int count)
 	return sent;
 }
 
+/* The kernel cuts sizes to its limits. Of the two marks, it refuses the one that does not apply. */
+void tcp_tune(struct io_socket *base, struct socket_tuning tuning)
+{
+	int fd = container_of(base, struct watch, socket)->fd;
+
+	if (tuning.dscp) {
+		set_option(fd, IPPROTO_IP, IP_TOS, tuning.dscp << 2);
+		set_option(fd, IPPROTO_IPV6, IPV6_TCLASS, tuning.dscp << 2);
+	}
+	if (tuning.send_buffer_bytes)
+		set_option(fd, SOL_SOCKET, SO_SNDBUF, (int)tuning.send_buffer_bytes);
+	if (tuning.receive_buffer_bytes)
+		set_option(fd, SOL_SOCKET, SO_RCVBUF, (int)tuning.receive_buffer_bytes);
+}
+
 void tcp_close(struct io_socket *base)
 {
 	struct tcp_socket *socket = tcp_socket_of(base);

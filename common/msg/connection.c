@@ -2,6 +2,7 @@
 #include "common/msg/connection.h"
 
 #include "common/base/log.h"
+#include "common/base/options.h"
 
 static bool is_live(const struct connection *connection)
 {
@@ -20,6 +21,7 @@ static void shut(struct connection *connection)
 		io_close_socket(connection->socket);
 	connection->socket = NULL;
 	outbound_clear(connection);
+	intake_end(&connection->intake);
 }
 
 static void destroy(struct connection *connection)
@@ -27,7 +29,8 @@ static void destroy(struct connection *connection)
 	shut(connection);
 	io_cancel(connection_io(connection), &connection->task);
 	opening_end(connection);
-	inbound_free(&connection->in);
+	inbound_free(connection);
+	connection->messenger->clients -= connection->traffic == TRAFFIC_CLIENT;
 	tls_free(connection->tls);
 	free(connection->identity);
 	LIST_REMOVE(connection, link);
@@ -116,6 +119,7 @@ size_t connection_read(struct connection *connection, const struct iovec *iov, i
 
 	if (length > 0) {
 		connection->connected = true;
+		patrol_count_read(connection, length);
 		in->readable = in->hung_up || (size_t)length == total_length(iov, count);
 		return length;
 	}
@@ -138,6 +142,7 @@ size_t connection_write(struct connection *connection, const struct iovec *iov, 
 	connection->out.writable = length == (ssize_t)total_length(iov, count);
 	if (length > 0) {
 		connection->connected = true;
+		patrol_count_written(connection, length);
 		return length;
 	}
 	if (length && length != -EAGAIN)
@@ -164,7 +169,7 @@ static void socket_ready(struct io_socket *socket, unsigned events)
 	if (events & IO_HANGUP)
 		connection->in.hung_up = true;
 	/* Nothing would read on to the end of it. */
-	if (events & IO_HANGUP && connection->in.paused)
+	if (events & IO_HANGUP && inbound_is_held(connection))
 		connection_fail_errno(connection, -ECONNRESET, "receive");
 	if (events & (IO_READABLE | IO_HANGUP)) {
 		connection->in.readable = true;
@@ -218,7 +223,29 @@ void connection_attach(struct connection *connection, struct io_socket *socket)
 	io_timer_start(socket->io, &connection->in.resume, 0);
 }
 
+void connection_mark(struct connection *connection)
+{
+	const struct messenger_settings *settings = &connection->messenger->config.settings;
+
+	io_tune(connection->socket, (struct socket_tuning){ settings->dscp[connection->lane],
+							    settings->send_buffer_bytes,
+							    settings->receive_buffer_bytes });
+}
+
 /* What owners call */
+
+struct messenger_settings messenger_settings(const struct options *options)
+{
+	return (struct messenger_settings){
+		.eager_bytes = 1U << (63 - __builtin_clzll(options->ms_eager_limit)),
+		.send_buffer_bytes = options->ms_send_buffer,
+		.receive_buffer_bytes = options->ms_receive_buffer,
+		.dscp = { [LANE_CONTROL] = options->ms_dscp_control,
+			  [LANE_DATA] = options->ms_dscp_client,
+			  [LANE_RECOVERY] = options->ms_dscp_recovery },
+		.max_clients = options->ms_max_clients,
+	};
+}
 
 int messenger_create(const struct messenger_config *config, struct messenger **made,
 		     struct error *error)
@@ -230,6 +257,8 @@ int messenger_create(const struct messenger_config *config, struct messenger **m
 		return error_set_errno(error, -ENOMEM, "cannot make a messenger");
 	memset(messenger, 0, offsetof(struct messenger, record));
 	messenger->config = *config;
+	messenger->patrol.fire = patrol_round;
+	credit_pool_init(&messenger->pool, config->io, config->credit_bytes);
 	messenger->arena = arena_new();
 	if (!messenger->arena) {
 		err = error_set_errno(error, -ENOMEM, "cannot make a messenger");
@@ -251,6 +280,8 @@ void messenger_destroy(struct messenger *messenger)
 	LIST_FOREACH_SAFE(connection, &messenger->connections, link, next)
 		destroy(connection);
 	listeners_destroy(messenger);
+	credit_pool_destroy(&messenger->pool);
+	io_timer_stop(messenger->config.io, &messenger->patrol);
 	tls_context_destroy(messenger->tls_context);
 	builder_free(&messenger->encoding);
 	arena_free(messenger->arena);
@@ -270,14 +301,17 @@ struct connection *messenger_connect(struct messenger *messenger, const addr_t *
 	if (!connection)
 		return NULL;
 	connection->lane = lane;
+	connection->traffic = traffic_of_lane(lane);
 	connection_adopt(connection, handlers, owner);
 
 	int err = io_connect(messenger->config.io, has_source ? source : NULL, addr, &socket);
 
-	if (err)
+	if (err) {
 		fail_socket(connection, err, "connect");
-	else
+	} else {
 		connection_attach(connection, socket);
+		connection_mark(connection);
+	}
 	return connection;
 }
 
@@ -296,6 +330,11 @@ void *connection_owner(const struct connection *connection)
 enum lane connection_lane(const struct connection *connection)
 {
 	return connection->lane;
+}
+
+unsigned connection_version(const struct connection *connection)
+{
+	return connection->version;
 }
 
 const identity_t *connection_identity(const struct connection *connection)
@@ -319,13 +358,15 @@ void connection_send(struct connection *connection, enum message_type type, cons
 		return;
 	}
 	message_log("to", connection->name, type, body, frame->prefix.data_length);
+	if (connection->traffic == TRAFFIC_CLIENT && !connection->out.writable)
+		frame_unpin(frame);
 	outbound_queue(connection, frame);
 	frame_unref(frame);
 }
 
 void connection_pause(struct connection *connection, bool paused)
 {
-	if (connection->in.paused && !paused && connection->state == CONNECTION_OPEN)
-		io_timer_start(connection_io(connection), &connection->in.resume, 0);
+	if (connection->in.paused && !paused)
+		inbound_resume(connection);
 	connection->in.paused = paused;
 }

@@ -19,6 +19,7 @@ enum {
 };
 
 #define HANDSHAKE_TIMEOUT_NS SECONDS(5)
+#define PATROL_NS MILLISECONDS(250)
 
 struct batch;
 struct listener;
@@ -29,6 +30,10 @@ struct messenger {
 	struct tls_context *tls_context;
 	LIST_HEAD(, connection) connections;
 	LIST_HEAD(, listener) listeners;
+	struct credit_pool pool;
+	struct io_timer patrol;
+	uint32_t clients;
+	uint64_t reply_bytes, unread_bytes; /* over all connections */
 
 	/* Each connection uses these in turn, so that an idle one holds no buffers. */
 	struct builder encoding;
@@ -48,6 +53,7 @@ enum connection_state {
 
 enum frame_part {
 	PART_PREFIX,
+	PART_CREDIT, /* which takes no bytes */
 	PART_BODY,
 	PART_DATA,
 	PART_TRAILER
@@ -57,12 +63,14 @@ enum frame_part {
 struct unread {
 	bytes_t bytes;
 	uint8_t *copy;
+	size_t copy_length;
 };
 
 struct inbound {
 	bool readable, hung_up, paused;
 	struct io_timer resume;
 	struct unread encrypted, plain;
+	size_t counted_bytes; /* of those two, in the messenger's total */
 
 	/* The frame that is arriving. */
 	enum frame_part part;
@@ -77,6 +85,26 @@ struct inbound {
 	struct chain data;
 };
 
+struct intake {
+	struct account *account;	/* NULL unless the connection is open and metered */
+	struct claim frame, rendezvous; /* for the frame that is arriving; for the next to clear */
+	/* Counts modulo 256. A slot has only its size until it is cleared. */
+	uint8_t announced, cleared, redeemed;
+	struct credit announcements[MAX_ANNOUNCED];
+};
+
+struct progress {
+	uint64_t bytes;
+	uint32_t idle_rounds;
+};
+
+struct patrol {
+	struct progress in, out;
+	uint32_t waited_rounds;
+	uint64_t backlog; /* as counted in the messenger's total */
+	bool clogged;	  /* it has so many replies to take that it is not read from */
+};
+
 struct outbound {
 	bool writable;
 	struct io_timer resume;
@@ -84,6 +112,12 @@ struct outbound {
 	struct batch *batch;	  /* only while the socket has not taken all of it */
 	struct frames queue;
 	size_t queued_bytes;
+
+	uint32_t eager_bytes;		      /* the other end's limit */
+	struct frame *unexamined;	      /* the first that may still need announcing */
+	uint8_t announced, cleared, redeemed; /* counts of rendezvous, modulo 256 */
+	uint8_t told_cleared;		      /* of the other end's */
+	bool owes_note, owes_busy;
 
 	/* How much of the first frame is in batches: slice 0 is its head, and the rest its data. */
 	uint32_t slice, offset, data_crc;
@@ -98,6 +132,9 @@ struct connection {
 	LIST_ENTRY(connection) link;
 	enum connection_state state;
 	enum lane lane;
+	enum traffic traffic;
+	bool metered; /* what it receives takes credit */
+	uint8_t version;
 	addr_t addr;
 	char name[ENTITY_NAME_SIZE + ADDR_TEXT_SIZE + 8]; /* of the other end, for people */
 	const struct connection_handlers *handlers;
@@ -112,7 +149,9 @@ struct connection {
 	struct tls *tls; /* NULL in plain frames */
 
 	struct inbound in;
+	struct intake intake;
 	struct outbound out;
+	struct patrol patrol;
 	struct io_task task;
 
 	int failure;
@@ -124,12 +163,22 @@ static inline struct io *connection_io(const struct connection *connection)
 	return connection->messenger->config.io;
 }
 
+/* Of a daemon. */
+static inline enum traffic traffic_of_lane(enum lane lane)
+{
+	return lane == LANE_CONTROL ? TRAFFIC_CONTROL
+	       : lane == LANE_DATA  ? TRAFFIC_REPLICATION
+				    : TRAFFIC_RECOVERY;
+}
+
 /* connection.c */
 
 /* NULL without memory. It needs a socket, or a failure, before the turn ends. */
 struct connection *connection_new(struct messenger *messenger, const addr_t *addr,
 				  const credential_t *credential);
 void connection_attach(struct connection *connection, struct io_socket *socket);
+/* Marks its socket for its lane. */
+void connection_mark(struct connection *connection);
 /* The first failure counts. The text is the one in `cause`, or for the second the errno's. */
 void connection_fail(struct connection *connection, int code);
 void connection_fail_errno(struct connection *connection, int code, const char *doing);
@@ -150,18 +199,55 @@ void inbound_init(struct inbound *in);
 /* Takes a copy of what came after the handshake. */
 int inbound_start(struct connection *connection, bytes_t first);
 void inbound_receive(struct connection *connection);
-void inbound_free(struct inbound *in);
+/* Reads on in the next turn. */
+void inbound_resume(struct connection *connection);
+void inbound_free(struct connection *connection);
+
+static inline bool inbound_is_in_rendezvous(const struct inbound *in)
+{
+	return in->part != PART_PREFIX && in->prefix.kind == FRAME_RENDEZVOUS;
+}
+
+static inline bool inbound_is_held(const struct connection *connection)
+{
+	return connection->in.paused || connection->intake.frame.waiting ||
+	       connection->patrol.clogged;
+}
+
+/* intake.c */
+
+int intake_start(struct connection *connection);
+/* For each prefix. The frame may be read once `intake.frame` no longer waits. */
+int intake_take(struct connection *connection, const struct prefix *prefix);
+/* Whether it has credit for bytes that are still to come, and whether others want that credit. */
+bool intake_expects_bytes(const struct intake *intake, bool *wanted);
+void intake_end(struct intake *intake);
+
+/* patrol.c */
+
+void patrol_count_read(struct connection *connection, size_t length);
+void patrol_count_written(struct connection *connection, size_t length);
+void patrol_count_backlog(struct connection *connection);
+/* A connection holds memory or waits for it, beyond this turn. */
+void patrol_soon(struct messenger *messenger);
+void patrol_round(struct io_timer *timer);
 
 /* outbound.c */
 
 /* Takes a reference. The frame may be on no other connection's queue. */
 void outbound_queue(struct connection *connection, struct frame *frame);
+/* Sees that a prefix leaves soon, even if no message can. */
+void outbound_note(struct connection *connection, enum frame_kind kind);
+/* For the count in each prefix that comes. */
+int outbound_take_cleared(struct connection *connection, uint8_t cleared);
 void outbound_flush(struct connection *connection);
 void outbound_clear(struct connection *connection);
 
 /* listener.c */
 
 int listener_find_key(struct connection *connection, bytes_t encoded, secret_t *key);
+/* Sorts an accepted connection whose key is proved, or says why there is no room for it. */
+int listener_classify(struct connection *connection);
 /* The handshake is over: the first hands the connection to the owner, the second does not. */
 void listener_admit(struct connection *connection);
 void listener_dismiss(struct connection *connection);

@@ -12,7 +12,9 @@ enum {
 
 /* Little-endian. The checksum covers all that is before it. */
 struct wire_prefix {
-	uint32_t type, body_length, data_length, body_crc;
+	uint16_t type;
+	uint8_t kind, cleared;
+	uint32_t body_length, data_length, body_crc;
 	uint64_t sequence, received;
 	uint32_t partial, crc;
 };
@@ -21,7 +23,9 @@ _Static_assert(sizeof(struct wire_prefix) == PREFIX_BYTES, "the prefix has no pa
 void prefix_store(const struct prefix *prefix, uint8_t to[PREFIX_BYTES])
 {
 	struct wire_prefix wire = {
-		.type = htole32(prefix->type),
+		.type = htole16(prefix->type),
+		.kind = prefix->kind,
+		.cleared = prefix->cleared,
 		.body_length = htole32(prefix->body_length),
 		.data_length = htole32(prefix->data_length),
 		.body_crc = htole32(prefix->body_crc),
@@ -47,7 +51,9 @@ int prefix_load(const uint8_t from[PREFIX_BYTES], struct prefix *prefix, struct 
 	if (le32toh(wire.crc) != crc32c(0, from, offsetof(struct wire_prefix, crc)))
 		return error_set(error, -EBADMSG, "bad checksum on a frame's prefix");
 	*prefix = (struct prefix){
-		.type = le32toh(wire.type),
+		.type = le16toh(wire.type),
+		.kind = wire.kind,
+		.cleared = wire.cleared,
 		.body_length = le32toh(wire.body_length),
 		.data_length = le32toh(wire.data_length),
 		.body_crc = le32toh(wire.body_crc),
@@ -55,6 +61,12 @@ int prefix_load(const uint8_t from[PREFIX_BYTES], struct prefix *prefix, struct 
 		.received = le64toh(wire.received),
 		.partial = le32toh(wire.partial),
 	};
+	if (prefix->kind >= FRAME_KINDS)
+		return error_set(error, -EBADMSG, "unknown kind of frame %d", prefix->kind);
+	if (prefix->kind >= FRAME_NOTE)
+		return prefix->type || prefix->body_length || prefix->data_length
+			       ? error_set(error, -EBADMSG, "a note that is not empty")
+			       : 0;
 	if (!message_codec(prefix->type))
 		return error_set(error, -EBADMSG, "unknown message type %" PRIu32, prefix->type);
 	if (!is_within_limits(prefix->body_length, prefix->data_length))
@@ -104,6 +116,26 @@ int frame_new(struct builder *scratch, enum message_type type, const void *body,
 	if (scratch->failed || scratch->capacity > MAX_KEPT_SCRATCH_BYTES)
 		builder_free(scratch);
 	return err;
+}
+
+void frame_unpin(struct frame *frame)
+{
+	uint32_t length = frame->data.length;
+	uint64_t pinned = 0;
+
+	for (uint32_t i = 0; i < frame->data.count; i++) {
+		const struct buf *buf = chain_slices(&frame->data)[i].buf;
+
+		pinned += buf ? buf->capacity : 0;
+	}
+
+	struct buf *copy = pinned / 4 > length ? buf_new(length) : NULL;
+
+	if (!copy)
+		return;
+	chain_copy_out(&frame->data, 0, length, copy->data);
+	chain_clear(&frame->data);
+	frame->data = (struct chain){ 1, length, { copy, copy->data, length }, NULL };
 }
 
 void frame_unref(struct frame *frame)

@@ -8,16 +8,37 @@
 
 enum {
 	PREFIX_BYTES = 40,
-	TRAILER_BYTES = 4
+	TRAILER_BYTES = 4,
+	/* Below this, a copy costs less than a reference and an iovec. */
+	SHORT_BYTES = 8 << 10,
+	/* Rendezvous that one end has announced and not yet begun to send. It divides 256. */
+	MAX_ANNOUNCED = 8
+};
+
+enum frame_kind {
+	FRAME_EAGER, /* or short, which differs only in how its ends handle it */
+	FRAME_RENDEZVOUS,
+	/* Nothing follows the prefix of these. */
+	FRAME_ANNOUNCEMENT, /* the type and lengths of a rendezvous */
+	FRAME_NOTE,	    /* sent for what any prefix tells, when no other is going that way */
+	FRAME_BUSY,	    /* a note that also says that a frame is waiting for credit */
+	FRAME_KINDS
 };
 
 struct prefix {
 	uint32_t type, body_length, data_length, body_crc;
-	/* The rest serves sessions. */
+	/* These three serve sessions. */
 	uint64_t sequence; /* from 1, or 0 for a frame that is not resent */
 	uint64_t received; /* the last sequence that the sender has had */
 	uint32_t partial;  /* the bytes that it has of the frame after that */
+	uint8_t kind;
+	uint8_t cleared; /* the announcements that the sender has cleared, modulo 256 */
 };
+
+static inline uint32_t prefix_payload(const struct prefix *prefix)
+{
+	return prefix->body_length + prefix->data_length;
+}
 
 void prefix_store(const struct prefix *prefix, uint8_t to[PREFIX_BYTES]);
 /* Fails unless the checksum is right, the type known and the lengths within the limits. */
@@ -37,12 +58,14 @@ STAILQ_HEAD(frames, frame);
 /* Returns 0, -EMSGSIZE or -ENOMEM. `scratch` is only reused memory. */
 int frame_new(struct builder *scratch, enum message_type type, const void *body,
 	      const struct chain *data, struct frame **made);
+/* For one that may wait long: copies its data, if that would keep far larger buffers alive. */
+void frame_unpin(struct frame *frame);
 void frame_unref(struct frame *frame);
 
 /* Without the trailer. */
 static inline size_t frame_bytes(const struct frame *frame)
 {
-	return (size_t)PREFIX_BYTES + frame->prefix.body_length + frame->prefix.data_length;
+	return (size_t)PREFIX_BYTES + prefix_payload(&frame->prefix);
 }
 
 /* A line of the debug log, such as "to osd.1: mon_ping {...}". */

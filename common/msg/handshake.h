@@ -20,7 +20,8 @@ enum {
 	HELLO_OLDEST_VERSION,
 	HELLO_NEWEST_VERSION,
 	HELLO_LANE, /* the connecting end chooses */
-	HELLO_SECURE
+	HELLO_SECURE,
+	HELLO_EAGER_LIMIT /* its logarithm, or 0 if nothing need be announced */
 };
 
 struct handshake {

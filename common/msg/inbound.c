@@ -8,9 +8,11 @@
 #include "common/base/crc32c.h"
 #include "common/msg/connection.h"
 
-/* Read along with the end of a large part. More would only have to be copied if it is large too. */
 enum {
-	LOOKAHEAD_BYTES = 4096
+	/* Read along with the end of a large part. More would be copied if it is large too. */
+	LOOKAHEAD_BYTES = 4096,
+	/* Once waiting connections have read this much ahead, all read no more than the above. */
+	MAX_UNREAD_BYTES = 2 << 20
 };
 
 static void expect(struct inbound *in, enum frame_part part, uint8_t *to, uint32_t length)
@@ -35,8 +37,11 @@ static void forget_frame(struct inbound *in)
 	inbound_init(in);
 }
 
-void inbound_free(struct inbound *in)
+void inbound_free(struct connection *connection)
 {
+	struct inbound *in = &connection->in;
+
+	connection->messenger->unread_bytes -= in->counted_bytes;
 	forget_frame(in);
 	free(in->encrypted.copy);
 	free(in->plain.copy);
@@ -57,6 +62,7 @@ static int keep(struct unread *unread)
 		unread->copy = malloc(unread->bytes.length);
 		if (!unread->copy)
 			return -ENOMEM;
+		unread->copy_length = unread->bytes.length;
 		unread->bytes = bytes_copy(unread->copy, unread->bytes);
 	}
 	return 0;
@@ -118,20 +124,36 @@ static int decode_body(struct connection *connection, void **body)
 	return err ? bad_frame(connection, "malformed body") : 0;
 }
 
-/* A small frame that is all here is delivered before the buffer is reused, so its body can stay. */
 static int end_prefix(struct connection *connection)
 {
 	struct inbound *in = &connection->in;
 	const struct prefix *prefix = &in->prefix;
 	int err = prefix_load(in->fixed, &in->prefix, &connection->cause);
 
-	if (err)
+	if (err || (err = outbound_take_cleared(connection, prefix->cleared)))
 		return err;
-	if (!prefix->body_length)
+	if (prefix->kind < FRAME_NOTE && !prefix->body_length)
 		return bad_frame(connection, "empty body");
+	if ((err = intake_take(connection, prefix)))
+		return err;
+	if (prefix->kind < FRAME_ANNOUNCEMENT) {
+		expect(in, PART_CREDIT, NULL, 0);
+		return 0;
+	}
+	inbound_init(in);
+	if (connection->handlers->noted)
+		connection->handlers->noted(connection);
+	return 0;
+}
+
+/* A small frame that is all here is delivered before the buffer is reused, so its body can stay. */
+static int begin_body(struct connection *connection)
+{
+	struct inbound *in = &connection->in;
+	const struct prefix *prefix = &in->prefix;
+
 	if (prefix->data_length < LARGE_DATA_BYTES &&
-	    prefix->body_length + prefix->data_length + trailer_bytes(connection) <=
-		    in->plain.bytes.length) {
+	    prefix_payload(prefix) + trailer_bytes(connection) <= in->plain.bytes.length) {
 		in->body = take(&in->plain, prefix->body_length);
 		expect(in, PART_BODY, NULL, 0);
 		return 0;
@@ -141,13 +163,15 @@ static int end_prefix(struct connection *connection)
 	return in->body ? 0 : no_memory(connection);
 }
 
-static int ask_for_place(struct connection *connection, uint8_t **place)
+static int ask_for_place(struct connection *connection, uint8_t **place, uint32_t *offset)
 {
 	const struct prefix *prefix = &connection->in.prefix;
 	void *body;
 	int err = decode_body(connection, &body);
 
-	if (!err)
+	if (!err && prefix->kind == FRAME_RENDEZVOUS)
+		*offset = message_block_offset(prefix->type, body);
+	if (!err && connection->handlers->place_data)
 		*place = connection->handlers->place_data(connection, prefix->type, body,
 							  prefix->data_length);
 	arena_clear(connection->messenger->arena);
@@ -159,20 +183,21 @@ static int end_body(struct connection *connection)
 	struct inbound *in = &connection->in;
 	struct slice data = { .length = in->prefix.data_length };
 	bool is_large = data.length >= LARGE_DATA_BYTES;
+	uint32_t offset = 0;
 
 	if (crc32c(0, in->body, in->prefix.body_length) != in->prefix.body_crc)
 		return bad_frame(connection, "bad checksum on the body");
-	if (is_large && connection->handlers->place_data) {
-		int err = ask_for_place(connection, &data.data);
+	if (is_large && (connection->handlers->place_data || in->prefix.kind == FRAME_RENDEZVOUS)) {
+		int err = ask_for_place(connection, &data.data, &offset);
 
 		if (err)
 			return err;
 	}
 	if (data.length && !data.data) {
-		data.buf = is_large ? buf_new_aligned(data.length) : buf_new(data.length);
+		data.buf = is_large ? buf_new_aligned(offset + data.length) : buf_new(data.length);
 		if (!data.buf)
 			return no_memory(connection);
-		data.data = data.buf->data;
+		data.data = data.buf->data + offset;
 	}
 	if (data.length)
 		in->data = (struct chain){ .count = 1, .length = data.length, .first = data };
@@ -192,12 +217,14 @@ static int end_frame(struct connection *connection)
 	int err = decode_body(connection, &body);
 
 	if (!err) {
-		struct message message = { in->prefix.type, body, in->data };
+		struct message message = { in->prefix.type, body, in->data,
+					   credit_move(&connection->intake.frame.credit) };
 
 		in->data = (struct chain){ 0 };
 		message_log("from", connection->name, message.type, body, message.data.length);
 		connection->handlers->received(connection, &message);
 		chain_clear(&message.data);
+		credit_release(&message.credit);
 	}
 	arena_clear(connection->messenger->arena);
 	forget_frame(in);
@@ -211,6 +238,8 @@ static int end_part(struct connection *connection)
 	switch (in->part) {
 	case PART_PREFIX:
 		return end_prefix(connection);
+	case PART_CREDIT:
+		return begin_body(connection);
 	case PART_BODY:
 		return end_body(connection);
 	case PART_DATA:
@@ -257,16 +286,35 @@ static bool decrypt(struct connection *connection)
 	return true;
 }
 
+/* The bytes after this part that cannot be the data of a rendezvous. */
+static size_t harmless_bytes(const struct connection *connection)
+{
+	const struct inbound *in = &connection->in;
+	size_t tail = trailer_bytes(connection) + PREFIX_BYTES;
+
+	if (in->part == PART_BODY && !inbound_is_in_rendezvous(in))
+		return MIN(in->prefix.data_length + tail, (size_t)LOOKAHEAD_BYTES);
+	return in->part == PART_DATA ? tail : in->part == PART_TRAILER ? PREFIX_BYTES : 0;
+}
+
+/* While a rendezvous may come, nothing is read that could be its data and would need a copy. */
 static size_t read_socket(struct connection *connection)
 {
 	struct inbound *in = &connection->in;
+	const struct intake *intake = &connection->intake;
 	uint8_t *shared = connection->messenger->received;
-	bool is_direct = !connection->tls && in->wanted >= LARGE_DATA_BYTES;
+	bool is_exact = !connection->tls &&
+			(intake->cleared != intake->redeemed || inbound_is_in_rendezvous(in));
+	bool is_direct = is_exact || (!connection->tls && in->wanted >= LARGE_DATA_BYTES);
+	bool is_sparing = is_direct || connection->messenger->unread_bytes > MAX_UNREAD_BYTES;
 	size_t direct = is_direct ? MIN(in->wanted, PIECE_BYTES) : 0;
-	struct iovec iov[] = { { in->to, direct },
-			       { shared, is_direct ? LOOKAHEAD_BYTES : PIECE_BYTES } };
-	size_t length = is_direct ? connection_read(connection, iov, 1 + (direct == in->wanted))
-				  : connection_read(connection, &iov[1], 1);
+	size_t ahead = is_exact	    ? harmless_bytes(connection)
+		       : is_sparing ? LOOKAHEAD_BYTES
+				    : PIECE_BYTES;
+	struct iovec iov[] = { { in->to, direct }, { shared, ahead } };
+	size_t length =
+		is_direct ? connection_read(connection, iov, 1 + (ahead && direct == in->wanted))
+			  : connection_read(connection, &iov[1], 1);
 
 	direct = MIN(direct, length);
 	fill(connection, direct);
@@ -290,7 +338,7 @@ static bool advance(struct connection *connection, struct effort *effort)
 	struct inbound *in = &connection->in;
 
 	if (!in->wanted) {
-		effort->frames += in->part == PART_TRAILER;
+		effort->frames += in->part == PART_PREFIX;
 
 		int err = end_part(connection);
 
@@ -298,7 +346,7 @@ static bool advance(struct connection *connection, struct effort *effort)
 			connection_fail(connection, err);
 		return true;
 	}
-	if (effort->frames == TURN_FRAMES)
+	if (effort->frames >= TURN_FRAMES && in->part == PART_PREFIX)
 		return go_on_next_turn(connection);
 	if (in->plain.bytes.length) {
 		uint32_t length = MIN(in->wanted, in->plain.bytes.length);
@@ -318,17 +366,40 @@ static bool advance(struct connection *connection, struct effort *effort)
 	return length > 0;
 }
 
+/* Until the next turn. */
+static int put_aside(struct connection *connection)
+{
+	struct messenger *messenger = connection->messenger;
+	struct inbound *in = &connection->in;
+
+	if (keep(&in->plain) || keep(&in->encrypted))
+		return -ENOMEM;
+	messenger->unread_bytes -= in->counted_bytes;
+	in->counted_bytes = in->plain.copy_length + in->encrypted.copy_length;
+	messenger->unread_bytes += in->counted_bytes;
+	if (connection->intake.frame.credit.holding ||
+	    connection->intake.announced != connection->intake.redeemed)
+		patrol_soon(messenger);
+	return 0;
+}
+
 void inbound_receive(struct connection *connection)
 {
-	struct inbound *in = &connection->in;
 	struct effort effort = { 0 };
 
-	while (connection->state == CONNECTION_OPEN && !in->paused && advance(connection, &effort))
+	while (connection->state == CONNECTION_OPEN && !inbound_is_held(connection) &&
+	       advance(connection, &effort))
 		continue;
 	if (connection->state != CONNECTION_OPEN)
 		return;
-	if (keep(&in->plain) || keep(&in->encrypted))
+	if (put_aside(connection))
 		connection_fail_errno(connection, -ENOMEM, "receive");
-	else if (effort.bytes && in->partial && connection->handlers->advanced)
+	else if (effort.bytes && connection->in.partial && connection->handlers->advanced)
 		connection->handlers->advanced(connection);
+}
+
+void inbound_resume(struct connection *connection)
+{
+	if (connection->state == CONNECTION_OPEN)
+		io_timer_start(connection_io(connection), &connection->in.resume, 0);
 }

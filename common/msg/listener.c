@@ -65,6 +65,25 @@ static struct listener *leave_strangers(struct connection *connection)
 	return listener;
 }
 
+/* A client gets neither a daemon's reserve nor its haste, whatever lane it names. */
+int listener_classify(struct connection *connection)
+{
+	struct messenger *messenger = connection->messenger;
+	uint32_t most = messenger->config.settings.max_clients;
+	bool is_client =
+		bytes_starts_with(connection->identity->entity, bytes_of_string("client."));
+
+	if (is_client && most && messenger->clients >= most)
+		return error_set(&connection->cause, -EUSERS,
+				 "%" PRIu32 " clients are connected, which is ms_max_clients",
+				 most);
+	messenger->clients += is_client;
+	connection->traffic = is_client ? TRAFFIC_CLIENT : traffic_of_lane(connection->lane);
+	connection->socket->urgent = connection->traffic == TRAFFIC_CONTROL;
+	connection_mark(connection);
+	return 0;
+}
+
 void listener_admit(struct connection *connection)
 {
 	const struct listener_config *config = &leave_strangers(connection)->config;
@@ -157,6 +176,7 @@ static int accept_one(struct listener *listener)
 		drop_a_stranger(listener);
 	connection->listener = listener;
 	connection->connected = true;
+	connection->metered = listener->messenger->config.credit_bytes != 0;
 	TAILQ_INSERT_TAIL(&listener->strangers, connection, stranger);
 	listener->stranger_count++;
 	++*strangers_like(listener, connection);
@@ -211,6 +231,10 @@ int messenger_listen(struct messenger *messenger, addr_t *addr,
 	listener->resume.fire = resume;
 	listener->socket->ready = socket_ready;
 	listener->socket->owner = listener;
+	/* The handshake of TCP settles how large a window can be. */
+	io_tune(listener->socket,
+		(struct socket_tuning){ .receive_buffer_bytes =
+						messenger->config.settings.receive_buffer_bytes });
 	TAILQ_INIT(&listener->strangers);
 	LIST_INSERT_HEAD(&messenger->listeners, listener, link);
 	return 0;

@@ -29,3 +29,5 @@ enum message_type {
 /* Both give NULL for a number that is no message. */
 const struct codec *message_codec(unsigned type);
 const char *message_name(unsigned type);
+/* Where in a block of its object a message's data would begin, if the body tells; or else 0. */
+uint32_t message_block_offset(enum message_type type, const void *body);

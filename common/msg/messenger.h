@@ -9,11 +9,13 @@
 #include "common/base/buf.h"
 #include "common/io/io.h"
 #include "common/msg/auth.h"
+#include "common/msg/credit.h"
 #include "common/msg/messages.h"
 
 struct messenger;
 struct connection;
 struct handshake_ops;
+struct options;
 
 /* Each lane is a connection of its own, so that none waits behind another. */
 enum lane {
@@ -33,8 +35,13 @@ enum {
 struct message {
 	enum message_type type;
 	const void *body;
-	/* One slice at most, which pins no more memory than its size. From 16 KiB it is aligned. */
+	/*
+	 * One slice at most, which pins no more memory than its size. From 16 KiB it is aligned,
+	 * and in a rendezvous it lies in its blocks of memory as it will in those of its object.
+	 */
 	struct chain data;
+	/* Released after the call, unless it is moved to wherever the message is kept. */
+	struct credit credit;
 };
 
 struct connection_handlers {
@@ -49,6 +56,8 @@ struct connection_handlers {
 			    size_t length);
 	/* Optional. Bytes have come, and the handshake or a message is still incomplete. */
 	void (*advanced)(struct connection *connection);
+	/* Optional. A prefix has come that belongs to no message. */
+	void (*noted)(struct connection *connection);
 	/*
 	 * The connection is freed when this returns. -ECONNREFUSED is only ever the answer to a
 	 * connect, and -EACCES a key that was refused. `reason` is for people.
@@ -56,11 +65,28 @@ struct connection_handlers {
 	void (*closed)(struct connection *connection, int error, const char *reason);
 };
 
+/* The options of the same names. Zeros leave sockets as they are, and set no limit. */
+struct messenger_settings {
+	uint32_t eager_bytes; /* a power of two, and needed with credit */
+	uint32_t send_buffer_bytes, receive_buffer_bytes;
+	uint8_t dscp[LANES];
+	uint32_t max_clients;
+};
+
+struct messenger_settings messenger_settings(const struct options *options);
+
 struct messenger_config {
 	struct io *io;
 	bool secure;			       /* refuse to go on in plain frames */
 	addr_t source;			       /* connect from this IP address, unless it is zero */
 	const struct handshake_ops *handshake; /* NULL for TLS; the simulator may spare the cost */
+	struct messenger_settings settings;
+
+	/* Bounds on accepted connections and sessions. For each, 0 is none. */
+	uint64_t credit_bytes;
+	uint32_t client_message_bytes; /* body and data */
+	uint64_t reply_bytes;	       /* that clients have yet to take; see connection_has_room */
+	struct io_task *replies_taken; /* deferred when there is room again; may be NULL */
 };
 
 struct listener_config {
@@ -94,6 +120,8 @@ void connection_adopt(struct connection *connection, const struct connection_han
 		      void *owner);
 void *connection_owner(const struct connection *connection);
 enum lane connection_lane(const struct connection *connection);
+/* The highest that both ends speak. It is known once the connection is open. */
+unsigned connection_version(const struct connection *connection);
 /* Of an accepted connection. */
 const identity_t *connection_identity(const struct connection *connection);
 
@@ -105,6 +133,8 @@ void connection_send(struct connection *connection, enum message_type type, cons
 		     const struct chain *data);
 /* Bytes that the socket has not yet taken. */
 size_t connection_backlog(const struct connection *connection);
+/* Whether this client, and all together, have taken enough of their replies to be given data. */
+bool connection_has_room(const struct connection *connection);
 /* While paused, no message is delivered and the socket is not read. A hang-up closes it. */
 void connection_pause(struct connection *connection, bool paused);
 /* Frees it and drops what is unsent. Safe inside any handler, and none is called afterwards. */

@@ -74,24 +74,35 @@ void opening_end(struct connection *connection)
 	connection->opening = NULL;
 }
 
+static int agree_on_version(struct connection *connection, const uint8_t *ours,
+			    const uint8_t *theirs)
+{
+	connection->version = MIN(theirs[HELLO_NEWEST_VERSION], ours[HELLO_NEWEST_VERSION]);
+	if (connection->version >= MAX(theirs[HELLO_OLDEST_VERSION], ours[HELLO_OLDEST_VERSION]))
+		return 0;
+	return error_set(&connection->cause, -EPROTONOSUPPORT,
+			 "the other end speaks wire versions %d to %d, and this one %d to %d",
+			 theirs[HELLO_OLDEST_VERSION], theirs[HELLO_NEWEST_VERSION],
+			 ours[HELLO_OLDEST_VERSION], ours[HELLO_NEWEST_VERSION]);
+}
+
 static int agree(struct connection *connection, struct handshake *handshake)
 {
 	const uint8_t *theirs = handshake->peer_hello;
-	int version = MIN(theirs[HELLO_NEWEST_VERSION], NEWEST_WIRE_VERSION);
+	uint8_t limit = theirs[HELLO_EAGER_LIMIT];
+	int err = agree_on_version(connection, handshake->hello, theirs);
 
-	if (version < MAX(theirs[HELLO_OLDEST_VERSION], OLDEST_WIRE_VERSION))
-		return error_set(
-			&connection->cause, -EPROTONOSUPPORT,
-			"the other end speaks wire versions %d to %d, and this one %d to %d",
-			theirs[HELLO_OLDEST_VERSION], theirs[HELLO_NEWEST_VERSION],
-			OLDEST_WIRE_VERSION, NEWEST_WIRE_VERSION);
+	if (err)
+		return err;
 	if (connection->listener) {
 		if (theirs[HELLO_LANE] >= LANES)
 			return error_set(&connection->cause, -EPROTO, "unknown lane %d",
 					 theirs[HELLO_LANE]);
 		connection->lane = theirs[HELLO_LANE];
-		connection->socket->urgent = connection->lane == LANE_CONTROL;
+		if ((err = listener_classify(connection)))
+			return err;
 	}
+	connection->out.eager_bytes = limit && limit < 32 ? 1U << limit : UINT32_MAX;
 	if (theirs[HELLO_SECURE] || handshake->hello[HELLO_SECURE]) {
 		connection->tls = handshake->tls;
 		handshake->tls = NULL;
@@ -106,7 +117,8 @@ static bytes_t unused_input(const struct opening *opening)
 
 static void become_open(struct connection *connection)
 {
-	if (inbound_start(connection, unused_input(connection->opening))) {
+	if (intake_start(connection) ||
+	    inbound_start(connection, unused_input(connection->opening))) {
 		connection_fail_errno(connection, -ENOMEM, "receive");
 		return;
 	}
@@ -160,6 +172,9 @@ void opening_advance(struct connection *connection)
 	if (!opening->started) {
 		opening->started = true;
 		opening->handshake.hello[HELLO_LANE] = connection->lane;
+		if (connection->metered)
+			opening->handshake.hello[HELLO_EAGER_LIMIT] =
+				__builtin_ctz(connection->messenger->config.settings.eager_bytes);
 		step(connection);
 	}
 	while (connection->state == CONNECTION_OPENING && !opening->refusal) {

@@ -8,9 +8,7 @@
 #include "common/msg/connection.h"
 
 enum {
-	/* Below this, a copy costs less than a reference and an iovec. */
-	MIN_REFERENCE_BYTES = 8 << 10,
-	MAX_REFERENCES = PIECE_BYTES / MIN_REFERENCE_BYTES,
+	MAX_REFERENCES = PIECE_BYTES / SHORT_BYTES,
 	MAX_RECORDS = (PIECE_BYTES + TRAILER_BYTES) / TLS_RECORD_BYTES + 1
 };
 
@@ -127,7 +125,7 @@ static void add_data(struct connection *connection, struct slice data)
 
 	if (!connection->tls)
 		out->data_crc = crc32c(out->data_crc, data.data, data.length);
-	if (connection->tls || data.length < MIN_REFERENCE_BYTES) {
+	if (connection->tls || data.length < SHORT_BYTES) {
 		add_copy(connection, data.data, data.length);
 		return;
 	}
@@ -137,11 +135,21 @@ static void add_data(struct connection *connection, struct slice data)
 }
 
 /* As late as can be, so that it acknowledges as much as can be. */
-static void write_prefix(struct connection *connection, struct frame *frame)
+static void write_prefix(struct connection *connection, struct prefix prefix,
+			 uint8_t to[PREFIX_BYTES])
 {
-	frame->prefix.received = connection->out.told_received = connection->out.received;
-	frame->prefix.partial = connection->out.told_partial = connection->in.partial;
-	prefix_store(&frame->prefix, frame->head);
+	struct outbound *out = &connection->out;
+
+	prefix.received = out->told_received = out->received;
+	prefix.partial = out->told_partial = connection->in.partial;
+	prefix.cleared = out->told_cleared = connection->intake.cleared;
+	out->owes_note = false;
+	prefix_store(&prefix, to);
+}
+
+static bool is_rendezvous(const struct outbound *out, const struct frame *frame)
+{
+	return prefix_payload(&frame->prefix) > out->eager_bytes;
 }
 
 static void end_frame(struct connection *connection, struct frame *frame)
@@ -167,8 +175,11 @@ static void add_slice(struct connection *connection)
 	struct slice whole = out->slice ? chain_slices(&frame->data)[out->slice - 1] : head;
 	uint32_t length = MIN(whole.length - out->offset, PIECE_BYTES - out->batch->taken);
 
-	if (!out->slice && !out->offset)
-		write_prefix(connection, frame);
+	if (!out->slice && !out->offset) {
+		frame->prefix.kind = is_rendezvous(out, frame) ? FRAME_RENDEZVOUS : FRAME_EAGER;
+		out->redeemed += frame->prefix.kind == FRAME_RENDEZVOUS;
+		write_prefix(connection, frame->prefix, frame->head);
+	}
 	if (out->slice)
 		add_data(connection, (struct slice){ whole.buf, whole.data + out->offset, length });
 	else
@@ -183,6 +194,73 @@ static void add_slice(struct connection *connection)
 		end_frame(connection, frame);
 }
 
+static void add_bare_prefix(struct connection *connection, struct prefix prefix)
+{
+	uint8_t bytes[PREFIX_BYTES];
+
+	write_prefix(connection, prefix, bytes);
+	add_copy(connection, bytes, PREFIX_BYTES);
+	connection->out.batch->taken += PREFIX_BYTES;
+}
+
+/* Well ahead of its turn, so that the round trip passes while other frames are sent. */
+static void add_announcement(struct connection *connection)
+{
+	struct outbound *out = &connection->out;
+	struct prefix prefix = out->unexamined->prefix;
+
+	prefix.kind = FRAME_ANNOUNCEMENT;
+	out->announced++;
+	out->unexamined = STAILQ_NEXT(out->unexamined, queued);
+	add_bare_prefix(connection, prefix);
+}
+
+enum next {
+	NEXT_NOTHING,
+	NEXT_SLICE,
+	NEXT_ANNOUNCEMENT,
+	NEXT_NOTE
+};
+
+static enum next choose_next(struct outbound *out)
+{
+	const struct frame *first = STAILQ_FIRST(&out->queue);
+
+	if (out->slice || out->offset)
+		return NEXT_SLICE;
+	while (out->unexamined && !is_rendezvous(out, out->unexamined))
+		out->unexamined = STAILQ_NEXT(out->unexamined, queued);
+	if (out->unexamined && (uint8_t)(out->announced - out->redeemed) < MAX_ANNOUNCED)
+		return NEXT_ANNOUNCEMENT;
+	if (first && !out->owes_busy &&
+	    (!is_rendezvous(out, first) || out->cleared != out->redeemed))
+		return NEXT_SLICE;
+	return out->owes_note || out->owes_busy ? NEXT_NOTE : NEXT_NOTHING;
+}
+
+static void fill_batch(struct connection *connection)
+{
+	struct outbound *out = &connection->out;
+
+	while (out->batch->taken + PREFIX_BYTES <= PIECE_BYTES) {
+		switch (choose_next(out)) {
+		case NEXT_NOTHING:
+			return;
+		case NEXT_SLICE:
+			add_slice(connection);
+			break;
+		case NEXT_ANNOUNCEMENT:
+			add_announcement(connection);
+			break;
+		case NEXT_NOTE:
+			add_bare_prefix(connection,
+					(struct prefix){ .kind = out->owes_busy ? FRAME_BUSY
+										: FRAME_NOTE });
+			out->owes_busy = false;
+		}
+	}
+}
+
 static bool make_batch(struct connection *connection)
 {
 	struct outbound *out = &connection->out;
@@ -192,8 +270,7 @@ static bool make_batch(struct connection *connection)
 		connection_fail_errno(connection, -ENOMEM, "send");
 		return false;
 	}
-	while (!STAILQ_EMPTY(&out->queue) && out->batch->taken < PIECE_BYTES)
-		add_slice(connection);
+	fill_batch(connection);
 	add_gathered(connection);
 	return true;
 }
@@ -238,7 +315,7 @@ void outbound_flush(struct connection *connection)
 	if (out->handshake.length)
 		send_handshake(connection);
 	while (connection->state == CONNECTION_OPEN && out->writable &&
-	       (out->batch || !STAILQ_EMPTY(&out->queue))) {
+	       (out->batch || choose_next(out) != NEXT_NOTHING)) {
 		if (sent >= TURN_BYTES) {
 			io_timer_start(connection_io(connection), &out->resume, 0);
 			break;
@@ -246,14 +323,40 @@ void outbound_flush(struct connection *connection)
 		if (out->batch || make_batch(connection))
 			sent += send_batch(connection);
 	}
+	patrol_count_backlog(connection);
+	if (connection->patrol.backlog)
+		patrol_soon(connection->messenger);
 }
 
 void outbound_queue(struct connection *connection, struct frame *frame)
 {
 	frame->refs++;
 	STAILQ_INSERT_TAIL(&connection->out.queue, frame, queued);
+	if (!connection->out.unexamined)
+		connection->out.unexamined = frame;
 	connection->out.queued_bytes += frame_bytes(frame);
+	patrol_count_backlog(connection);
 	io_defer(connection_io(connection), &connection->task);
+}
+
+void outbound_note(struct connection *connection, enum frame_kind kind)
+{
+	connection->out.owes_note = true;
+	connection->out.owes_busy |= kind == FRAME_BUSY;
+	io_defer(connection_io(connection), &connection->task);
+}
+
+int outbound_take_cleared(struct connection *connection, uint8_t cleared)
+{
+	struct outbound *out = &connection->out;
+
+	if (cleared == out->cleared)
+		return 0;
+	if ((uint8_t)(cleared - out->cleared) > (uint8_t)(out->announced - out->cleared))
+		return error_set(&connection->cause, -EBADMSG, "it clears what was not announced");
+	out->cleared = cleared;
+	io_defer(connection_io(connection), &connection->task);
+	return 0;
 }
 
 void outbound_clear(struct connection *connection)
@@ -264,10 +367,12 @@ void outbound_clear(struct connection *connection)
 	STAILQ_FOREACH_SAFE(frame, &out->queue, queued, next)
 		frame_unref(frame);
 	STAILQ_INIT(&out->queue);
+	out->unexamined = NULL;
 	out->queued_bytes = 0;
 	if (out->batch)
 		return_batch(connection);
 	builder_free(&out->handshake);
+	patrol_count_backlog(connection);
 }
 
 size_t connection_backlog(const struct connection *connection)

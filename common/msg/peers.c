@@ -10,6 +10,7 @@ struct arrival {
 	LIST_ENTRY(arrival) link;
 	struct connection *connection;
 	struct io_timer timeout;
+	bool probed;
 };
 
 /* Incarnations */
@@ -140,6 +141,13 @@ static const char *join_session(struct peers *peers, struct connection *connecti
 static void arrival_received(struct connection *connection, struct message *message)
 {
 	struct arrival *arrival = connection_owner(connection);
+
+	if (message->type == MSG_LINK_PROBE && !arrival->probed) {
+		arrival->probed = true;
+		connection_send(connection, message->type, message->body, &message->data);
+		return;
+	}
+
 	const char *refusal = message->type == MSG_SESSION_HELLO
 				      ? join_session(arrival->peers, connection, message->body)
 				      : "it did not begin with a hello";
@@ -220,6 +228,13 @@ uint64_t peers_stalled_since(const struct peers *peers, osd_id_t osd, enum lane 
 	const struct peer *peer = find_peer(peers, osd);
 
 	return peer ? session_stalled_since(&peer->sessions[lane]) : 0;
+}
+
+size_t peers_log_bytes(const struct peers *peers, osd_id_t osd, enum lane lane)
+{
+	const struct peer *peer = find_peer(peers, osd);
+
+	return peer ? peer->sessions[lane].kept_bytes : 0;
 }
 
 size_t peers_unacknowledged_bytes(const struct peers *peers)

@@ -19,6 +19,9 @@ struct peers_config {
 	void (*received)(void *owner, incarnation_t from, enum lane lane, struct message *message);
 	/* A connect got ECONNREFUSED. After a reset the first one is tried at once. */
 	void (*refused)(void *owner, incarnation_t peer);
+	/* A session that has more to resend is abandoned, and is stalled for good. 0 is no limit.
+	 */
+	size_t max_log_bytes;
 };
 
 struct peers *peers_create(const struct peers_config *config);
@@ -49,5 +52,6 @@ void peers_send(struct peers *peers, incarnation_t to, enum lane lane, enum mess
 
 /* Since when a lane has had something to deliver and made no progress; 0 if it has not. */
 uint64_t peers_stalled_since(const struct peers *peers, osd_id_t osd, enum lane lane);
-/* The bytes that are kept for resending, over all sessions. */
+/* The bytes that are kept for resending: on one lane, and over all sessions. */
+size_t peers_log_bytes(const struct peers *peers, osd_id_t osd, enum lane lane);
 size_t peers_unacknowledged_bytes(const struct peers *peers);

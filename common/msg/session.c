@@ -14,6 +14,7 @@
 enum {
 	/* Counted in ticks and not by the clock, so that a stall of our own is just one of them. */
 	MAX_QUIET_TICKS = 15,
+	EXCUSED_TICKS = 2 * PATROL_NS / TICK_NS,
 	/* So much is acknowledged at once, to free the sender's buffers. */
 	MAX_UNTOLD_BYTES = 1 << 20
 };
@@ -60,7 +61,7 @@ static void use_connection(struct session *session, struct connection *connectio
 	connection_adopt(connection, &handlers, session);
 	connection->out.received = session->received;
 	session->connection = connection;
-	session->quiet_ticks = session->peer_partial = 0;
+	session->quiet_ticks = session->excused_ticks = session->peer_partial = 0;
 	session->amid_frame = false;
 }
 
@@ -81,6 +82,7 @@ static void dial(struct io_timer *timer)
 	}
 	use_connection(session, must(messenger_connect(config->messenger, &peer->addr,
 						       session->lane, ticket, &handlers, session)));
+	session->connection->metered = config->messenger->config.credit_bytes != 0;
 	session->state = SESSION_DIALLING;
 	start_watching(session);
 }
@@ -128,6 +130,18 @@ uint64_t session_stalled_since(const struct session *session)
 	return session->stalled_since_ns + (now > due ? now - due : 0);
 }
 
+/* A wait for credit, at either end, is not the path's fault. It stops the clock without progress.
+ */
+static bool is_excused(struct session *session)
+{
+	if (session->state != SESSION_OPEN)
+		return false;
+	if (!session->excused_ticks)
+		return session->connection->intake.frame.waiting;
+	session->excused_ticks--;
+	return true;
+}
+
 /*
  * Gives up a connection that is silent while we wait. If only our direction is cut, the other end
  * hears nothing about what it sends, and gives up instead.
@@ -137,11 +151,15 @@ static void watch(struct io_timer *timer)
 	struct session *session = container_of(timer, struct session, watch);
 	bool is_opening = session->connection && session->state != SESSION_OPEN;
 
-	if (STAILQ_EMPTY(&session->kept) && !is_opening)
+	if (!session->stalled_since_ns && !is_opening)
 		return;
 	session->stalled_since_ns = session_stalled_since(session);
 	start_watching(session);
-	if (session->connection && ++session->quiet_ticks > MAX_QUIET_TICKS) {
+	if (is_excused(session)) {
+		session->quiet_ticks = 0;
+		session->stalled_since_ns =
+			MIN(session->stalled_since_ns + TICK_NS, io_now(io_of(session)));
+	} else if (session->connection && ++session->quiet_ticks > MAX_QUIET_TICKS) {
 		log_debug("no progress with %s on lane %d", session->peer->name, session->lane);
 		session->backoff_ns = 0;
 		dial_again(session);
@@ -158,13 +176,8 @@ static void acknowledge(struct io_timer *timer)
 	bool has_news = out->told_received != session->received ||
 			out->told_partial != connection->in.partial;
 
-	if (!has_news)
-		return;
-	if (STAILQ_EMPTY(&out->queue))
-		connection_send(connection, MSG_SESSION_ACK, &(session_ack_t){ session->received },
-				NULL);
-	else
-		io_timer_start(io_of(session), timer, ACKNOWLEDGE_DELAY_NS);
+	if (has_news)
+		outbound_note(connection, FRAME_NOTE);
 }
 
 static void acknowledge_soon(struct session *session)
@@ -183,6 +196,7 @@ static void release_up_to(struct session *session, uint64_t sequence)
 		struct frame *frame = STAILQ_FIRST(&session->kept);
 
 		STAILQ_REMOVE_HEAD(&session->kept, kept);
+		session->kept_bytes -= frame_bytes(frame);
 		session->peer->peers->unacknowledged_bytes -= frame_bytes(frame);
 		frame_unref(frame);
 	}
@@ -256,6 +270,8 @@ static const char *fault_of_hello(const struct session *session, const session_h
 {
 	const struct peer *peer = session->peer;
 
+	if (session->state == SESSION_ABANDONED)
+		return "this end has abandoned the session";
 	if (!is_same(hello->from, peer->who) || !is_same(hello->to, peer->peers->self))
 		return "it is between other incarnations";
 	if (!hello->from_nonce || (peer->nonce && hello->from_nonce != peer->nonce) ||
@@ -338,38 +354,74 @@ static void received(struct connection *connection, struct message *message)
 {
 	struct session *session = connection_owner(connection);
 	const struct prefix *prefix = &connection->in.prefix;
-	bool is_lone_ack = message->type == MSG_SESSION_ACK;
 
 	session->amid_frame = false;
 	session->quiet_ticks = 0;
 	if (session->state != SESSION_OPEN) {
 		take_hello(session, message);
-	} else if (!can_acknowledge(session, prefix) ||
-		   prefix->sequence != (is_lone_ack ? 0 : session->received + 1)) {
+	} else if (!can_acknowledge(session, prefix) || prefix->sequence != session->received + 1) {
 		break_off(session, "a message is out of sequence");
 	} else {
 		take_acknowledgement(session, prefix);
-		if (!is_lone_ack)
-			deliver(session, message, prefix->body_length + prefix->data_length);
+		deliver(session, message, prefix_payload(prefix));
 	}
 }
 
+static void noted(struct connection *connection)
+{
+	struct session *session = connection_owner(connection);
+	const struct prefix *prefix = &connection->in.prefix;
+
+	session->amid_frame = false;
+	session->quiet_ticks = 0;
+	if (session->state != SESSION_OPEN)
+		return;
+	if (prefix->kind == FRAME_BUSY)
+		session->excused_ticks = EXCUSED_TICKS;
+	if (can_acknowledge(session, prefix))
+		take_acknowledgement(session, prefix);
+	else
+		break_off(session, "it acknowledges the wrong messages");
+}
+
 static const struct connection_handlers handlers = {
-	.opened = opened, .received = received, .advanced = advanced, .closed = closed
+	.opened = opened,
+	.received = received,
+	.advanced = advanced,
+	.noted = noted,
+	.closed = closed,
 };
+
+/* Nothing more is sent or taken, so what was delivered is still a prefix of what was sent. */
+static void abandon(struct session *session)
+{
+	log_error("abandoning lane %d with %s, which leaves %zu bytes unacknowledged",
+		  session->lane, session->peer->name, session->kept_bytes);
+	drop_connection(session);
+	release_up_to(session, session->sent);
+	session->state = SESSION_ABANDONED;
+}
 
 void session_send(struct session *session, struct frame *frame)
 {
+	size_t most = session->peer->peers->config.max_log_bytes;
 	bool was_idle = STAILQ_EMPTY(&session->kept);
 
+	if (session->state == SESSION_ABANDONED) {
+		frame_unref(frame);
+		return;
+	}
 	frame->prefix.sequence = ++session->sent;
+	session->kept_bytes += frame_bytes(frame);
 	STAILQ_INSERT_TAIL(&session->kept, frame, kept);
 	session->peer->peers->unacknowledged_bytes += frame_bytes(frame);
 	if (was_idle) {
 		note_progress(session);
 		start_watching(session);
 	}
-	if (session->state == SESSION_OPEN)
+	if (most && session->kept_bytes > most)
+		abandon(session);
+	else if (session->state == SESSION_OPEN)
 		outbound_queue(session->connection, frame);
 	else if (session->state == SESSION_UNUSED)
 		dial_now(session);

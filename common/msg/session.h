@@ -9,7 +9,8 @@ enum session_state {
 	SESSION_WAITING, /* to dial: for the back-off, an address or a ticket */
 	SESSION_DIALLING,
 	SESSION_GREETING, /* our hello is sent, and theirs has not come */
-	SESSION_OPEN
+	SESSION_OPEN,
+	SESSION_ABANDONED /* its log overflowed; only a new incarnation mends that */
 };
 
 struct session {
@@ -23,6 +24,7 @@ struct session {
 
 	uint64_t sent, acknowledged;
 	struct frames kept; /* those between the two */
+	size_t kept_bytes;
 
 	uint64_t received;
 	size_t untold_bytes; /* received since a prefix last said so */
@@ -31,8 +33,9 @@ struct session {
 	struct io_timer watch;
 	uint64_t stalled_since_ns;
 	unsigned quiet_ticks;
-	uint32_t peer_partial; /* from the last prefix */
-	bool amid_frame;       /* bytes have come since the last message, but no message */
+	unsigned excused_ticks; /* the other end has said that it is short of memory */
+	uint32_t peer_partial;	/* from the last prefix */
+	bool amid_frame;	/* bytes have come since the last message, but no message */
 };
 
 /* The newest incarnation that is known of an OSD. */

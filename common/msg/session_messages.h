@@ -15,10 +15,11 @@
 	F(T, uint64, serial)
 CODEC_STRUCT(session_hello, SESSION_HELLO_FIELDS);
 
-/* Sent for its prefix, when no other frame is going that way. */
-#define SESSION_ACK_FIELDS(F, T) F(T, uint64, received)
-CODEC_STRUCT(session_ack, SESSION_ACK_FIELDS);
+/* In place of a hello. It comes back with its data, which shows that the path takes full packets.
+ */
+#define LINK_PROBE_FIELDS(F, T) F(T, uint8, lane)
+CODEC_STRUCT(link_probe, LINK_PROBE_FIELDS);
 
 #define SESSION_MESSAGES(X)             \
 	X(SESSION_HELLO, session_hello) \
-	X(SESSION_ACK, session_ack)
+	X(LINK_PROBE, link_probe)

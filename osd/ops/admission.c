@@ -105,6 +105,16 @@ static bool is_past_prior_bound(struct pg *pg, const struct peering_step *step)
 	return false;
 }
 
+/* The requests of a past interval are gone, but what was sent for them is still kept. */
+static bool has_room_to_send(const struct pg *pg)
+{
+	FOR_EACH(member, pg->peering.members)
+		if (peers_log_bytes(pg->service->peers, member->who.osd, LANE_DATA) >=
+		    pg->service->options->osd_memory_target / 8)
+			return false;
+	return true;
+}
+
 bool admission_check(struct pg *pg, bool writes, uint64_t confirm_sequence)
 {
 	if (pg->peering.state != PEERING_ACTIVE)
@@ -115,7 +125,8 @@ bool admission_check(struct pg *pg, bool writes, uint64_t confirm_sequence)
 					   : is_inside_lease(pg, step.now_ns);
 
 	if (admitted && writes)
-		admitted = is_past_prior_bound(pg, &step) && !store_is_busy(pg->service->store);
+		admitted = is_past_prior_bound(pg, &step) && !store_is_busy(pg->service->store) &&
+			   has_room_to_send(pg);
 	if (!admitted)
 		admission_block(pg);
 	return admitted;
@@ -178,14 +189,8 @@ bool admission_may_pin(const struct pg_service *service)
 	return service->pinned_bytes < service->options->osd_memory_target / 8;
 }
 
-static void unblock(struct io_task *task)
-{
-	requests_wake_blocked(container_of(task, struct pg_service, unblock));
-}
-
 void admission_unpin(struct pg_service *service, uint64_t bytes)
 {
-	service->unblock.run = unblock;
 	if (bytes && !admission_may_pin(service))
 		io_defer(service->io, &service->unblock);
 	service->pinned_bytes -= bytes;

@@ -2,10 +2,9 @@
 
 #include "common/base/object_key.h"
 
-/* Both are above the library's window, so they only bind a client that ignores it. */
+/* Above the library's window, so it only binds a client that ignores that. */
 enum {
-	MAX_CLIENT_REQUESTS = 4096,
-	MAX_CLIENT_BYTES = 256 << 20
+	MAX_CLIENT_REQUESTS = 4096
 };
 
 struct client *client_adopt(struct pg_service *service, struct connection *connection)
@@ -19,19 +18,9 @@ struct client *client_adopt(struct pg_service *service, struct connection *conne
 	return client;
 }
 
-static bool is_over_budget(const struct client *client)
-{
-	const struct pg_service *service = client->service;
-	uint64_t bytes = client->bytes + connection_backlog(client->connection);
-
-	return client->requests >= MAX_CLIENT_REQUESTS || bytes >= MAX_CLIENT_BYTES ||
-	       (client->requests &&
-		service->request_bytes >= service->options->osd_memory_target / 4);
-}
-
 static void settle(struct client *client)
 {
-	if (client->connection && client->paused != is_over_budget(client)) {
+	if (client->connection && client->paused != (client->requests >= MAX_CLIENT_REQUESTS)) {
 		client->paused = !client->paused;
 		client->paused_ns = io_now(client->service->io);
 		connection_pause(client->connection, client->paused);
@@ -56,7 +45,7 @@ void client_close(struct client *client)
 
 bool client_keeps_up(const struct client *client)
 {
-	return connection_backlog(client->connection) < MAX_CLIENT_BYTES;
+	return connection_has_room(client->connection);
 }
 
 struct client *client_hold(struct client *client)
@@ -110,7 +99,6 @@ uint64_t client_cost(const osd_op_t *op, uint32_t data_length)
 void client_charge(struct client *client, uint64_t cost)
 {
 	client->requests++;
-	client->bytes += cost;
 	client->service->request_bytes += cost;
 	settle(client);
 }
@@ -118,24 +106,19 @@ void client_charge(struct client *client, uint64_t cost)
 void client_refund(struct client *client, uint64_t cost)
 {
 	client->requests--;
-	client->bytes -= cost;
 	client->service->request_bytes -= cost;
 	settle(client);
 }
 
-void clients_resume(struct pg_service *service)
+void clients_expire(struct pg_service *service)
 {
 	struct client *client, *next;
 
-	LIST_FOREACH_SAFE(client, &service->clients, link, next) {
-		if (!client->paused || !client->connection)
-			continue;
-		/* A resend that lay unread for long could outlive its answer. */
-		if (io_now(service->io) - client->paused_ns > RESULT_RETENTION_NS / 4)
+	/* A resend that lay unread for long could outlive its answer. */
+	LIST_FOREACH_SAFE(client, &service->clients, link, next)
+		if (client->paused && client->connection &&
+		    io_now(service->io) - client->paused_ns > RESULT_RETENTION_NS / 4)
 			client_close(client);
-		else
-			settle(client);
-	}
 }
 
 void client_reply(struct client *client, const osd_op_t *op, osd_op_reply_t reply,

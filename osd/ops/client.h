@@ -3,12 +3,16 @@
 
 #include "osd/ops/pg.h"
 
+/* A request that cannot start keeps credit that another client wants for so long. */
+enum {
+	STUCK_SECONDS = 3
+};
+
 struct client {
 	struct pg_service *service;
 	struct connection *connection; /* NULL once closed; it is freed with its last request */
 	uint64_t instance;
 	uint32_t requests, holds;
-	uint64_t bytes;
 	bool paused;
 	uint64_t paused_ns;
 	LIST_ENTRY(client) link;
@@ -29,14 +33,11 @@ struct client *client_own(struct pg_service *service);
 /* What a request costs in memory. */
 uint64_t client_cost(const osd_op_t *op, uint32_t data_length);
 
-/*
- * Past its budget, or while all clients together are past theirs, a client is not read from. One
- * with no request here always is, so a stuck PG cannot shut the others out.
- */
+/* A client with too many requests here is not read from. Their bytes are bounded by credit. */
 void client_charge(struct client *client, uint64_t cost);
 void client_refund(struct client *client, uint64_t cost);
-/* Looks again at clients that were paused for replies they had not taken. */
-void clients_resume(struct pg_service *service);
+/* Closes those that have long been paused. */
+void clients_expire(struct pg_service *service);
 
 /* Whether it has taken enough of its replies to be given more data. */
 bool client_keeps_up(const struct client *client);

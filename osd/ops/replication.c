@@ -17,6 +17,7 @@ struct pg_write_work {
 	struct store_waiter waiter;
 	eversion_t version;
 	uint64_t applied_ns;
+	struct credit credit; /* at a replica */
 	/* While a replica waits for its objects, or for an earlier write's: */
 	struct store_object *held[3]; /* the one that is written, its clone and its source */
 	uint32_t held_count;
@@ -81,6 +82,7 @@ static void on_durable(struct store_waiter *waiter)
 		peers_send(service->peers, pg_primary(pg), LANE_DATA, MSG_PG_COMMITTED, &committed,
 			   NULL);
 	}
+	credit_release(&w->credit);
 	pg_work_end(&w->work);
 }
 
@@ -226,6 +228,7 @@ static void release_objects(struct pg_write_work *w)
 static void discard(struct pg_write_work *w)
 {
 	release_objects(w);
+	credit_release(&w->credit);
 	pg_work_end(&w->work);
 }
 
@@ -316,8 +319,11 @@ static bool is_valid(const pg_write_t *write, size_t data_length)
 	       (!write->clones.count || is_valid_clone(write->clones.items, write));
 }
 
-void replication_receive_write(struct pg *pg, const pg_write_t *write, struct chain *data)
+void replication_receive_write(struct pg *pg, struct message *message)
 {
+	const pg_write_t *write = message->body;
+	struct chain *data = &message->data;
+
 	if (!is_valid(write, data->length)) {
 		log_error("pg " PG_FORMAT ": a write from the primary is malformed",
 			  PG_ARG(pg->peering.id));
@@ -326,6 +332,7 @@ void replication_receive_write(struct pg *pg, const pg_write_t *write, struct ch
 
 	struct pg_write_work *w = begin_write(pg);
 
+	w->credit = credit_move(&message->credit);
 	w->waiter.done = on_loaded;
 	hold_objects(w, write);
 	if (!w->loading && TAILQ_EMPTY(&pg->unapplied)) {

@@ -20,7 +20,7 @@ void replication_issue_joint(struct pg *pg, logged_change_list_t clones, log_ent
 			     const struct chain *data);
 
 /* This takes the data. */
-void replication_receive_write(struct pg *pg, const pg_write_t *write, struct chain *data);
+void replication_receive_write(struct pg *pg, struct message *message);
 void replication_receive_committed(struct pg *pg, osd_id_t from, eversion_t version);
 
 /* Peering has restarted. Writes that were not applied are not in this copy's log either. */

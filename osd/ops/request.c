@@ -54,6 +54,7 @@ static void end(struct request *request)
 	if (request->object)
 		object_put(request->object);
 	admission_unpin(request->work.pg->service, request->execution.planned_bytes);
+	credit_release(&request->credit);
 	client_refund(request->client, request->cost);
 	pg_work_end(&request->work);
 }
@@ -298,6 +299,11 @@ static bool object_admits(struct request *request)
 	return object->stored->loaded && !(writes && object->claim) && snapshots_admit(request);
 }
 
+static bool is_orphan(const struct request *request)
+{
+	return !request->client->connection && request->client->instance;
+}
+
 /* Returns whether it has left the queue. */
 static bool try_request(struct request *request)
 {
@@ -306,7 +312,7 @@ static bool try_request(struct request *request)
 
 	if (request->queries)
 		return false;
-	if (!request->client->connection && request->client->instance) {
+	if (is_orphan(request)) {
 		end(request);
 		return true;
 	}
@@ -382,6 +388,18 @@ void requests_wake(struct pg *pg)
 	TAILQ_FOREACH_SAFE(request, &pg->waiting, pg_link, next)
 		if (is_first(request))
 			try_request(request);
+}
+
+void requests_shed(struct pg *pg)
+{
+	struct request *request, *next;
+
+	TAILQ_FOREACH(request, &pg->waiting, pg_link)
+		if (++request->waited_seconds > STUCK_SECONDS && credit_is_wanted(&request->credit))
+			client_close(request->client);
+	TAILQ_FOREACH_SAFE(request, &pg->waiting, pg_link, next)
+		if (is_orphan(request) && !request->queries)
+			end(request);
 }
 
 void requests_wake_blocked(struct pg_service *service)
@@ -492,8 +510,10 @@ static int check(const struct client *client, const struct pg *pg, const osd_op_
 		       : -EPERM;
 }
 
-void requests_receive(struct client *client, const osd_op_t *op, struct chain *data)
+void requests_receive(struct client *client, struct message *message)
 {
+	const osd_op_t *op = message->body;
+	struct chain *data = &message->data;
 	struct pg *pg = pg_lookup(client->service, op->pg);
 
 	/* The client has yet to see the map that will make it resend. */
@@ -515,6 +535,8 @@ void requests_receive(struct client *client, const osd_op_t *op, struct chain *d
 	pg_work_begin(&request->work, pg, free_request);
 	request->client = client;
 	request->cost = client_cost(op, data->length);
+	request->credit = credit_move(&message->credit);
+	credit_raise(&request->credit, request->cost);
 	request->op = must(codec_clone(&osd_op_codec, op));
 	request->data = *data;
 	*data = (struct chain){ 0 };

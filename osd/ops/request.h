@@ -13,6 +13,8 @@ struct request {
 	struct pg_work work;
 	struct client *client;
 	uint64_t cost;
+	struct credit credit;
+	uint32_t waited_seconds;
 	osd_op_t *op;
 	struct chain data;
 	enum request_kind kind;
@@ -34,8 +36,13 @@ struct request {
 	struct step_state states[];
 };
 
-/* The OSD has the request's map. It takes the data. */
-void requests_receive(struct client *client, const osd_op_t *op, struct chain *data);
+/* The OSD has the request's map. It takes the data and the credit. */
+void requests_receive(struct client *client, struct message *message);
+/*
+ * Call it each second, and then requests_wake. So that a stuck PG cannot shut the others out, the
+ * clients whose requests sit on wanted credit are closed. They resend, at the back of the queue.
+ */
+void requests_shed(struct pg *pg);
 
 /* Tries every waiting request again, in order of arrival. */
 void requests_wake(struct pg *pg);

@@ -227,14 +227,13 @@ static void evict_next(struct io_timer *timer)
 		op_step_t step = { .code = STEP_UNWATCH,
 				   .offset = who->cookie,
 				   .length = who->instance };
+		osd_op_t op = { .epoch = service->map->epoch,
+				.pg = watched->work.pg->peering.id,
+				.object = watched->object->key,
+				.steps = { &step, 1 } };
 
 		watched->evicting = true;
-		requests_receive(client_own(service),
-				 &(osd_op_t){ .epoch = service->map->epoch,
-					      .pg = watched->work.pg->peering.id,
-					      .object = watched->object->key,
-					      .steps = { &step, 1 } },
-				 &(struct chain){ 0 });
+		requests_receive(client_own(service), &(struct message){ .body = &op });
 		return;
 	}
 }

@@ -82,6 +82,7 @@ static void draw_options(struct sim *sim, struct options *options)
 	options->mon_container_term = MILLISECONDS(PICK(sim, 10, 1000));
 	options->osd_recovery_max_chunk = KIB(PICK(sim, 4, 16, 1024));
 	options->osd_journal_size = KIB(PICK(sim, 128, 256, 1024));
+	options->ms_eager_limit = KIB(PICK(sim, 8, 8, 1024));
 	options->osd_memory_target = MIB(PICK(sim, 1, 1, 64));
 	if (sim_chance(sim, 30))
 		INVARIANT(options_set(options, "ms_mode", "crc", NULL) == 0);

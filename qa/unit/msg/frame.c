@@ -43,8 +43,8 @@ START_TEST(a_malformed_body_is_refused)
 	expect_rejected((struct prefix){ .type = MSG_MON_PING }, "", -EBADMSG, "empty body");
 	expect_rejected((struct prefix){ MSG_MON_PING, .body_length = 5 }, "\xdd\x7f\xff\xff\xff",
 			-EBADMSG, "malformed body of mon_ping");
-	expect_rejected((struct prefix){ MSG_MON_PING, 1, .data_length = MIB(1) }, "\xc1", -EBADMSG,
-			"malformed body of mon_ping");
+	expect_rejected((struct prefix){ MSG_MON_PING, 1, .data_length = KIB(64) }, "\xc1",
+			-EBADMSG, "malformed body of mon_ping");
 }
 END_TEST
 

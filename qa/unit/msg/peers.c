@@ -6,6 +6,10 @@
 #include "qa/unit/msg/support/pair.h"
 #include "qa/unit/unit.h"
 
+enum {
+	MAX_LOG_BYTES = 32 << 20
+};
+
 struct osd {
 	struct node *node;
 	struct peers *peers;
@@ -58,7 +62,8 @@ static void accepted(struct node *node, struct connection *connection)
 
 static void boot(struct osd *osd, struct node *node, incarnation_t self)
 {
-	struct peers_config config = { node->io, node->messenger, osd, ticket, received, refused };
+	struct peers_config config = { node->io, node->messenger, osd,		ticket,
+				       received, refused,	  MAX_LOG_BYTES };
 
 	*osd = (struct osd){ node, peers_create(&config), self, .capabilities = CAP_REPLICATE };
 	snprintf(osd->entity, sizeof(osd->entity), "osd.%d", self.osd);

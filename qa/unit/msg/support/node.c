@@ -129,7 +129,10 @@ static void accepted(void *owner, struct connection *connection)
 
 void node_start(struct node *node, struct io *io, addr_t addr, bool secure)
 {
-	struct messenger_config config = { .io = io, .secure = secure };
+	struct messenger_config config = { .io = io,
+					   .secure = secure,
+					   .settings = { .eager_bytes = NODE_EAGER_BYTES },
+					   .credit_bytes = NODE_CREDIT_BYTES };
 	struct listener_config listener = { node, find_key, accepted };
 	struct error error;
 

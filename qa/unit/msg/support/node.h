@@ -8,7 +8,9 @@
 
 /* With UNIT_MAIN_ROUNDS(MODES, ...), the round says which ends ask for `secure`. */
 enum {
-	MODES = 4
+	MODES = 4,
+	NODE_EAGER_BYTES = 256 << 10,
+	NODE_CREDIT_BYTES = 32 << 20
 };
 #define CLIENT_IS_SECURE(round) (((round)&1) != 0)
 #define SERVER_IS_SECURE(round) (((round)&2) != 0)
