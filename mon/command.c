@@ -119,7 +119,7 @@ static const struct command_kind kinds[] = {
 	  { TAKES("detail", WORD) }, .read = run_pool_ls, FOR(READERS) },
 	{ "osd pool get", "Show a setting of a pool, or `all`.",
 	  { NEEDS("pool", STRING), NEEDS("var", STRING) }, .read = run_pool_get, FOR(READERS) },
-	{ "osd pool set", "Set size, min_size, confirm_reads or queue. A new size resets min_size.",
+	{ "osd pool set", "Set size, min_size, pg_num, confirm_reads or queue. A new size resets min_size.",
 	  { NEEDS("pool", STRING), NEEDS("var", STRING), NEEDS("val", STRING) },
 	  .change = run_pool_set, FOR(WRITERS) },
 	{ "osd pool rm", "Remove a pool with all of its objects.",

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "mon/command.h"
+#include "mon/pg_sizing.h"
 
 enum {
 	MAX_DETAILS = 50, /* for one check; the summary counts them all */
@@ -22,6 +23,7 @@ enum {
 	X(OSD_NEARFULL, false, "OSDs nearly full")                           \
 	X(OSD_FULL, true, "OSDs full")                                       \
 	X(POOL_TOO_FEW_DOMAINS, false, "pools with too few failure domains") \
+	X(POOL_TOO_FEW_PGS, false, "pools with too few PGs")                 \
 	X(PG_AVAILABILITY, false, "PGs inactive")                            \
 	X(PG_DOWN, true, "PGs down or incomplete")                           \
 	X(PG_DEGRADED, false, "PGs degraded")                                \
@@ -50,6 +52,7 @@ static const struct {
 struct findings {
 	const struct cluster_view *view;
 	const osdmap_t *map;
+	uint64_t stored_bytes; /* of all pools */
 	uint32_t counts[CHECKS];
 	json_t *details[CHECKS];
 };
@@ -232,6 +235,13 @@ static void check_pool(struct findings *findings, const struct pg_record *first)
 		     "pool '%.*s' wants %d copies, one per %s, but has room for %u",
 		     BYTES_ARG(pool->name), pool->size, failure_domain_names[pool->failure_domain],
 		     first->mapping.placed.count);
+
+	uint32_t wanted = pg_count_wanted(findings->map, pool, first, findings->stored_bytes);
+
+	if (wanted > pool->pg_count)
+		FIND(findings, POOL_TOO_FEW_PGS,
+		     "pool '%.*s' has %u PGs, too few to spread its data over %u OSDs; it needs %u",
+		     BYTES_ARG(pool->name), pool->pg_count, osds_in(findings->map), wanted);
 }
 
 static void check_trimming(struct findings *findings)
@@ -281,6 +291,8 @@ json_t *report_health(const struct cluster_view *view)
 	json_t *found = must(json_object());
 	bool any_error = false;
 
+	FOR_EACH(record, view->pgs->pgs)
+		findings.stored_bytes += record->stat.bytes;
 	check_monitors(&findings);
 	check_osds(&findings);
 	FOR_EACH(record, view->pgs->pgs) {

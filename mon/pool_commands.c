@@ -1,10 +1,10 @@
 /* The commands that create, change and remove pools. */
 #include "mon/handler.h"
+#include "mon/pg_sizing.h"
 #include "mon/sched_command.h"
 
 enum {
-	DEFAULT_POOL_SIZE = 3,
-	DEFAULT_POOL_PGS = 32
+	DEFAULT_POOL_SIZE = 3
 };
 
 const char *const failure_domain_names[] = {
@@ -23,22 +23,36 @@ int find_pool(struct call *call, const pool_info_t **pool)
 }
 
 /* A cluster whose OSDs have yet to boot is taken to get three. */
+static uint32_t osds_to_plan_for(const osdmap_t *map)
+{
+	return MAX(osds_in(map), 3);
+}
+
+static uint64_t pg_copies(const osdmap_t *map)
+{
+	uint64_t copies = 0;
+
+	FOR_EACH(pool, map->pools)
+		copies += (uint64_t)pool->pg_count * pool->size;
+	return copies;
+}
+
+static uint64_t pg_copies_allowed(const struct call *call)
+{
+	return call->view->options->mon_max_pg_per_osd * osds_to_plan_for(call->map);
+}
+
 static int check_pg_limit(struct call *call, uint64_t more_copies)
 {
-	uint64_t copies = more_copies, in = 0, limit = call->view->options->mon_max_pg_per_osd;
+	uint64_t copies = pg_copies(call->map) + more_copies;
 
-	for (uint32_t i = 0; i < call->map->pools.count; i++)
-		copies += (uint64_t)call->map->pools.items[i].pg_count *
-			  call->map->pools.items[i].size;
-	for (uint32_t i = 0; i < call->map->osds.count; i++)
-		in += call->map->osds.items[i].in;
-	in = MAX(in, 3);
-	if (copies <= limit * in)
+	if (copies <= pg_copies_allowed(call))
 		return 0;
 	return REPLY(call, -ERANGE,
 		     "that would make %" PRIu64
 		     " PG copies per OSD, and mon_max_pg_per_osd is %" PRIu64,
-		     howmany(copies, in), limit);
+		     howmany(copies, osds_to_plan_for(call->map)),
+		     call->view->options->mon_max_pg_per_osd);
 }
 
 static int set_size(struct call *call, pool_info_t *pool, json_int_t size)
@@ -53,6 +67,30 @@ static int set_size(struct call *call, pool_info_t *pool, json_int_t size)
 	pool->size = size;
 	pool->min_size = size - size / 2;
 	return err;
+}
+
+/* A power of two, so that all are of one size. It leaves half of what room there is to others. */
+static uint32_t sensible_pg_count(const struct call *call, uint32_t size)
+{
+	uint64_t room =
+		pg_copies_allowed(call) - MIN(pg_copies(call->map), pg_copies_allowed(call));
+	uint32_t count = pg_count_to_spread(osds_to_plan_for(call->map), size);
+
+	while (count > 1 && (uint64_t)count * size > room / 2)
+		count /= 2;
+	return count;
+}
+
+static int set_pg_count(struct call *call, pool_info_t *pool, json_int_t count)
+{
+	uint32_t before = pool->pg_count;
+
+	if (count < before || count > MAX_POOL_PGS)
+		return REPLY(call, -EINVAL,
+			     "the number of PGs must be from the present %u to %d: PGs never merge",
+			     before, MAX_POOL_PGS);
+	pool->pg_count = count;
+	return count > before ? check_pg_limit(call, (count - before) * pool->size) : 0;
 }
 
 static int set_failure_domain(struct call *call, pool_info_t *pool, const char *name)
@@ -70,7 +108,9 @@ int run_pool_create(struct call *call)
 {
 	const char *name = text_argument(call, "pool"),
 		   *domain = text_argument(call, "failure_domain");
-	json_int_t pg_count = integer_argument(call, "pg_num", DEFAULT_POOL_PGS);
+	json_int_t size = integer_argument(call, "size", DEFAULT_POOL_SIZE);
+	json_int_t pg_count = integer_argument(
+		call, "pg_num", sensible_pg_count(call, MIN(MAX(size, 1), MAX_POOL_SIZE)));
 	pool_info_t pool = { .id = call->map->cluster.last_pool + 1,
 			     .name = bytes_of_string(name),
 			     .created = call->draft->increment.epoch,
@@ -89,7 +129,7 @@ int run_pool_create(struct call *call)
 	if (argument(call, "pool_type") &&
 	    strcmp(text_argument(call, "pool_type"), "replicated") != 0)
 		return REPLY(call, -EINVAL, "pool_type must be replicated");
-	int err = set_size(call, &pool, integer_argument(call, "size", DEFAULT_POOL_SIZE));
+	int err = set_size(call, &pool, size);
 
 	if (!err && domain)
 		err = set_failure_domain(call, &pool, domain);
@@ -163,6 +203,8 @@ static int set_variable(struct call *call, pool_info_t *pool, const char *name, 
 
 	if (strcmp(name, "size") == 0)
 		return set_size(call, pool, number);
+	if (strcmp(name, "pg_num") == 0)
+		return set_pg_count(call, pool, number);
 	if (strcmp(name, "min_size") == 0) {
 		if (number < 1 || number > pool->size)
 			return REPLY(call, -EINVAL,
@@ -179,7 +221,7 @@ static int set_variable(struct call *call, pool_info_t *pool, const char *name, 
 	if (strcmp(name, "queue") == 0)
 		return set_queue(call, pool, value);
 	return REPLY(call, -EINVAL,
-		     "'%s' cannot be set; size, min_size, confirm_reads and queue can",
+		     "'%s' cannot be set; size, min_size, pg_num, confirm_reads and queue can",
 		     show(name).text);
 }
 
@@ -197,7 +239,8 @@ int run_pool_set(struct call *call)
 	if (err)
 		return err;
 	if (next.size != pool->size || next.min_size != pool->min_size ||
-	    next.confirm_reads != pool->confirm_reads || !bytes_equal(next.queue, pool->queue))
+	    next.pg_count != pool->pg_count || next.confirm_reads != pool->confirm_reads ||
+	    !bytes_equal(next.queue, pool->queue))
 		APPEND(call->draft->increment.pools, next);
 	REPLY(call, 0, "set %s of pool '%.*s' to %s", name, BYTES_ARG(pool->name), value);
 	return answer_with(call, report_pool(&next));

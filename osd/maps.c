@@ -9,14 +9,9 @@
 #include "osd/recovery/recovery.h"
 
 struct pool_mappings {
-	uint32_t pool;
+	uint32_t pool, pg_count;
 	UT_hash_handle hh;
 	struct pg_mapping by_seed[];
-};
-
-struct pg_list {
-	struct pg **items;
-	uint32_t count;
 };
 
 /* The monitors' client applied the same step, so only memory can fail here. */
@@ -120,6 +115,7 @@ static struct pg_mapping *mappings_of(struct map_history *maps, const pool_info_
 		mappings = must(
 			calloc(1, sizeof(*mappings) + pool->pg_count * sizeof(*mappings->by_seed)));
 		mappings->pool = pool->id;
+		mappings->pg_count = pool->pg_count;
 		HASH_ADD(hh, maps->pools, pool, sizeof(pool->id), mappings);
 		must(mappings->hh.tbl);
 	}
@@ -127,12 +123,14 @@ static struct pg_mapping *mappings_of(struct map_history *maps, const pool_info_
 }
 
 /* Without a map, those of every pool. */
-static void drop_mappings_of_gone_pools(struct map_history *maps, const osdmap_t *map)
+static void drop_outdated_mappings(struct map_history *maps, const osdmap_t *map)
 {
 	struct pool_mappings *mappings, *next;
 
 	HASH_ITER(hh, maps->pools, mappings, next) {
-		if (map && osdmap_pool(map, mappings->pool))
+		const pool_info_t *pool = map ? osdmap_pool(map, mappings->pool) : NULL;
+
+		if (pool && pool->pg_count == mappings->pg_count)
 			continue;
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the table goes last */
 		HASH_DEL(maps->pools, mappings);
@@ -140,12 +138,11 @@ static void drop_mappings_of_gone_pools(struct map_history *maps, const osdmap_t
 	}
 }
 
-static void create_mapped_pgs(struct osd *osd)
+static void create_mapped_pgs(struct osd *osd, struct pg_list *created)
 {
 	struct pg_service *service = &osd->service;
-	struct pg_list created = { 0 };
 
-	drop_mappings_of_gone_pools(&osd->maps, service->map);
+	drop_outdated_mappings(&osd->maps, service->map);
 	FOR_EACH(pool, service->map->pools) {
 		struct pg_mapping *mapping = mappings_of(&osd->maps, pool);
 
@@ -155,25 +152,44 @@ static void create_mapped_pgs(struct osd *osd)
 			pg_mapping_update(mapping, service->map, id);
 			if (osd_set_has(&mapping->up, service->self.osd) ||
 			    osd_set_has(&mapping->acting, service->self.osd))
-				APPEND(created, pg_create(service, id, pool->pg_count));
+				APPEND(*created, pg_create(service, id, pool->pg_count));
 		}
 	}
-	if (created.count)
-		replay_history(&osd->maps, created);
-	FOR_EACH(pg, created)
-		follow_map(*pg, true);
-	free(created.items);
+}
+
+/* Returns false if the map lacks a split that this store has made. */
+static bool follow_pg_count(struct pg *pg, struct pg_list *created)
+{
+	struct pg_service *service = pg->service;
+	const pool_info_t *pool = osdmap_pool(service->map, pg->peering.id.pool);
+
+	if (pool && pool->pg_count > pg->peering.copy.pg_count)
+		pg_split(pg, pool->pg_count, created);
+	/* Before it is up, an OSD goes through old maps. */
+	return !pool || !service->self.up_from || pool->pg_count == pg->peering.copy.pg_count;
 }
 
 void maps_advance_pgs(struct osd *osd, const osdmap_t *previous)
 {
 	struct pg_service *service = &osd->service;
+	struct pg_list created = { 0 };
 
-	PG_FOREACH(pg, service)
-	follow_map(pg, intervals_advance(&pg->peering.intervals, pg->peering.id, previous,
-					 service->map));
+	/* New PGs are added last. */
+	for (struct pg *pg = service->pgs; pg && !(created.count && pg == *created.items);
+	     pg = pg->hh.next) {
+		if (!follow_pg_count(pg, &created))
+			service->fail(service, "a pool has fewer PGs in the map than in this "
+					       "store; raise its pgs again");
+		follow_map(pg, intervals_advance(&pg->peering.intervals, pg->peering.id, previous,
+						 service->map));
+	}
 	if (service->self.up_from)
-		create_mapped_pgs(osd);
+		create_mapped_pgs(osd, &created);
+	if (created.count)
+		replay_history(&osd->maps, created);
+	FOR_EACH(pg, created)
+		follow_map(*pg, true);
+	free(created.items);
 }
 
 void maps_restart_pgs(struct osd *osd)
@@ -186,5 +202,5 @@ void maps_destroy(struct osd *osd)
 {
 	forget_history(&osd->maps);
 	free(osd->maps.increments.items);
-	drop_mappings_of_gone_pools(&osd->maps, NULL);
+	drop_outdated_mappings(&osd->maps, NULL);
 }

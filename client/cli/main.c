@@ -22,7 +22,7 @@ const struct command commands[] = {
 	{ "pool get", "POOL SETTING", pool_get, NEEDS_CLUSTER, TAKES(JSON),
 	  "Show size, min_size, pgs, confirm_reads or queue" },
 	{ "pool set", "POOL SETTING VALUE", pool_set, NEEDS_CLUSTER, 0,
-	  "Change size, min_size, confirm_reads or queue" },
+	  "Change size, min_size, pgs, confirm_reads or queue" },
 	{ "pool rm", "POOL", pool_rm, NEEDS_CLUSTER, TAKES(YES), "Remove a pool and its objects" },
 	{ "pool dump", "POOL FILE", pool_dump, NEEDS_POOL, 0,
 	  "Write all of a pool's objects to a new file, or standard output for -" },

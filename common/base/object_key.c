@@ -152,14 +152,30 @@ uint32_t pg_seed_of_hash(uint32_t hash, uint32_t pg_count)
 	return seed < pg_count ? seed : seed - width / 2;
 }
 
-struct key_range pg_key_range(pg_id_t pg, uint32_t pg_count)
+pg_id_t pg_ancestor(pg_id_t pg, uint32_t pg_count)
+{
+	return (pg_id_t){ pg.pool, pg_seed_of_hash(reverse_bits(pg.seed), pg_count) };
+}
+
+/* A PG has one in so many of the hashes. */
+static uint32_t parts_of(pg_id_t pg, uint32_t pg_count)
 {
 	uint32_t width = tree_width(pg_count);
-	bool unsplit = pg.seed < width / 2 && pg.seed + width / 2 >= pg_count;
+
+	return pg.seed < width / 2 && pg.seed + width / 2 >= pg_count ? width / 2 : width;
+}
+
+pg_id_t pg_next_child(pg_id_t parent, uint32_t pg_count, pg_id_t after)
+{
+	return (pg_id_t){ parent.pool, after.seed + parts_of(parent, pg_count) };
+}
+
+struct key_range pg_key_range(pg_id_t pg, uint32_t pg_count)
+{
 	uint64_t start = (uint64_t)pg.pool << 32 | reverse_bits(pg.seed);
 	struct key_range range;
 
 	put_be64(range.start, start);
-	put_be64(range.end, start + (UINT64_C(1) << (32 + unsplit)) / width);
+	put_be64(range.end, start + (UINT64_C(1) << 32) / parts_of(pg, pg_count));
 	return range;
 }

@@ -48,6 +48,11 @@ uint32_t object_key_pool(bytes_t key);
 /* Raising `pg_count` by one splits one PG in two, and leaves every other hash where it was. */
 uint32_t pg_seed_of_hash(uint32_t hash, uint32_t pg_count);
 
+/* The PG that has the objects of `pg` while there are only so many. It may be `pg` itself. */
+pg_id_t pg_ancestor(pg_id_t pg, uint32_t pg_count);
+/* Of the PGs that later split from `parent` as it is with so many, the one that follows `after`. */
+pg_id_t pg_next_child(pg_id_t parent, uint32_t pg_count, pg_id_t after);
+
 /* The keys of a PG are those from `start` up to, but without, `end`. Both are cursors. */
 struct key_range {
 	uint8_t start[8], end[8];

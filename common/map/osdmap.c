@@ -321,7 +321,10 @@ static int apply_pools(osdmap_t *draft, const osdmap_increment_t *increment, str
 	FOR_EACH(pool, increment->pools) {
 		const pool_info_t *old = osdmap_pool(draft, pool->id);
 
-		if (!old || old->size != pool->size || old->failure_domain != pool->failure_domain)
+		if (old && old->pg_count > pool->pg_count)
+			return -EBADMSG;
+		if (!old || old->size != pool->size || old->pg_count != pool->pg_count ||
+		    old->failure_domain != pool->failure_domain)
 			draft->layout_epoch = draft->epoch;
 		add_edit(&edits, pool->id, pool);
 	}

@@ -6,6 +6,8 @@
  */
 #include "common/map/placement.h"
 
+#include "common/base/object_key.h"
+
 bool osd_set_has(const struct osd_set *set, osd_id_t osd)
 {
 	for (uint32_t i = 0; i < set->count; i++)
@@ -138,8 +140,8 @@ bool pg_mapping_update(struct pg_mapping *mapping, const osdmap_t *map, pg_id_t 
 	const pool_info_t *pool = osdmap_pool(map, pg.pool);
 	struct pg_mapping old = *mapping;
 
-	if (pool && pg.seed < pool->pg_count)
-		map_pg(mapping, map, pool, pg);
+	if (pool)
+		map_pg(mapping, map, pool, pg_ancestor(pg, pool->pg_count));
 	else
 		*mapping = (struct pg_mapping){ 0 };
 	return !osd_set_equal(&old.up, &mapping->up) ||

@@ -33,6 +33,7 @@ struct pg_mapping {
 
 /*
  * Brings a PG's mapping, which starts zeroed, to this map. Returns whether it differs from what it
- * was, which between consecutive epochs means a new interval. Without the PG, it is empty.
+ * was, which between consecutive epochs means a new interval. Without the pool, it is empty. A
+ * PG that has yet to be split off is where its ancestor is.
  */
 bool pg_mapping_update(struct pg_mapping *mapping, const osdmap_t *map, pg_id_t pg);

@@ -10,7 +10,7 @@ void listing_start(struct request *request)
 	struct pg *pg = request->work.pg;
 	const op_step_t *step = request->op->steps.items;
 	struct step_state *state = request->states;
-	struct key_range range = pg_key_range(pg->peering.id, pg_mapping_of(pg)->pg_count);
+	struct key_range range = pg->peering.copy.range;
 	uint32_t most = (uint32_t)MAX(MIN(step->length, MAX_PAGE_ENTRIES), 1);
 	bytes_t start = RANGE_START(range), end = RANGE_END(range);
 	missing_list_t missing = { 0 };

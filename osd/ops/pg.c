@@ -48,8 +48,8 @@ void pg_service_destroy(struct pg_service *service)
 	free(service->room.items);
 }
 
-static struct pg *add_pg(struct pg_service *service, pg_id_t id, uint32_t pg_count,
-			 struct store_pg *stored)
+struct pg *pg_add(struct pg_service *service, pg_id_t id, uint32_t pg_count,
+		  struct store_pg *stored)
 {
 	struct pg *pg = NEW(struct pg);
 
@@ -67,7 +67,7 @@ static struct pg *add_pg(struct pg_service *service, pg_id_t id, uint32_t pg_cou
 
 struct pg *pg_create(struct pg_service *service, pg_id_t id, uint32_t pg_count)
 {
-	struct pg *pg = add_pg(service, id, pg_count, store_pg_create(service->store, id));
+	struct pg *pg = pg_add(service, id, pg_count, store_pg_create(service->store, id));
 
 	copy_store_info(&pg->peering.copy, &service->actions);
 	pg_flush(pg, NULL);
@@ -106,13 +106,12 @@ enum {
 	F(T, bytes, cursor)
 CODEC_STRUCT(trim_record, TRIM_RECORD_FIELDS);
 
-void pg_store_trim(struct pg *pg)
+void pg_stage_trim(struct pg *pg)
 {
 	trim_record_t record = { pg->trim.done, pg->trim.begun, builder_bytes(&pg->trim.cursor) };
 
 	actions_edit_record(&pg->service->actions, RECORD_TRIM, (bytes_t){ 0 }, &trim_record_codec,
 			    &record);
-	pg_flush(pg, NULL);
 }
 
 static int load_trim(struct pg_trim *trim, bytes_t value, struct arena *arena)
@@ -142,7 +141,7 @@ static int load_pg(void *context, pg_id_t id, struct store_pg *stored)
 {
 	struct loader *loader = context;
 
-	loader->pg = add_pg(loader->service, id, 1, stored);
+	loader->pg = pg_add(loader->service, id, id.seed + 1, stored);
 	APPEND(loader->cleanups, (struct pg_actions){ 0 });
 	return 0;
 }
@@ -168,7 +167,7 @@ static int load_entry(void *context, bytes_t entry)
 			       &loader->cleanups.items[loader->cleanups.count - 1]);
 }
 
-static void apply_edits(struct pg *pg, struct pg_actions *actions)
+void pg_apply_edits(struct pg *pg, struct pg_actions *actions)
 {
 	struct store *store = pg->service->store;
 	const uint8_t *at = actions->bytes.data;
@@ -213,7 +212,7 @@ int pg_load_all(struct pg_service *service, struct error *error)
 			  service->options->osd_data, PG_ARG(loader.pg->peering.id));
 	FOR_EACH(cleanup, loader.cleanups) {
 		if (!err) {
-			apply_edits(pg, cleanup);
+			pg_apply_edits(pg, cleanup);
 			store_commit(service->store, NULL);
 		}
 		actions_free(cleanup);
@@ -269,7 +268,7 @@ void pg_flush(struct pg *pg, struct store_waiter *durable)
 	struct pg_actions *actions = &pg->service->actions;
 
 	if (actions->edits.count || durable) {
-		apply_edits(pg, actions);
+		pg_apply_edits(pg, actions);
 		store_commit(pg->service->store, durable);
 	}
 	if (!actions->sends.count)

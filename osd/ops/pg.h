@@ -122,15 +122,29 @@ void pg_service_destroy(struct pg_service *service);
 
 /* Blocks. */
 int pg_load_all(struct pg_service *service, struct error *error);
+/* In memory only. */
+struct pg *pg_add(struct pg_service *service, pg_id_t id, uint32_t pg_count,
+		  struct store_pg *stored);
 struct pg *pg_create(struct pg_service *service, pg_id_t id, uint32_t pg_count);
 struct pg *pg_lookup(const struct pg_service *service, pg_id_t id);
 /* It has no objects left, and the caller has work on it. */
 void pg_remove(struct pg *pg);
 
+struct pg_list {
+	struct pg **items;
+	uint32_t count;
+};
+
+/* Its pool has more PGs now. The children, which have yet to learn their intervals, are appended.
+ */
+void pg_split(struct pg *parent, uint32_t pg_count, struct pg_list *created);
+
 #define PG_FOREACH(pg, service) for (struct pg *pg = (service)->pgs; pg; pg = pg->hh.next)
 
 /* A step of pure logic begins with this and ends with pg_flush. */
 struct peering_step pg_step(struct pg_service *service);
+/* Moves the edits into the store's open transaction. */
+void pg_apply_edits(struct pg *pg, struct pg_actions *actions);
 /*
  * Commits the step's edits, together with any change to the store since the last commit, and sends
  * its messages once they are durable. `durable` may be NULL.
@@ -142,7 +156,8 @@ static inline const struct pg_mapping *pg_mapping_of(const struct pg *pg)
 	return &pg->peering.intervals.mapping;
 }
 
-void pg_store_trim(struct pg *pg);
+/* Adds to the step. */
+void pg_stage_trim(struct pg *pg);
 
 incarnation_t pg_primary(const struct pg *pg);
 /* The newest version that is durable on every member. */

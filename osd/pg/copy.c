@@ -1,6 +1,7 @@
 #include "osd/pg/copy.h"
 
 #include "common/base/log.h"
+#include "common/map/osdmap.h"
 
 /* In order of key, so the info comes before the missing set. */
 enum {
@@ -8,9 +9,16 @@ enum {
 	RECORD_MISSING = 'm'
 };
 
-void copy_init(struct pg_copy *copy, uint32_t pg_count)
+void copy_set_pg_count(struct pg_copy *copy, uint32_t pg_count)
 {
-	*copy = (struct pg_copy){ .complete = true, .pg_count = pg_count };
+	copy->pg_count = pg_count;
+	copy->range = pg_key_range(copy->id, pg_count);
+}
+
+void copy_init(struct pg_copy *copy, pg_id_t id, uint32_t pg_count)
+{
+	*copy = (struct pg_copy){ .complete = true, .id = id };
+	copy_set_pg_count(copy, pg_count);
 }
 
 void copy_free(struct pg_copy *copy)
@@ -84,7 +92,7 @@ static void load_info(struct pg_copy *copy, const pg_info_t *info)
 	pg_log_restart(&copy->log, info->log_tail);
 	set_last_backfill(copy, info->last_backfill, info->complete);
 	copy->last_epoch_started = info->last_epoch_started;
-	copy->pg_count = info->pg_count;
+	copy_set_pg_count(copy, info->pg_count);
 	copy_merge_history(copy, &info->history, 0);
 	FOR_EACH(holder, info->history.prior_readable_down_osds)
 		add_holder(&copy->history.prior_readable_down_osds, *holder);
@@ -100,7 +108,7 @@ int copy_load_record(struct pg_copy *copy, bytes_t key, bytes_t value, struct ar
 	dup_t dup;
 
 	if (tag == RECORD_INFO && !codec_decode(&pg_info_codec, value, arena, &info) &&
-	    info.pg_count)
+	    info.pg_count > copy->id.seed && info.pg_count <= MAX_POOL_PGS)
 		load_info(copy, &info);
 	else if (tag == RECORD_MISSING && !codec_decode(&missing_codec, value, arena, &missing))
 		missing_need(&copy->missing, missing);
@@ -130,9 +138,15 @@ int copy_load_entry(struct pg_copy *copy, bytes_t encoded, struct arena *arena, 
 	return 0;
 }
 
+bool copy_owns(const struct pg_copy *copy, bytes_t object)
+{
+	return pg_seed_of_hash(object_key_hash(object), copy->pg_count) == copy->id.seed;
+}
+
 bool copy_covers(const struct pg_copy *copy, bytes_t object)
 {
-	return copy->complete || bytes_compare(object, builder_bytes(&copy->last_backfill)) < 0;
+	return copy_owns(copy, object) &&
+	       (copy->complete || bytes_compare(object, builder_bytes(&copy->last_backfill)) < 0);
 }
 
 static void store_missing(bytes_t object, const struct missing_item *item, struct pg_actions *out)
@@ -165,8 +179,8 @@ static void note_unapplied(struct pg_copy *copy, const log_entry_t *entry, struc
 	store_missing(entry->object, item, out);
 }
 
-static void log_entry(struct pg_copy *copy, const log_entry_t *entry, uint64_t now_ns,
-		      struct pg_actions *out)
+void copy_log_entry(struct pg_copy *copy, const log_entry_t *entry, uint64_t now_ns,
+		    struct pg_actions *out)
 {
 	remember(copy, entry, now_ns, out);
 	actions_edit_log(out, EDIT_LOG_APPEND, entry->version.counter, entry);
@@ -180,7 +194,7 @@ void copy_append(struct pg_copy *copy, const log_entry_t *entry, uint64_t now_ns
 		copy->history.last_epoch_started = copy->last_epoch_started;
 		copy_store_info(copy, out);
 	}
-	log_entry(copy, entry, now_ns, out);
+	copy_log_entry(copy, entry, now_ns, out);
 	if (entry->kind == ENTRY_LOST || missing_find(&copy->missing, entry->object))
 		note_unapplied(copy, entry, out);
 }
@@ -235,17 +249,23 @@ bool copy_merge_log(struct pg_copy *copy, const log_segment_t *segment, uint64_t
 		pg_log_drop_newest(&copy->log);
 	}
 	FOR_EACH(entry, segment->entries) {
-		log_entry(copy, entry, now_ns, out);
+		copy_log_entry(copy, entry, now_ns, out);
 		note_unapplied(copy, entry, out);
 	}
 	return true;
 }
 
+void copy_drop_missing_from(struct pg_copy *copy, bytes_t cursor, struct pg_actions *out)
+{
+	for (struct missing_item *item = missing_seek(&copy->missing, cursor); item;
+	     item = missing_next(item))
+		store_missing(item->missing.object, NULL, out);
+	missing_remove_from(&copy->missing, cursor);
+}
+
 void copy_restart(struct pg_copy *copy, eversion_t tail, struct pg_actions *out)
 {
-	MISSING_FOREACH(item, &copy->missing)
-	store_missing(item->missing.object, NULL, out);
-	missing_clear(&copy->missing);
+	copy_drop_missing_from(copy, (bytes_t){ 0 }, out);
 	dups_expire(&copy->dups, UINT64_MAX, out);
 	pg_log_restart(&copy->log, tail);
 	actions_edit_log(out, EDIT_LOG_REWIND, 0, NULL);
@@ -266,13 +286,15 @@ void copy_note_chunk(struct pg_copy *copy, bytes_t object, bool finished, struct
 	}
 }
 
+void copy_adopt_missing(struct pg_copy *copy, missing_t missing, struct pg_actions *out)
+{
+	store_missing(missing.object, missing_need(&copy->missing, missing), out);
+}
+
 void copy_note_missing(struct pg_copy *copy, bytes_t object, eversion_t version,
 		       struct pg_actions *out)
 {
-	store_missing(
-		object,
-		missing_need(&copy->missing, (missing_t){ .object = object, .need = version }),
-		out);
+	copy_adopt_missing(copy, (missing_t){ .object = object, .need = version }, out);
 }
 
 void copy_note_backfill(struct pg_copy *copy, bytes_t cursor, bool complete, struct pg_actions *out)

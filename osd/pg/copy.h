@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "common/base/object_key.h"
 #include "osd/pg/dups.h"
 #include "osd/pg/missing.h"
 
@@ -17,7 +18,9 @@ struct pg_copy {
 	epoch_t last_epoch_started;
 	bool complete;
 	struct builder last_backfill;
+	pg_id_t id;
 	uint32_t pg_count;
+	struct key_range range; /* after a split, the log also has entries from outside it */
 	/* Here the prior bound is a deadline, and the history's duration is only for messages. */
 	pg_history_t history;
 	uint64_t prior_readable_until_ub;
@@ -39,7 +42,8 @@ enum divergent_case {
 };
 
 /* An empty copy, which is complete. */
-void copy_init(struct pg_copy *copy, uint32_t pg_count);
+void copy_init(struct pg_copy *copy, pg_id_t id, uint32_t pg_count);
+void copy_set_pg_count(struct pg_copy *copy, uint32_t pg_count);
 void copy_free(struct pg_copy *copy);
 
 /* Records first, then entries. Both return 0 or -EBADMSG. */
@@ -55,13 +59,18 @@ void copy_store_info(const struct pg_copy *copy, struct pg_actions *out);
 /* Takes the later epochs, the later bound and all the holders. */
 void copy_merge_history(struct pg_copy *copy, const pg_history_t *history, uint64_t now_ns);
 
-/* Whether backfill has passed the object, or is not needed. */
+/* Of an object in its pool. */
+bool copy_owns(const struct pg_copy *copy, bytes_t object);
+/* Whether the object is this PG's, and backfill has passed it or is not needed. */
 bool copy_covers(const struct pg_copy *copy, bytes_t object);
 
 /* Logs a write whose change, if the copy covers and has the object, goes into the same transaction.
  */
 void copy_append(struct pg_copy *copy, const log_entry_t *entry, uint64_t now_ns,
 		 struct pg_actions *out);
+/* Only the entry. */
+void copy_log_entry(struct pg_copy *copy, const log_entry_t *entry, uint64_t now_ns,
+		    struct pg_actions *out);
 void copy_trim(struct pg_copy *copy, uint64_t counter, struct pg_actions *out);
 
 /*
@@ -79,5 +88,7 @@ void copy_note_chunk(struct pg_copy *copy, bytes_t object, bool finished, struct
 /* The stored object cannot be read, or backfill had no source for it. */
 void copy_note_missing(struct pg_copy *copy, bytes_t object, eversion_t version,
 		       struct pg_actions *out);
+void copy_adopt_missing(struct pg_copy *copy, missing_t missing, struct pg_actions *out);
+void copy_drop_missing_from(struct pg_copy *copy, bytes_t cursor, struct pg_actions *out);
 void copy_note_backfill(struct pg_copy *copy, bytes_t cursor, bool complete,
 			struct pg_actions *out);

@@ -23,7 +23,7 @@ void peering_enter(struct peering *p, enum peering_state state)
 void peering_init(struct peering *p, pg_id_t id, uint32_t pg_count)
 {
 	*p = (struct peering){ .id = id };
-	copy_init(&p->copy, pg_count);
+	copy_init(&p->copy, id, pg_count);
 }
 
 void peering_free(struct peering *p)

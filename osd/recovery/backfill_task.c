@@ -57,7 +57,7 @@ static void read_page(struct pg *pg, bytes_t cursor, osd_id_t target, const pg_b
 	struct page_reader *reader = NEW(struct page_reader);
 
 	pg_work_begin(&reader->work, pg, free_reader);
-	reader->range = pg_key_range(pg->peering.id, pg->peering.copy.pg_count);
+	reader->range = pg->peering.copy.range;
 	reader->cursor = must(codec_clone(&bytes_codec, &cursor));
 	reader->target = target;
 	reader->theirs = theirs ? must(codec_clone(&pg_backfilled_codec, theirs)) : NULL;

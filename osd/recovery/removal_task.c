@@ -143,7 +143,7 @@ void removal_task_start(struct pg *pg)
 	pg_work_begin(&task->work, pg, free_task);
 	pg->recovery.removing = true;
 
-	task->range = pg_key_range(pg->peering.id, pg->peering.copy.pg_count);
+	task->range = pg->peering.copy.range;
 	task->step.resume = await_journal;
 	request_page(task);
 }

@@ -240,8 +240,7 @@ static bool is_valid(const struct pg *pg, const transfer_t *transfer)
 	struct object_name name;
 
 	return !object_key_parse(transfer->object, &name) && name.pool == pg->peering.id.pool &&
-	       pg_seed_of_hash(object_key_hash(transfer->object), pg->peering.copy.pg_count) ==
-		       pg->peering.id.seed;
+	       copy_owns(&pg->peering.copy, transfer->object);
 }
 
 void transfer_send(struct pg *pg, const transfer_t *transfer, incarnation_list_t targets)

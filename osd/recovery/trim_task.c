@@ -90,7 +90,8 @@ static void move_cursor(struct stable_waiter *stable)
 			pg->trim.passed = 0;
 			io_defer(pg->service->io, &pg->service->report);
 		}
-		pg_store_trim(pg);
+		pg_stage_trim(pg);
+		pg_flush(pg, NULL);
 	}
 	end_task(task);
 }
@@ -185,7 +186,7 @@ void trim_task_start(struct pg *pg)
 
 	pg_work_begin(&task->work, pg, free_task);
 	pg->trim.running = true;
-	task->range = pg_key_range(pg->peering.id, pg->peering.copy.pg_count);
+	task->range = pg->peering.copy.range;
 	task->loaded.done = trim_page;
 	task->step.resume = list_page;
 	if (master_request(master, &task->step, &cost))

@@ -230,7 +230,7 @@ static void index_written(struct io_work *work)
 	checkpoint->fold.usage.released = (block_run_list_t){ 0 };
 	checkpoint->phase = CHECKPOINT_RETIRING;
 	checkpoint->next_to_retire = delta_of(overlay_first(&layer->objects.entries));
-	layer->indexed = true;
+	layer->indexed = checkpoint->store->may_count = true;
 	space_layer_indexed(checkpoint->store, layer);
 	journal_layer_indexed(checkpoint->store, layer);
 }

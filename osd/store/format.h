@@ -60,6 +60,7 @@ enum journal_record_kind {
 	RECORD_LOG_REWIND, /* `counter` */
 	RECORD_PUT,	   /* `key` and `value` */
 	RECORD_REMOVE,	   /* `key` */
+	RECORD_PG_USAGE,   /* a pg_record in `value` */
 	RECORD_KINDS,
 };
 
@@ -111,9 +112,13 @@ CODEC_STRUCT(checkpoint_record, CHECKPOINT_RECORD_FIELDS);
 	F(T, uint64, omap_bytes)
 CODEC_STRUCT(object_record, OBJECT_RECORD_FIELDS);
 
+/* With an `end`, the counts are an estimate for the keys in that range, and may even be negative.
+ */
 #define PG_RECORD_FIELDS(F, T) \
 	F(T, uint64, objects)  \
-	F(T, uint64, bytes)
+	F(T, uint64, bytes)    \
+	F(T, uint64, start)    \
+	F(T, uint64, end)
 CODEC_STRUCT(pg_record, PG_RECORD_FIELDS);
 
 /* An address counts blocks from the start of the file, so no data has these two. */

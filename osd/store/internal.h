@@ -119,6 +119,7 @@ struct store_pg {
 	pg_record_t usage;
 	struct pg_delta *delta; /* valid while layer `delta_layer` lasts */
 	uint64_t delta_layer;
+	uint64_t estimate_layer; /* which made `usage` an estimate; 0 if the index had that */
 	UT_hash_handle hh;
 };
 
@@ -153,6 +154,7 @@ struct store {
 	struct io_timer resume, tick;
 	uint64_t committed_at_tick;
 	bool busy, failed;
+	bool counting, may_count; /* a census runs; one may have become possible */
 	struct waiters awaiting_relief;
 };
 
@@ -264,6 +266,11 @@ struct store_pg *pg_find(struct store *store, uint64_t number);
 /* Any record but a change. `pg` is NULL for its creation, which returns it. */
 struct store_pg *pg_apply(struct store *store, struct store_pg *pg, const journal_record_t *record);
 void pg_count(struct store *store, struct store_pg *pg, int64_t objects, int64_t bytes);
+void pg_set_usage(struct store *store, struct store_pg *pg, pg_record_t usage);
+
+/* census.c */
+
+void census_advance(struct store *store);
 
 /* checkpoint.c */
 

@@ -58,7 +58,8 @@ void pg_count(struct store *store, struct store_pg *pg, int64_t objects, int64_t
 
 struct store_pg_usage store_pg_usage(const struct store_pg *pg)
 {
-	return (struct store_pg_usage){ pg->usage.objects, pg->usage.bytes };
+	return (struct store_pg_usage){ MAX((int64_t)pg->usage.objects, 0),
+					MAX((int64_t)pg->usage.bytes, 0) };
 }
 
 struct store_pg *pg_apply(struct store *store, struct store_pg *pg, const journal_record_t *record)
@@ -78,6 +79,11 @@ struct store_pg *pg_apply(struct store *store, struct store_pg *pg, const journa
 		HASH_DELETE(hh, store->pgs, pg);
 		free(pg);
 		return NULL;
+	case RECORD_PG_USAGE:
+		index_decode(&store->index, &pg_record_codec, record->value, &pg->usage);
+		delta->usage = pg->usage;
+		pg->estimate_layer = layer->number;
+		break;
 	case RECORD_LOG_APPEND:
 		layer->memory_bytes -= delta->log.capacity;
 		log_delta_append(delta, record->counter, record->value);
@@ -117,8 +123,28 @@ struct store_pg *store_pg_create(struct store *store, pg_id_t id)
 
 void store_pg_remove(struct store *store, struct store_pg *pg)
 {
-	INVARIANT(!pg->usage.objects);
+	INVARIANT(!pg->usage.objects || pg->usage.end);
 	submit(store, pg, (journal_record_t){ .kind = RECORD_PG_REMOVE });
+}
+
+void pg_set_usage(struct store *store, struct store_pg *pg, pg_record_t usage)
+{
+	struct builder encoded = { 0 };
+
+	must_succeed(codec_encode(&pg_record_codec, &usage, &encoded));
+	submit(store, pg,
+	       (journal_record_t){ .kind = RECORD_PG_USAGE, .value = builder_bytes(&encoded) });
+	builder_free(&encoded);
+}
+
+void store_pg_estimate(struct store *store, struct store_pg *pg, struct key_range range,
+		       struct store_pg_usage estimate)
+{
+	pg_record_t usage = { .objects = estimate.objects, .bytes = estimate.bytes };
+
+	index_key_number(RANGE_START(range), &usage.start);
+	index_key_number(RANGE_END(range), &usage.end);
+	pg_set_usage(store, pg, usage);
 }
 
 void store_log_append(struct store *store, struct store_pg *pg, uint64_t counter, bytes_t entry)

@@ -117,6 +117,8 @@ static void advance(struct io_task *task)
 		journal_advance(store);
 	if (!store->failed)
 		checkpoint_advance(store);
+	if (!store->failed)
+		census_advance(store);
 	if (store->busy && !is_overloaded(store))
 		relieve(store);
 }
@@ -358,6 +360,7 @@ int store_open(const struct store_config *config, struct store **opened, struct 
 	}
 	store->config.path = NULL; /* the caller's, and of no more use */
 	store->index.cached_only = true;
+	store->may_count = true;
 	space_start(store);
 	if (store->journal.head.offset != store->journal.tail_offset)
 		store_seal_layer(store);

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "common/base/buf.h"
+#include "common/base/object_key.h"
 #include "common/io/io.h"
 #include "common/msg/mutation.h"
 
@@ -156,6 +157,9 @@ struct store_pg *store_pg_create(struct store *store, pg_id_t id);
 /* With its log and records. It must have no objects left. */
 void store_pg_remove(struct store *store, struct store_pg *pg);
 struct store_pg_usage store_pg_usage(const struct store_pg *pg);
+/* The PG's objects are now those in the range. The store counts them after the next checkpoint. */
+void store_pg_estimate(struct store *store, struct store_pg *pg, struct key_range range,
+		       struct store_pg_usage estimate);
 
 /* An entry's counter is above those of all the entries that the log has. */
 void store_log_append(struct store *store, struct store_pg *pg, uint64_t counter, bytes_t entry);

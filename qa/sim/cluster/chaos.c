@@ -20,6 +20,7 @@ enum {
 	SNAPSHOTS_PERCENT = 50,
 	TLS_PERCENT = 1,
 	RECKLESS_PERCENT = 8,
+	SPLIT_PERCENT = 25,
 	CROWDED_PERCENT = 2,
 	CROWDED_OBJECTS = 800 /* several pages of a backfill or a removal */
 };
@@ -109,6 +110,10 @@ static void draw_plan(struct sim *sim, struct cluster_plan *plan)
 		plan->objects = CROWDED_OBJECTS;
 		plan->cell_bytes = 10;
 	}
+	if (sim_chance(sim, SPLIT_PERCENT)) {
+		plan->pgs += sim_between(sim, 1, 3);
+		plan->first_pgs = sim_between(sim, 1, (plan->pgs + 1) / 2);
+	}
 	draw_options(sim, &plan->options);
 }
 
@@ -160,6 +165,8 @@ static void begin_episode(struct sim_event *event)
 		stage_destroy(stage);
 	else if (episode)
 		episode->begin(stage, victim);
+	if (sim_chance(stage->sim, 25))
+		stage_split(stage);
 	chaos->victim = NULL;
 	if (chaos->episodes_left && sim_chance(stage->sim, 60))
 		chaos->awaited = sim_between(stage->sim, PEERING, MOMENTS - 1);

@@ -365,8 +365,10 @@ void cluster_boot(struct cluster *cluster, node_set nodes)
 	node_start(cluster->operator_node);
 	if (!sim_run_until(cluster->sim, running_osds_are_up, cluster, BOOT_LIMIT_NS))
 		fail("I11", "the OSDs of a new cluster do not come up");
-	operator_order(cluster, json_pack("{ss ss si si}", "prefix", "osd pool create", "pool",
-					  POOL_NAME, "pg_num", plan->pgs, "size", plan->size));
+	operator_order(cluster,
+		       json_pack("{ss ss si si}", "prefix", "osd pool create", "pool", POOL_NAME,
+				 "pg_num", plan->first_pgs ? plan->first_pgs : plan->pgs, "size",
+				 plan->size));
 	operator_await(cluster);
 	operator_set_pool(cluster, "min_size", plan->min_size);
 	operator_set_pool(cluster, "confirm_reads", plan->confirm_reads);

@@ -59,6 +59,7 @@ struct cluster_plan {
 	bool mons_beside_osds; /* on their machines */
 	bool tls;
 	unsigned pgs, size, min_size;
+	unsigned first_pgs; /* if the pool starts with fewer, and is split */
 	bool confirm_reads;
 	unsigned objects, cell_bytes; /* without a size of cell, each object draws its own */
 	struct options options;

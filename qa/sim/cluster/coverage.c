@@ -12,6 +12,7 @@ static const char *const points[] = {
 #define X(name, text) "divergent entry: " text,
 		DIVERGENT_CASES(X)
 #undef X
+			"is split"
 };
 _Static_assert(ARRAY_SIZE(points) <= MAX_COVERAGE_POINTS, "each point has a count");
 

@@ -421,6 +421,15 @@ static void change_queues(struct stage *stage, struct node *victim UNUSED)
 	set_pool(stage, 0, FAULT_SET_QUEUES, sim_below(stage->sim, 100));
 }
 
+void stage_split(struct stage *stage)
+{
+	const struct cluster_plan *plan = &stage->cluster->plan;
+
+	if (plan->first_pgs)
+		set_pool(stage, sim_below(stage->sim, stage->failover_ns), FAULT_SPLIT,
+			 sim_between(stage->sim, plan->first_pgs + 1, plan->pgs));
+}
+
 static bool is_being_backfilled(void *context)
 {
 	struct cluster *cluster = context;

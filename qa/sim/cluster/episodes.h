@@ -45,6 +45,8 @@ struct node *stage_pick(struct stage *stage, node_set nodes);
 void stage_misjudge_loss(struct stage *stage);
 /* For a primary that backfills: its cursor runs ahead of removals, which then die with it. */
 void stage_outrun_writes(struct stage *stage, struct node *victim);
+/* Soon gives the pool more PGs, if it began with fewer than planned. */
+void stage_split(struct stage *stage);
 /* For a reckless run: wipes a store, or marks the doomed OSD lost. */
 void stage_destroy(struct stage *stage);
 /* Drops the faults that are yet to come. */

@@ -2,6 +2,7 @@
 
 #include "common/msg/handshake.h"
 #include "osd/daemon.h"
+#include "qa/sim/cluster/maps.h"
 #include "qa/sim/cluster/operator.h"
 #include "qa/sim/cluster/timeline.h"
 #include "qa/sim/cluster/watcher.h"
@@ -236,6 +237,10 @@ void fault_apply(struct cluster *cluster, struct fault fault)
 	note_fault(cluster, &fault);
 	if (fault.kind == FAULT_SET_QUEUES)
 		set_queues(cluster, fault.amount);
+	/* An order that is sent again must not come after a later one. */
+	if (fault.kind == FAULT_SPLIT && TAILQ_EMPTY(&cluster->orders) &&
+	    fault.amount > osdmap_pool(newest_map(cluster), POOL_ID)->pg_count)
+		operator_set_pool(cluster, "pg_num", MIN(fault.amount, cluster->plan.pgs));
 	if (fault.kind == FAULT_SET_SIZE)
 		operator_set_pool(cluster, "size", fault.amount);
 	if (fault.kind == FAULT_SET_MIN_SIZE)

@@ -36,6 +36,7 @@
 	X(MARK_IN, "mark_in", "N")              \
 	X(MARK_LOST, "mark_lost", "N")          \
 	X(SET_QUEUES, "set_queues", "#")        \
+	X(SPLIT, "split_to", "#")               \
 	X(SET_SIZE, "set_size", "#")            \
 	X(SET_MIN_SIZE, "set_min_size", "#")
 

@@ -25,7 +25,7 @@ static bool monitors_see_it_clean(struct cluster *cluster, struct error *why)
 
 	json_decref(status);
 	error_set(why, 0, "the monitors count %lld clean PGs", clean);
-	return clean == cluster->plan.pgs;
+	return clean == osdmap_pool(newest_map(cluster), POOL_ID)->pg_count;
 }
 
 static void end_faults(struct cluster *cluster)

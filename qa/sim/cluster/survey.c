@@ -6,9 +6,21 @@
 #include "qa/sim/cluster/maps.h"
 #include "qa/sim/cluster/timeline.h"
 
+bool survey_includes(const struct pg *pg, uint32_t seed)
+{
+	return pg_id_equal(pg_ancestor((pg_id_t){ POOL_ID, seed }, pg->peering.copy.pg_count),
+			   pg->peering.id);
+}
+
 struct pg *survey_pg(const struct node *osd, uint32_t seed)
 {
-	return osd->process ? pg_lookup(&osd->osd->service, (pg_id_t){ POOL_ID, seed }) : NULL;
+	for (pg_id_t id = { POOL_ID, seed }; osd->process; id = pg_ancestor(id, id.seed)) {
+		struct pg *pg = pg_lookup(&osd->osd->service, id);
+
+		if (pg || !id.seed)
+			return pg && survey_includes(pg, seed) ? pg : NULL;
+	}
+	return NULL;
 }
 
 bool survey_is_incomplete(const struct node *osd, uint32_t seed)

@@ -6,6 +6,8 @@
 struct pg;
 
 /* NULL unless the OSD runs and has a copy. */
+/* The checkers think in the PGs that the pool may come to have, so a copy can stand for several. */
+bool survey_includes(const struct pg *pg, uint32_t seed);
 struct pg *survey_pg(const struct node *osd, uint32_t seed);
 /* Whether it has a copy that backfill has yet to make whole. */
 bool survey_is_incomplete(const struct node *osd, uint32_t seed);

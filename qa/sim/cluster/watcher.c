@@ -56,9 +56,9 @@ struct watcher {
 	 fail(rule, "pg " PG_FORMAT " on %s " format, PG_ARG((pg)->peering.id), (node)->name, \
 	      ##__VA_ARGS__))
 
-static struct pg_record *record_of(const struct node *node, const struct pg *pg)
+static struct pg_record *record_of(const struct node *node, uint32_t seed)
 {
-	return &node->cluster->watcher->pgs[pg->peering.id.seed];
+	return &node->cluster->watcher->pgs[seed];
 }
 
 static void check_ledger(struct cluster *cluster, uint32_t seed, int result, struct error *error)
@@ -74,9 +74,9 @@ static void check_ledger(struct cluster *cluster, uint32_t seed, int result, str
 }
 
 /* A copy that was never activated, or was given up since, vouches for nothing. */
-static void check_vouched(struct node *node, const struct pg *pg)
+static void check_vouched(struct node *node, const struct pg *pg, uint32_t seed)
 {
-	const struct copy_record *record = &record_of(node, pg)->copies[node->id];
+	const struct copy_record *record = &record_of(node, seed)->copies[node->id];
 	const struct pg_copy *copy = &pg->peering.copy;
 
 	if (!copy->last_epoch_started || !copy->complete)
@@ -99,7 +99,7 @@ static void vouch(struct cluster *cluster, node_set members, uint32_t seed, uint
 		record->durable_counter = MAX(record->durable_counter, counter);
 		record->durable_activation = MAX(record->durable_activation, activation);
 		if (pg)
-			check_vouched(member, pg);
+			check_vouched(member, pg, seed);
 	}
 }
 
@@ -144,12 +144,11 @@ void watcher_check_answer(struct cluster *cluster, const struct observed_answer 
 	cluster->watcher->writes_answered++;
 }
 
-static void check_history(struct node *node, const struct pg *pg)
+static void check_history(struct node *node, const struct pg *pg, uint32_t seed)
 {
 	const struct pg_copy *copy = &pg->peering.copy;
-	struct pg_record *record = record_of(node, pg);
+	struct pg_record *record = record_of(node, seed);
 	const struct last_seen *seen = &record->copies[node->id].seen;
-	uint32_t seed = pg->peering.id.seed;
 	epoch_t started = copy->history.last_epoch_started;
 
 	if (copy->last_epoch_started &&
@@ -167,10 +166,10 @@ static void check_history(struct node *node, const struct pg *pg)
 	}
 }
 
-static void update_ledger(struct node *node, const struct pg *pg)
+static void update_ledger(struct node *node, const struct pg *pg, uint32_t seed)
 {
 	const struct pg_copy *copy = &pg->peering.copy;
-	struct ledger *ledger = &record_of(node, pg)->ledger;
+	struct ledger *ledger = &record_of(node, seed)->ledger;
 	epoch_t activation = copy->last_epoch_started;
 	struct error error;
 	int result = 0;
@@ -179,15 +178,15 @@ static void update_ledger(struct node *node, const struct pg *pg)
 		result = ledger_extend(ledger, &copy->log, &error);
 	else if (activation > ledger->activation && activation == copy->history.last_epoch_started)
 		result = ledger_activate(ledger, activation, &copy->log, &error);
-	check_ledger(node->cluster, pg->peering.id.seed, result, &error);
+	check_ledger(node->cluster, seed, result, &error);
 }
 
-static void check_no_earlier_reader(struct node *node, const struct pg *pg)
+static void check_no_earlier_reader(struct node *node, const struct pg *pg, uint32_t seed)
 {
 	struct cluster *cluster = node->cluster;
 
 	FOR_EACH_NODE(other, cluster, cluster->of_kind[NODE_OSD] & ~node_bit(node)) {
-		const struct pg *rival = survey_pg(other, pg->peering.id.seed);
+		const struct pg *rival = survey_pg(other, seed);
 
 		if (rival && rival->peering.state == PEERING_ACTIVE &&
 		    rival->peering.intervals.same_interval_since <
@@ -199,24 +198,24 @@ static void check_no_earlier_reader(struct node *node, const struct pg *pg)
 	}
 }
 
-static void check_new_writes(struct node *node, const struct pg *pg)
+static void check_new_writes(struct node *node, const struct pg *pg, uint32_t seed)
 {
 	const osdmap_t *map = map_at(node->cluster, pg->service->map->epoch);
 
 	if (osdmap_osd(map, node->id)->up_thru < pg->peering.intervals.same_interval_since)
 		FAIL_COPY("I2", node, pg, "writes before a map has its up_thru");
 	if (!node->cluster->watcher->clocks_have_stopped)
-		check_no_earlier_reader(node, pg);
+		check_no_earlier_reader(node, pg, seed);
 }
 
-static void check_clean(struct node *node, const struct pg *pg)
+static void check_clean(struct node *node, const struct pg *pg, uint32_t seed)
 {
 	const struct pg_mapping *mapping = pg_mapping_of(pg);
 
 	if (mapping->acting.count < mapping->size)
 		FAIL_COPY("I10", node, pg, "is clean with too few copies");
 	FOR_EACH_NODE(member, node->cluster, nodes_of(&mapping->acting)) {
-		const struct pg *copy = survey_pg(member, pg->peering.id.seed);
+		const struct pg *copy = survey_pg(member, seed);
 
 		if (copy && copy->peering.state == PEERING_REPLICA &&
 		    copy->peering.copy.last_epoch_started == pg->peering.copy.last_epoch_started &&
@@ -239,38 +238,38 @@ static bool was_clean_since(struct cluster *cluster, uint32_t seed, epoch_t sinc
 	return true;
 }
 
-static void check_new_state(struct node *node, const struct pg *pg)
+static void check_new_state(struct node *node, const struct pg *pg, uint32_t seed)
 {
-	struct pg_record *record = record_of(node, pg);
+	struct pg_record *record = record_of(node, seed);
 	struct audit **audit = &node->cluster->watcher->osds[node->id].audit;
 
 	if (pg->peering.state == PEERING_DELETING &&
-	    !was_clean_since(node->cluster, pg->peering.id.seed, pg->service->map->epoch))
+	    !was_clean_since(node->cluster, seed, pg->service->map->epoch))
 		FAIL_COPY("I10", node, pg, "is deleted before the PG is clean");
 	if (pg->peering.clean)
-		check_clean(node, pg);
+		check_clean(node, pg, seed);
 	if (!*audit && sim_chance(node->cluster->sim, AUDIT_PERCENT))
-		audit_begin(audit, node, pg->peering.id.seed, &record->ledger);
+		audit_begin(audit, node, seed, &record->ledger);
 }
 
-static void check_copy(struct node *node, const struct pg *pg)
+static void check_copy(struct node *node, const struct pg *pg, uint32_t seed)
 {
 	const struct peering *peering = &pg->peering;
 	const struct pg_copy *copy = &peering->copy;
-	struct last_seen *seen = &record_of(node, pg)->copies[node->id].seen;
+	struct last_seen *seen = &record_of(node, seed)->copies[node->id].seen;
 	uint64_t slack = LOG_SLACK + node->cluster->plan.objects;
 
-	check_vouched(node, pg);
-	check_history(node, pg);
-	update_ledger(node, pg);
+	check_vouched(node, pg, seed);
+	check_history(node, pg, seed);
+	update_ledger(node, pg, seed);
 	if (peering->state == PEERING_ACTIVE && copy->log.head.counter != seen->head &&
 	    copy->log.head.epoch >= copy->last_epoch_started)
-		check_new_writes(node, pg);
+		check_new_writes(node, pg, seed);
 	if (peering->state != seen->state)
 		note(node->name, "pg " PG_FORMAT " is now %s", PG_ARG(peering->id),
 		     peering_state_name(peering->state));
 	if (peering->state != seen->state || peering->clean != seen->clean)
-		check_new_state(node, pg);
+		check_new_state(node, pg, seed);
 	/* A copy that catches up holds its own log and the authority's until its next write. */
 	if (pg_log_length(&copy->log) > 2 * node->options.osd_max_pg_log_entries + slack ||
 	    copy->dups.count > MAX_DUPS_PER_PG)
@@ -385,7 +384,9 @@ void watcher_check_osd(struct node *node)
 	check_leases(node, record);
 	check_budgets(node);
 	PG_FOREACH(pg, service)
-	check_copy(node, pg);
+	for (pg_id_t part = pg->peering.id; part.seed < node->cluster->plan.pgs;
+	     part = pg_next_child(pg->peering.id, pg->peering.copy.pg_count, part))
+		check_copy(node, pg, part.seed);
 }
 
 void watcher_check_map(struct cluster *cluster)
@@ -444,7 +445,7 @@ void watcher_osd_started(struct node *node)
 
 		watcher->pgs[seed].copies[node->id].seen = (struct last_seen){ 0 };
 		if (pg)
-			check_new_state(node, pg);
+			check_new_state(node, pg, seed);
 	}
 	watcher_check_osd(node);
 }

@@ -222,6 +222,17 @@ static bool is_listed(pair_list_t page, bytes_t key)
 	return false;
 }
 
+/* Until a PG is split, a listing runs on into the parts that follow the one asked for. */
+static bool is_of_later_part(const struct cluster *cluster, const struct request *request,
+			     bytes_t key)
+{
+	uint32_t hash = object_key_hash(key), first = object_key_hash(request->steps.items->key);
+
+	return hash > first && pg_seed_of_hash(hash, request->pg_count) == request->pg.seed &&
+	       pg_seed_of_hash(hash, cluster->plan.pgs) !=
+		       pg_seed_of_hash(first, cluster->plan.pgs);
+}
+
 /* A page says of each object before its cursor whether it exists. */
 static void listing_done(struct request *request, const osd_op_reply_t *reply,
 			 const struct chain *data UNUSED)
@@ -250,6 +261,8 @@ static void listing_done(struct request *request, const osd_op_reply_t *reply,
 		}
 	}
 	note(client->name, "tid %" PRIu64 " lists %u objects", request->tid, page->pairs.count);
+	FOR_EACH(pair, page->pairs)
+		known += is_of_later_part(client->cluster, request, pair->key);
 	if (known != page->pairs.count)
 		fail("I1", "a listing by %s has a foreign or repeated object", client->name);
 	pending_free(pending);

@@ -75,5 +75,24 @@ START_TEST(every_key_lies_in_the_range_of_its_pg_and_no_other)
 }
 END_TEST
 
-UNIT_MAIN(a_key_gives_back_its_parts_and_notices_a_change, names_have_limits,
+START_TEST(the_children_of_a_pg_are_those_whose_ancestor_it_is)
+{
+	for (uint32_t before = 1; before <= 20; before++) {
+		uint64_t seen = 0;
+
+		for (pg_id_t parent = { 7, 0 }; parent.seed < before; parent.seed++) {
+			for (pg_id_t part = parent; part.seed < 64;
+			     part = pg_next_child(parent, before, part)) {
+				ck_assert_uint_eq(pg_ancestor(part, before).seed, parent.seed);
+				ck_assert(part.seed == parent.seed || part.seed >= before);
+				seen ^= UINT64_C(1) << part.seed;
+			}
+		}
+		ck_assert_uint_eq(seen, UINT64_MAX);
+	}
+}
+END_TEST
+
+UNIT_MAIN(the_children_of_a_pg_are_those_whose_ancestor_it_is,
+	  a_key_gives_back_its_parts_and_notices_a_change, names_have_limits,
 	  every_key_lies_in_the_range_of_its_pg_and_no_other)

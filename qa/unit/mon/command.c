@@ -258,7 +258,35 @@ START_TEST(f19_only_a_pg_that_is_not_clean_holds_trimming_back_and_is_named)
 }
 END_TEST
 
-UNIT_MAIN(a_pool_is_created_changed_and_removed_and_its_id_is_not_used_again,
+START_TEST(a_pool_gets_pgs_to_suit_the_cluster_and_health_asks_for_more)
+{
+	struct desk *desk = desk_new("abcdefghijkl");
+
+	RUN("{'prefix':'osd pool create','pool':'p','pg_num':1}");
+	report_clean(desk);
+	ck_assert(!desk_health_says(desk, "POOL_TOO_FEW_PGS", "'p'"));
+	report_from(desk, primary(desk), EPOCH, (pg_stat_t){ .state = CLEAN, .objects = 5000 });
+	ck_assert(desk_health_says(desk, "POOL_TOO_FEW_PGS", "it needs 128"));
+	RUN("{'prefix':'osd pool set','pool':'p','var':'pg_num','val':'128'}");
+	ck_assert(!desk_health_says(desk, "POOL_TOO_FEW_PGS", "'p'"));
+	ck_assert_int_eq(
+		desk_run(desk, "{'prefix':'osd pool set','pool':'p','var':'pg_num','val':'64'}"),
+		-EINVAL);
+
+	RUN("{'prefix':'osd pool create','pool':'q'}");
+	ck_assert_int_eq(number_at(OUTPUT, "pg_num"), 128);
+	desk->options.mon_max_pg_per_osd = 80;
+	RUN("{'prefix':'osd pool create','pool':'r'}");
+	ck_assert_int_eq(number_at(OUTPUT, "pg_num"), 32);
+	ck_assert_int_eq(
+		desk_run(desk, "{'prefix':'osd pool set','pool':'r','var':'pg_num','val':'128'}"),
+		-ERANGE);
+	desk_free(desk);
+}
+END_TEST
+
+UNIT_MAIN(a_pool_gets_pgs_to_suit_the_cluster_and_health_asks_for_more,
+	  a_pool_is_created_changed_and_removed_and_its_id_is_not_used_again,
 	  a_bad_command_is_told_why_and_changes_nothing,
 	  an_operator_marks_osds_down_dead_out_in_and_lost,
 	  a_pg_counts_as_clean_only_by_its_primarys_word_on_the_newest_epoch,

@@ -37,7 +37,7 @@ static void finish(void)
 
 START_TEST(an_answer_outlives_its_entry_until_the_client_has_it)
 {
-	copy_init(&copy, 1);
+	copy_init(&copy, (pg_id_t){ 1, 0 }, 1);
 	log_write(7, 2, 1, 1);
 	log_write(7, 1, 1, 1);
 	for (uint64_t tid = 1; tid <= 5000; tid++)
@@ -56,7 +56,7 @@ END_TEST
 
 START_TEST(a_client_that_has_gone_is_forgotten_in_time)
 {
-	copy_init(&copy, 1);
+	copy_init(&copy, (pg_id_t){ 1, 0 }, 1);
 	log_write(7, 1, 1, SECONDS(1));
 	dups_expire(&copy.dups, SECONDS(1) + RESULT_RETENTION_NS, &out);
 	ck_assert_int_eq(verdict(7, 1, 1), DUP_ANSWERED);
@@ -70,7 +70,7 @@ START_TEST(at_the_limit_new_writes_wait_and_no_answer_is_forgotten)
 {
 	const uint64_t next = MAX_DUPS_PER_PG + 2;
 
-	copy_init(&copy, 1);
+	copy_init(&copy, (pg_id_t){ 1, 0 }, 1);
 	for (uint64_t tid = 2; tid < next; tid++)
 		log_write(7, tid, 1, 1);
 	ck_assert_int_eq(verdict(7, next, 1), DUP_NO_ROOM);

@@ -126,7 +126,7 @@ START_TEST(a_copy_that_still_has_the_older_version_needs_nothing)
 			       .object = first.object,
 			       .prior_version = first.version };
 
-	copy_init(&copy, 1);
+	copy_init(&copy, (pg_id_t){ 1, 0 }, 1);
 	copy_append(&copy, &first, 1, &out);
 	ck_assert(
 		copy_merge_log(&copy, &(log_segment_t){ first.version, { &second, 1 } }, 1, &out));
@@ -166,7 +166,7 @@ START_TEST(a_wiped_osd_is_no_witness_until_an_operator_accepts_the_loss)
 	story_write("12", "a");
 	story_map("");
 	copy_free(&osds[1].pg.copy);
-	copy_init(&osds[1].pg.copy, 1);
+	copy_init(&osds[1].pg.copy, (pg_id_t){ 1, 0 }, 1);
 	story_info(1)->store_id++;
 	story_map("01");
 	story_settle();
