@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/map/osdmap.h"
+#include "common/msg/tree_messages.h"
 #include "mon/monitor.h"
 #include "mon/raft/raft.h"
 
@@ -17,3 +18,5 @@ const osdmap_t *monitor_map(const struct monitor *monitor);
 epoch_t monitor_oldest_epoch(const struct monitor *monitor);
 /* The encoded step to an epoch after the oldest; empty if it has none. */
 bytes_t monitor_increment(const struct monitor *monitor, epoch_t epoch);
+/* The sequence of the last report that this leader has taken from an OSD that is up. */
+uint64_t monitor_last_report(const struct monitor *monitor, osd_id_t osd, enum report_kind kind);

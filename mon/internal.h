@@ -9,6 +9,7 @@
 #include "mon/monitor.h"
 #include "mon/prober.h"
 #include "mon/quorum.h"
+#include "mon/tree_root.h"
 
 struct session;
 
@@ -58,6 +59,7 @@ struct leader {
 	struct pg_table pgs;
 	struct blocklist_deadlines blocklist;
 	struct resource_manager manager;
+	struct tree_root tree;
 	struct {
 		struct osd_wishes *items; /* indexed by id */
 		uint32_t count;

@@ -68,6 +68,8 @@ struct leader *leader_create(struct monitor *monitor)
 	detector_init(&leader->detector, monitor->options, now_of(leader));
 	manager_init(&leader->manager, monitor->state.queues, monitor->options->mon_container_term,
 		     now_of(leader));
+	tree_root_init(&leader->tree, monitor->io, monitor->options->mon_tree_fanout,
+		       map_of(leader)->epoch);
 	leader_follow_map(leader);
 	sweep(leader);
 	return leader;
@@ -103,6 +105,7 @@ void leader_destroy(struct leader *leader)
 	free(leader->osds.items);
 	detector_free(&leader->detector);
 	pg_table_free(&leader->pgs);
+	tree_root_free(&leader->tree);
 	free(leader->blocklist.items);
 	io_timer_stop(leader->monitor->io, &leader->monitor->more_scheduling);
 	leader_free_retired(leader->monitor);
@@ -241,7 +244,9 @@ int leader_receive(struct leader *leader, osd_id_t osd, const struct message *me
 {
 	const osd_mark_me_dead_t *farewell = message->body;
 
-	detector_heard(&leader->detector, osd, now_of(leader));
+	/* A relay may have held a report back, so it is no sign of life. */
+	if (message->type != MSG_OSD_REPORT && message->type != MSG_NODE_REPORT)
+		detector_heard(&leader->detector, osd, now_of(leader));
 	switch (message->type) {
 	case MSG_MON_PING:
 		return 0;

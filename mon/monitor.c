@@ -379,6 +379,11 @@ epoch_t monitor_oldest_epoch(const struct monitor *monitor)
 	return monitor->state.oldest->epoch;
 }
 
+uint64_t monitor_last_report(const struct monitor *monitor, osd_id_t osd, enum report_kind kind)
+{
+	return monitor->leader->tree.members.items[osd]->reported[kind];
+}
+
 bytes_t monitor_increment(const struct monitor *monitor, epoch_t epoch)
 {
 	return state_increment(&monitor->state, epoch);

@@ -40,7 +40,8 @@ struct session {
 	enum session_stage stage;
 	uint64_t heard_ns, instance, hello_read;
 	bool wants_history, busy;
-	epoch_t has_maps, has_tickets; /* up to these epochs */
+	struct tree_member member; /* a client is never in the tree, but has maps too */
+	epoch_t has_tickets;	   /* up to this epoch */
 	uint32_t ticket_generation;
 	TAILQ_HEAD(, request) requests;
 	uint32_t request_count;
@@ -94,6 +95,8 @@ static void forget(struct session *session)
 		leader_osd_left(monitor->leader, session->osd);
 		io_defer(monitor->io, &monitor->step);
 	}
+	if (monitor->leader)
+		tree_root_remove(&monitor->leader->tree, &session->member);
 	if (noted && *noted == session)
 		*noted = NULL;
 	TAILQ_FOREACH_SAFE(request, &session->requests, link, next)
@@ -177,15 +180,16 @@ static void send_maps(struct session *session)
 
 	if (session->has_tickets < message.newest)
 		send_tickets(session);
-	if (session->has_maps < message.oldest) {
+	if (session->member.has_maps < message.oldest) {
 		const osdmap_t *start = session->wants_history ? state->oldest : state->map;
 
 		message.full = must_encode(&osdmap_codec, start, &full);
-		session->has_maps = start->epoch;
+		session->member.has_maps = start->epoch;
 	}
+	message.after = session->member.has_maps;
 	for (size_t bytes = full.length;
-	     session->has_maps < message.newest && bytes < MAPS_MESSAGE_BYTES;) {
-		bytes_t increment = state_increment(state, ++session->has_maps);
+	     session->member.has_maps < message.newest && bytes < MAPS_MESSAGE_BYTES;) {
+		bytes_t increment = state_increment(state, ++session->member.has_maps);
 
 		APPEND(message.increments, increment);
 		bytes += increment.length;
@@ -224,8 +228,13 @@ static void answer_hello(struct session *session)
 	welcome.instance = session->instance;
 	welcome.accepted = true;
 	welcome.leader = monitor->quorum.addrs[raft->config.rank];
+	if (session->osd != NO_OSD) {
+		io_random(monitor->io, &session->member.key, sizeof(session->member.key));
+		welcome.tree_key = session->member.key;
+		welcome.tree_fanout = monitor->leader->tree.broadcast.fanout;
+	}
 	session->stage = SESSION_OPEN;
-	session->has_maps = MIN(session->has_maps, monitor->state.map->epoch);
+	session->member.has_maps = MIN(session->member.has_maps, monitor->state.map->epoch);
 	send_to(session, MSG_MON_WELCOME, &welcome);
 	send_maps(session);
 	if (session->osd != NO_OSD)
@@ -267,10 +276,12 @@ static void dismiss(struct session *session)
 
 	if (answer)
 		send_to(session, MSG_MON_COMMAND_REPLY,
-			&(mon_command_reply_t){ request->tid, 0, session->has_maps, answer->status,
-						answer->output });
+			&(mon_command_reply_t){ request->tid, 0, session->member.has_maps,
+						answer->status, answer->output });
 	if (session->stage == SESSION_OPEN && session->osd != NO_OSD)
 		leader_osd_left(session->monitor->leader, session->osd);
+	if (session->monitor->leader)
+		tree_root_remove(&session->monitor->leader->tree, &session->member);
 	session->stage = SESSION_DISMISSED;
 }
 
@@ -285,9 +296,11 @@ static bool serve(struct session *session)
 		answer_hello(session);
 	if (session->stage != SESSION_OPEN)
 		return session->stage == SESSION_GREETED;
-	while (session->has_maps < newest && has_room(session))
+	if (session->has_tickets < newest && has_room(session))
+		send_tickets(session);
+	while (tree_member_served(&session->member) < newest && has_room(session))
 		send_maps(session);
-	if (session->has_maps < newest)
+	if (MIN(tree_member_served(&session->member), session->has_tickets) < newest)
 		return true;
 	answer_requests(session);
 	return session->request_count;
@@ -297,6 +310,8 @@ void sessions_serve(struct monitor *monitor)
 {
 	struct session *session, *next;
 
+	if (monitor->leader)
+		tree_root_spread(&monitor->leader->tree, &monitor->state);
 	TAILQ_FOREACH_SAFE(session, &monitor->busy_sessions, busy_link, next)
 		set_busy(session, serve(session));
 }
@@ -311,7 +326,7 @@ static void receive_hello(struct session *session, const mon_hello_t *hello)
 {
 	session->stage = SESSION_GREETED;
 	session->nonce = hello->nonce;
-	session->has_maps = hello->have;
+	session->member.has_maps = hello->have;
 	session->wants_history = hello->wants_history;
 	wake(session);
 }
@@ -351,6 +366,77 @@ json_t *sessions_services(const struct monitor *monitor)
 	return services;
 }
 
+static void receive_ping(struct session *session, const mon_ping_t *ping)
+{
+	mon_ping_t echo = { .sequence = ping->sequence };
+
+	if (session->stage == SESSION_OPEN && session->osd != NO_OSD) {
+		echo.reported = (uint64_list_t){ session->member.reported, REPORT_KINDS };
+		if (tree_root_take_ping(&session->monitor->leader->tree, &session->member, ping))
+			wake(session);
+	}
+	if (has_room(session))
+		send_to(session, MSG_MON_PING, &echo);
+}
+
+static int unseal(struct session *author, const sealed_report_t *report, struct error *error)
+{
+	struct session **noted = grants_session(author->monitor, author->osd);
+	const struct codec *codec = message_codec(report_type(report->kind));
+	struct arena *arena = must(arena_new());
+	void *body = must(arena_alloc(arena, codec->size));
+	struct message message = { .type = report_type(report->kind), .body = body };
+	int err = codec_decode(codec, report->body, arena, body);
+
+	if (report->kind == REPORT_NODE && noted)
+		*noted = author;
+	err = err ? error_set(error, err, "its %s is malformed", message_name(message.type))
+		  : leader_receive(author->monitor->leader, author->osd, &message, error);
+	arena_free(arena);
+	return err;
+}
+
+static void expel(struct session *session, const struct error *reason)
+{
+	log_warn("closing the connection of %s: %s", session->entity, reason->text);
+	close_session(session);
+}
+
+/* A bad report is held against its author, and never against a relay, which cannot tell. */
+static int receive_reports(struct session *carrier, const tree_reports_t *message,
+			   struct error *error)
+{
+	FOR_EACH(report, message->reports) {
+		struct tree_member *member =
+			tree_root_admit(&carrier->monitor->leader->tree, &carrier->member, report);
+
+		if (!member)
+			continue;
+
+		struct session *author = container_of(member, struct session, member);
+		int err = unseal(author, report, error);
+
+		if (err && author == carrier)
+			return err;
+		if (err)
+			expel(author, error);
+	}
+	return 0;
+}
+
+static int receive_from_osd(struct session *session, const struct message *message,
+			    struct error *error)
+{
+	struct leader *leader = session->monitor->leader;
+
+	if (message->type == MSG_TREE_REPORTS)
+		return receive_reports(session, message->body, error);
+	if (message->type != MSG_TREE_ACK)
+		return leader_receive(leader, session->osd, message, error);
+	broadcast_acknowledge(&leader->tree.broadcast, session->osd, message->body);
+	return 0;
+}
+
 static int receive(struct session *session, const struct message *message, struct error *error)
 {
 	if (session->stage == SESSION_DISMISSED)
@@ -363,19 +449,17 @@ static int receive(struct session *session, const struct message *message, struc
 		receive_hello(session, message->body);
 		return 0;
 	}
-	if (message->type == MSG_MON_PING && has_room(session))
-		send_to(session, MSG_MON_PING, message->body);
+	if (message->type == MSG_MON_PING)
+		receive_ping(session, message->body);
 	/* Whatever comes before the welcome is repeated after it. */
 	if (session->stage != SESSION_OPEN)
 		return 0;
-	if (message->type == MSG_NODE_REPORT && grants_session(session->monitor, session->osd))
-		*grants_session(session->monitor, session->osd) = session;
 	if (message->type == MSG_MON_COMMAND)
 		receive_command(session, message->body);
 	else if (message->type == MSG_MON_SERVICE)
 		receive_service(session, message->body);
 	else if (session->osd != NO_OSD)
-		return leader_receive(session->monitor->leader, session->osd, message, error);
+		return receive_from_osd(session, message, error);
 	else if (message->type != MSG_MON_PING)
 		return error_set(error, -EACCES, "it may not send %s", message_name(message->type));
 	return 0;
@@ -397,10 +481,8 @@ static void session_received(struct connection *connection, struct message *mess
 		if (!err)
 			forget(session);
 	}
-	if (err) {
-		log_warn("closing the connection of %s: %s", session->entity, error.text);
-		close_session(session);
-	}
+	if (err)
+		expel(session, &error);
 }
 
 static void session_closed(struct connection *connection, int error UNUSED, const char *reason)
@@ -429,6 +511,7 @@ void sessions_accept(void *owner, struct connection *connection)
 	session->connection = connection;
 	snprintf(session->entity, sizeof(session->entity), "%.*s", BYTES_ARG(entity));
 	session->osd = entity_osd(entity);
+	session->member = (struct tree_member){ .connection = connection, .osd = session->osd };
 	session->heard_ns = awake_now(&monitor->clock);
 	TAILQ_INIT(&session->requests);
 	TAILQ_INSERT_TAIL(&monitor->sessions, session, link);

@@ -4,6 +4,7 @@
 #include "common/map/mon_client.h"
 #include "osd/ops/client.h"
 #include "osd/osd.h"
+#include "osd/relay.h"
 
 /* Every map that the monitors keep, as the oldest and the steps from it. */
 struct map_history {
@@ -56,6 +57,7 @@ struct osd {
 	TAILQ_HEAD(, held_message) held; /* until their map comes */
 	uint64_t held_bytes;
 	struct heartbeats heartbeats;
+	struct relay relay;
 	LIST_HEAD(, greeting) greetings; /* peers to reach before booting again */
 	struct disk_watchdog watchdog;
 	struct io_timer tick, stop_timer, report_timer;

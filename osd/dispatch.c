@@ -147,7 +147,7 @@ void dispatch_peer_message(struct pg_service *service, incarnation_t from, struc
 	struct osd *osd = osd_of(service);
 	bool is_lease = message->type == MSG_PG_LEASE || message->type == MSG_PG_LEASE_ACK;
 
-	if (message->type < MSG_GROUP_PEER || !service->self.up_from)
+	if (!service->self.up_from)
 		return;
 
 	epoch_t epoch = is_lease ? from.up_from

@@ -186,6 +186,7 @@ static void on_map(void *owner, const osdmap_t *map, bytes_t increment)
 	maps_advance_pgs(osd, previous);
 	free(previous);
 	heartbeat_follow_map(osd);
+	relay_follow_map(osd);
 	pg_service_survey(service);
 	dispatch_held(osd);
 	requests_wake_blocked(service);
@@ -221,7 +222,7 @@ static void on_granted(void *owner, const node_grants_t *grants)
 
 static void report_jobs(struct pg_service *service, const node_report_t *report)
 {
-	mon_client_send(osd_of(service)->mon, MSG_NODE_REPORT, report);
+	relay_report(osd_of(service), REPORT_NODE, report);
 }
 
 static void on_rejected(void *owner, UNUSED int error, const char *reason)
@@ -377,7 +378,10 @@ static const credential_t *ticket_for(void *owner, osd_id_t peer)
 static void on_peer_message(void *owner, incarnation_t from, UNUSED enum lane lane,
 			    struct message *message)
 {
-	dispatch_peer_message(&((struct osd *)owner)->service, from, message);
+	if (message->type < MSG_GROUP_PEER)
+		relay_hear_peer(owner, from.osd, message);
+	else
+		dispatch_peer_message(&((struct osd *)owner)->service, from, message);
 }
 
 static void on_refused(void *owner, incarnation_t peer)
@@ -444,6 +448,8 @@ static int start(struct osd *osd, const struct daemon_setup *setup,
 		.map = on_map,
 		.caught_up = on_caught_up,
 		.granted = on_granted,
+		.fill_ping = relay_fill_ping,
+		.heard = relay_hear_leader,
 		.rejected = on_rejected,
 	};
 	int err = check_options(setup->options, &config.fsid, error);
@@ -484,6 +490,7 @@ int osd_start(const struct daemon_setup *setup, const struct named_key *key,
 	};
 	pg_service_init(&osd->service);
 	recovery_init(&osd->service);
+	relay_init(osd);
 	TAILQ_INIT(&osd->held);
 	osd->host = setup->host;
 	osd->key = *key;
@@ -515,6 +522,7 @@ void osd_destroy(struct osd *osd)
 		store_close(osd->service.store);
 	dispatch_destroy(osd);
 	heartbeat_destroy(osd);
+	relay_destroy(osd);
 	clients_destroy(&osd->service);
 	recovery_destroy(&osd->service);
 	pg_service_destroy(&osd->service);

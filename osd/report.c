@@ -57,7 +57,7 @@ static void report_pgs(struct io_timer *timer)
 	PG_FOREACH(pg, service)
 	if (peering_leads(&pg->peering))
 		APPEND(report.pgs, pg_status(pg));
-	mon_client_send(osd->mon, MSG_OSD_REPORT, &report);
+	relay_report(osd, REPORT_OSD, &report);
 	FOR_EACH(stat, report.pgs)
 		free(stat->blocked_by.items);
 	free(report.pgs.items);

@@ -22,6 +22,7 @@
 	X(count, ms_dscp_client, "0", "0", "63", "The DSCP mark on requests, replies and replication.") \
 	X(count, ms_dscp_recovery, "0", "0", "63", "The DSCP mark on recovery and other background work.") \
 	X(count, ms_max_clients, "32768", "1", "1000000", "The connections from clients that a daemon keeps. Further ones are turned away.") \
+	X(flag, ms_local_channel, "false", "", "", "Whether processes of one user on one host talk through shared memory, if both have it on.") \
 	X(choice, io_backend, "auto", "auto|io_uring|epoll", "", "How a daemon waits for I/O. `auto` takes epoll where io_uring is forbidden.") \
 	X(choice, log_level, "info", "error|warn|info|debug", "", "How much a daemon logs.") \
 	X(text, log_file, "", "", "", "Where a daemon logs, instead of standard error.") \
@@ -38,6 +39,7 @@
 	X(time, mon_osd_boot_backoff_max, "30s", "0", "1h", "The longest that an OSD which keeps being marked down is held back from rejoining.") \
 	X(count, mon_min_osdmap_epochs, "500", "1", "100000", "How many maps are kept even if no PG needs them.") \
 	X(count, mon_max_pg_per_osd, "5000", "1", "100000", "The most PG copies per OSD, on average, that a pool may bring about.") \
+	X(count, mon_tree_fanout, "16", "2", "256", "With more OSDs than this, maps and reports pass over a tree of OSDs, in which each node has so many children.") \
 	X(time, mon_container_term, "1s", "10ms", "1h", "How long background work keeps a container before it is shared out anew.") \
 	X(text, public_addr, "", "", "", "The address that an OSD listens on and connects from. Without a port, any free one.") \
 	X(text, host, "", "", "", "An OSD's host, for placement. By default the machine's name.") \

@@ -200,6 +200,9 @@ static void begin_session(struct candidate *leader, const mon_welcome_t *welcome
 	client->config.fsid = welcome->fsid;
 	TAILQ_FOREACH(request, &client->requests, link)
 		send_command(client, request);
+	if (client->config.heard)
+		client->config.heard(client->config.owner,
+				     &(struct message){ .type = MSG_MON_WELCOME, .body = welcome });
 	if (client->config.connected)
 		client->config.connected(client->config.owner);
 }
@@ -256,7 +259,13 @@ static int handle_maps(struct mon_client *client, const mon_maps_t *maps)
 		else
 			adopt_map(client, map, (bytes_t){ 0 });
 	}
+
+	epoch_t epoch = maps->after;
+
 	FOR_EACH(increment, maps->increments) {
+		epoch++;
+		if (client->map && epoch <= client->map->epoch)
+			continue;
 		if ((err = osdmap_apply_encoded(client->map ? client->map : &none, *increment,
 						&map)))
 			return err;
@@ -317,6 +326,22 @@ static void handle_reply(struct mon_client *client, const mon_command_reply_t *r
 	}
 }
 
+static void fail_on(struct candidate *candidate, enum message_type type, int err)
+{
+	struct error reason;
+
+	error_set_errno(&reason, err, "cannot use its %s", message_name(type));
+	fail(candidate, ANSWER_NONE, reason.text);
+}
+
+void mon_client_take_maps(struct mon_client *client, const mon_maps_t *maps)
+{
+	int err = handle_maps(client, maps);
+
+	if (err)
+		fail_on(client->leader, MSG_MON_MAPS, err);
+}
+
 static void received(struct connection *connection, struct message *message)
 {
 	struct candidate *candidate = connection_owner(connection);
@@ -336,13 +361,11 @@ static void received(struct connection *connection, struct message *message)
 		handle_reply(client, message->body);
 	} else if (message->type == MSG_NODE_GRANTS && client->config.granted) {
 		client->config.granted(client->config.owner, message->body);
+	} else if (client->config.heard) {
+		client->config.heard(client->config.owner, message);
 	}
-	if (err) {
-		struct error reason;
-
-		error_set_errno(&reason, err, "cannot use its %s", message_name(message->type));
-		fail(candidate, ANSWER_NONE, reason.text);
-	}
+	if (err)
+		fail_on(candidate, message->type, err);
 }
 
 static void advanced(struct connection *connection)
@@ -383,6 +406,15 @@ static void dial(struct io_timer *timer)
 		fail(candidate, ANSWER_NONE, "out of memory");
 }
 
+void mon_client_ping(struct mon_client *client)
+{
+	mon_ping_t ping = { .sequence = ++client->pings };
+
+	if (client->config.fill_ping)
+		client->config.fill_ping(client->config.owner, &ping);
+	mon_client_send(client, MSG_MON_PING, &ping);
+}
+
 static void tick(struct io_timer *timer)
 {
 	struct mon_client *client = container_of(timer, struct mon_client, tick);
@@ -391,7 +423,7 @@ static void tick(struct io_timer *timer)
 	FOR_EACH(candidate, client->mons)
 		if (candidate->connection && ++candidate->silent_ticks > MAX_SILENT_TICKS)
 			fail(candidate, ANSWER_NONE, "it does not answer");
-	mon_client_send(client, MSG_MON_PING, &(mon_ping_t){ ++client->pings });
+	mon_client_ping(client);
 }
 
 int mon_client_create(const struct mon_client_config *config, struct mon_client **created)

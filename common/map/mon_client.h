@@ -29,6 +29,10 @@ struct mon_client_config {
 	void (*caught_up)(void *owner, epoch_t oldest_kept);
 	/* Optional, for an OSD. */
 	void (*granted)(void *owner, const node_grants_t *grants);
+	/* Optional, for an OSD's part in the tree. The second gets the welcome, and what is not
+	 * named above. */
+	void (*fill_ping)(void *owner, mon_ping_t *ping);
+	void (*heard)(void *owner, const struct message *message);
 	/* Optional. Every monitor that answered has refused the key, or is of another cluster. */
 	void (*rejected)(void *owner, int error, const char *reason);
 };
@@ -51,6 +55,12 @@ bool mon_client_is_rejected(const struct mon_client *client);
 
 /* Dropped if there is no session. */
 void mon_client_send(struct mon_client *client, enum message_type type, const void *body);
+
+/* Now, rather than when it is next due. */
+void mon_client_ping(struct mon_client *client);
+/* During a session, takes maps that its leader has sent another way. Those that it has are skipped.
+ */
+void mon_client_take_maps(struct mon_client *client, const mon_maps_t *maps);
 
 /* The caller's, and stays in place with its JSON until `done` or mon_client_cancel. */
 struct mon_request {

@@ -7,6 +7,7 @@
 #include "common/msg/raft_messages.h"
 #include "common/msg/sched_messages.h"
 #include "common/msg/session_messages.h"
+#include "common/msg/tree_messages.h"
 
 /* clang-format off */
 enum message_type {
@@ -16,6 +17,7 @@ enum message_type {
 	MSG_GROUP_MON = 0x40, MON_MESSAGES(X)
 	MSG_GROUP_RAFT = 0x60, RAFT_MESSAGES(X)
 	MSG_GROUP_SCHED = 0x70, SCHED_MESSAGES(X)
+	MSG_GROUP_TREE = 0x78, TREE_MESSAGES(X)
 	MSG_GROUP_PEER = 0x80, PEER_MESSAGES(X)
 #undef X
 	MSG_TYPES
@@ -24,6 +26,7 @@ enum message_type {
 
 #define MESSAGES(X)         \
 	SESSION_MESSAGES(X) \
+	TREE_MESSAGES(X)    \
 	CLIENT_MESSAGES(X) MON_MESSAGES(X) RAFT_MESSAGES(X) SCHED_MESSAGES(X) PEER_MESSAGES(X)
 
 /* Both give NULL for a number that is no message. */

@@ -15,22 +15,30 @@
 CODEC_STRUCT(mon_hello, MON_HELLO_FIELDS);
 
 /* Only the leader accepts. Another monitor names the leader, if it knows one. */
-#define MON_WELCOME_FIELDS(F, T) \
-	F(T, flag, accepted)     \
-	F(T, addr, leader)       \
-	F(T, guid, fsid)         \
-	F(T, uint64, instance)
+#define MON_WELCOME_FIELDS(F, T)  \
+	F(T, flag, accepted)      \
+	F(T, addr, leader)        \
+	F(T, guid, fsid)          \
+	F(T, uint64, instance)    \
+	F(T, uint32, tree_fanout) \
+	F(T, secret, tree_key) /* for an OSD: what is relayed in this session is tagged with it */
 CODEC_STRUCT(mon_welcome, MON_WELCOME_FIELDS);
 
-/* The leader echoes it. Silence ends the session. */
-#define MON_PING_FIELDS(F, T) F(T, uint64, sequence)
+/* The leader echoes it. Silence ends the session. With it, both ends check on the tree. */
+#define MON_PING_FIELDS(F, T)                                                              \
+	F(T, uint64, sequence)                                                             \
+	F(T, epoch, up_from)                                                               \
+	F(T, epoch, have)                                                                  \
+	F(T, flag, missed_maps)	    /* a relayed map did not follow the one that it has */ \
+	F(T, uint64_list, reported) /* in the echo: the last report taken, by kind */
 CODEC_STRUCT(mon_ping, MON_PING_FIELDS);
 
 /* An encoded map, unless the increments follow what the receiver has; then encoded increments. */
-#define MON_MAPS_FIELDS(F, T) \
-	F(T, epoch, oldest)   \
-	F(T, epoch, newest)   \
-	F(T, bytes, full)     \
+#define MON_MAPS_FIELDS(F, T)                                                              \
+	F(T, epoch, oldest)                                                                \
+	F(T, epoch, newest)                                                                \
+	F(T, bytes, full)                                                                  \
+	F(T, epoch, after) /* what the increments follow; a relay may have brought some */ \
 	F(T, bytes_list, increments)
 CODEC_STRUCT(mon_maps, MON_MAPS_FIELDS);
 

@@ -114,6 +114,11 @@ void recovery_note_manager(struct pg_service *service)
 	node_manager_report_soon(service->node_manager);
 }
 
+void recovery_repeat_report(struct pg_service *service)
+{
+	node_manager_report_soon(service->node_manager);
+}
+
 void recovery_take_grants(struct pg_service *service, const node_grants_t *grants)
 {
 	struct node_manager *manager = service->node_manager;

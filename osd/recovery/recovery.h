@@ -12,6 +12,7 @@ void recovery_destroy(struct pg_service *service);
 void recovery_tick(struct pg_service *service);
 /* The session with the monitors or this OSD's incarnation is new, so the manager knows nothing. */
 void recovery_note_manager(struct pg_service *service);
+void recovery_repeat_report(struct pg_service *service);
 void recovery_take_grants(struct pg_service *service, const node_grants_t *grants);
 
 /* Runs as the service's `recover` task. */

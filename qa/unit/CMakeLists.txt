@@ -15,3 +15,6 @@ foreach(test ${tests})
   set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME ${library}/${stem} COMMAND ${program} WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
 endforeach()
+
+add_test(NAME sim_cluster/tree_of_a_thousand COMMAND test_sim_cluster_tree thousand)
+set_tests_properties(sim_cluster/tree_of_a_thousand PROPERTIES LABELS all)

@@ -73,6 +73,7 @@ static void draw_options(struct sim *sim, struct options *options)
 	options->mon_osd_boot_backoff_max = SECONDS(PICK(sim, 0, 1, 3));
 	options->mon_osd_down_out_interval = lease_ns * PICK(sim, 0, 0, 1);
 	options->mon_min_osdmap_epochs = PICK(sim, 1, 3, 10, 500);
+	options->mon_tree_fanout = PICK(sim, 2, 2, 3, 16);
 	options->osd_min_pg_log_entries = PICK(sim, 1, 3, 10, 250);
 	options->osd_max_pg_log_entries = options->osd_min_pg_log_entries * PICK(sim, 1, 3, 30);
 	options->osd_backfill_scan_max = PICK(sim, 4, 8, 256);

@@ -36,6 +36,7 @@ static inline void fake_publish(struct fake *fake)
 		maps.full = builder_bytes(&full);
 		fake->sent = newest->epoch;
 	}
+	maps.after = fake->sent;
 	while (fake->sent < newest->epoch)
 		APPEND(maps.increments, builder_bytes(&fake->history->increments[++fake->sent]));
 	connection_send(fake->connection, MSG_MON_MAPS, &maps, NULL);
