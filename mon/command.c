@@ -350,19 +350,44 @@ static int check_arguments(const struct command_kind *kind, json_t *arguments, s
 	return 0;
 }
 
+json_t *json_from_peer(bytes_t text, struct error *error)
+{
+	bool quoted = false;
+	json_error_t syntax;
+	int depth = 0;
+
+	for (uint32_t i = 0; i < text.length && depth <= MAX_JSON_DEPTH; i++) {
+		uint8_t byte = text.data[i];
+
+		if (quoted && byte == '\\')
+			i++;
+		else if (byte == '"')
+			quoted = !quoted;
+		else if (!quoted)
+			depth += (byte == '[' || byte == '{') - (byte == ']' || byte == '}');
+	}
+	if (depth > MAX_JSON_DEPTH) {
+		error_set(error, 0, "it is nested more than %d deep", MAX_JSON_DEPTH);
+		return NULL;
+	}
+	json_t *json = json_loadb(text.length ? (const char *)text.data : "", text.length,
+				  JSON_REJECT_DUPLICATES, &syntax);
+
+	if (!json)
+		error_set(error, 0, "%s", show(syntax.text).text);
+	return json;
+}
+
 static int parse(struct command *command, bytes_t json)
 {
-	struct error *error = &command->status;
-	json_error_t syntax;
+	struct error *error = &command->status, cause;
 
 	if (json.length > MAX_COMMAND_BYTES)
 		return error_set(error, -E2BIG, "a command has at most %d bytes",
 				 MAX_COMMAND_BYTES);
-	command->arguments = json_loadb(json.length ? (const char *)json.data : "", json.length,
-					JSON_REJECT_DUPLICATES, &syntax);
+	command->arguments = json_from_peer(json, &cause);
 	if (!command->arguments)
-		return error_set(error, -EINVAL, "the command is not JSON: %s",
-				 show(syntax.text).text);
+		return error_set(error, -EINVAL, "the command is not JSON: %s", cause.text);
 	const char *prefix = json_string_value(json_object_get(command->arguments, "prefix"));
 
 	if (!prefix)

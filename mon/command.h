@@ -10,8 +10,12 @@
 #include "mon/state.h"
 
 enum {
-	MAX_COMMAND_BYTES = 256 << 10
+	MAX_COMMAND_BYTES = 256 << 10,
+	MAX_JSON_DEPTH = 16
 };
+
+/* For json_decref, or NULL. Its length must be bounded already. */
+json_t *json_from_peer(bytes_t text, struct error *error);
 
 /* What the leader knows. */
 struct cluster_view {

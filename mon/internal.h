@@ -31,6 +31,7 @@ struct monitor {
 	uint64_t generation_ns; /* when it saw the ticket generation begin */
 
 	TAILQ_HEAD(, session) sessions, busy_sessions;
+	uint64_t service_bytes; /* that they have registered */
 	struct prober prober;
 	struct leader *leader;	/* NULL unless it leads */
 	struct leader *retired; /* what is left of the last, while its jobs are being freed */

@@ -7,7 +7,8 @@
 #define PROBE_SWEEP_NS SECONDS(1)
 
 enum {
-	MAX_WAITING_ALIVE = 256, /* for one OSD, which repeats what it still wants */
+	MAX_WAITING_ALIVE = 256,    /* for one OSD, which repeats what it still wants */
+	MAX_PGS_REPORTED = 1 << 18, /* by one OSD, as pg_temps or as jobs */
 	MAX_TRIM_STEP = 256
 };
 
@@ -222,8 +223,14 @@ static int receive_boot(struct leader *leader, osd_id_t osd, const osd_boot_t *b
 static void receive_alive(struct leader *leader, osd_id_t osd, const osd_alive_t *alive)
 {
 	struct osd_wishes *wishes = wishes_of(leader, osd);
+	uint64_t waiting = alive->pg_temps.count;
 
-	if (wishes->alive.count < MAX_WAITING_ALIVE)
+	FOR_EACH(temp, alive->pg_temps)
+		if (temp->osds.count > MAX_POOL_SIZE)
+			return;
+	FOR_EACH(earlier, wishes->alive)
+		waiting += (*earlier)->pg_temps.count;
+	if (wishes->alive.count < MAX_WAITING_ALIVE && waiting <= MAX_PGS_REPORTED)
 		APPEND(wishes->alive, must(codec_clone(&osd_alive_codec, alive)));
 }
 
@@ -254,7 +261,8 @@ int leader_receive(struct leader *leader, osd_id_t osd, const struct message *me
 		pg_table_report(&leader->pgs, map_of(leader), osd, message->body);
 		return 0;
 	case MSG_NODE_REPORT:
-		if (manager_report(&leader->manager, map_of(leader), osd, message->body,
+		if (((const node_report_t *)message->body)->jobs.count > MAX_PGS_REPORTED ||
+		    manager_report(&leader->manager, map_of(leader), osd, message->body,
 				   now_of(leader)))
 			return error_set(error, -EINVAL,
 					 "its report of background work is malformed");

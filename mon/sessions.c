@@ -9,6 +9,7 @@
 
 #define MAX_BACKLOG_BYTES MIB(1)
 #define MAPS_MESSAGE_BYTES KIB(256)
+#define ALL_SERVICES_BYTES MIB(8)
 #define IDLE_SESSION_NS SECONDS(30)
 
 enum {
@@ -26,6 +27,7 @@ enum session_stage {
 
 struct request {
 	uint64_t tid;
+	uint32_t bytes;
 	uint64_t read; /* the confirmation that it waits for, or 0 before one is asked for */
 	struct command command;
 	TAILQ_ENTRY(request) link;
@@ -44,7 +46,7 @@ struct session {
 	epoch_t has_tickets;	   /* up to this epoch */
 	uint32_t ticket_generation;
 	TAILQ_HEAD(, request) requests;
-	uint32_t request_count;
+	uint32_t request_count, request_bytes, service_bytes;
 	json_t *service;
 	TAILQ_ENTRY(session) link, busy_link;
 };
@@ -60,10 +62,17 @@ static void set_busy(struct session *session, bool busy)
 	session->busy = busy;
 }
 
+static bool is_full(const struct session *session)
+{
+	return session->request_count >= MAX_QUEUED_COMMANDS ||
+	       session->request_bytes >= MAX_COMMAND_BYTES;
+}
+
 static void drop_request(struct session *session, struct request *request)
 {
 	TAILQ_REMOVE(&session->requests, request, link);
 	session->request_count--;
+	session->request_bytes -= request->bytes;
 	command_free(&request->command);
 	free(request);
 }
@@ -85,6 +94,14 @@ static const key_record_t *key_of(const struct session *session)
 	return key && secrets_equal(&key->secret, &session->secret) ? key : NULL;
 }
 
+static void forget_service(struct session *session)
+{
+	session->monitor->service_bytes -= session->service_bytes;
+	session->service_bytes = 0;
+	json_decref(session->service);
+	session->service = NULL;
+}
+
 static void forget(struct session *session)
 {
 	struct session **noted = grants_session(session->monitor, session->osd);
@@ -103,7 +120,7 @@ static void forget(struct session *session)
 		drop_request(session, request);
 	set_busy(session, false);
 	TAILQ_REMOVE(&monitor->sessions, session, link);
-	json_decref(session->service);
+	forget_service(session);
 	free(session);
 }
 
@@ -259,9 +276,12 @@ static void answer_requests(struct session *session)
 			return;
 		send_to(session, MSG_MON_COMMAND_REPLY, reply);
 		free(reply);
-		if (session->request_count == MAX_QUEUED_COMMANDS)
-			connection_pause(session->connection, false);
+
+		bool was_full = is_full(session);
+
 		drop_request(session, request);
+		if (was_full && !is_full(session))
+			connection_pause(session->connection, false);
 	}
 }
 
@@ -338,20 +358,26 @@ static void receive_command(struct session *session, const mon_command_t *comman
 	request->tid = command->tid;
 	command_parse(&request->command, command->json);
 	TAILQ_INSERT_TAIL(&session->requests, request, link);
-	if (++session->request_count == MAX_QUEUED_COMMANDS)
+	request->bytes = command->json.length;
+	session->request_count++;
+	session->request_bytes += request->bytes;
+	if (is_full(session))
 		connection_pause(session->connection, true);
 	wake(session);
 }
 
 static void receive_service(struct session *session, const mon_service_t *message)
 {
-	if (!(key_mon_caps(key_of(session), NULL) & CAP_READ))
+	struct monitor *monitor = session->monitor;
+	bytes_t json = message->json;
+
+	forget_service(session);
+	if (!(key_mon_caps(key_of(session), NULL) & CAP_READ) || json.length > MAX_SERVICE_BYTES ||
+	    monitor->service_bytes + json.length > ALL_SERVICES_BYTES)
 		return;
-	json_decref(session->service);
-	session->service = message->json.length <= MAX_SERVICE_BYTES
-				   ? json_loadb((const char *)message->json.data,
-						message->json.length, 0, NULL)
-				   : NULL;
+	session->service = json_from_peer(json, NULL);
+	session->service_bytes = json.length;
+	monitor->service_bytes += json.length;
 	json_object_set_new(session->service, "gid", json_sprintf("%" PRIu64, session->instance));
 }
 
@@ -446,6 +472,8 @@ static int receive(struct session *session, const struct message *message, struc
 		return 0;
 	}
 	if (message->type == MSG_MON_HELLO && session->stage != SESSION_OPEN) {
+		if (!has_room(session))
+			return error_set(error, -ENOBUFS, "it asks again without reading answers");
 		receive_hello(session, message->body);
 		return 0;
 	}

@@ -156,7 +156,7 @@ static bool is_complete(bytes_t in)
 
 struct decoder {
 	struct arena *arena;
-	size_t list_bytes;
+	size_t list_room;
 };
 
 static int decode(struct decoder *d, const struct codec *codec, const msgpack_object *in, char *to);
@@ -183,9 +183,9 @@ static int decode_list(struct decoder *d, const struct codec *item, msgpack_obje
 	struct any_list list = { .count = in.size };
 	int err = 0;
 
-	d->list_bytes += size;
-	if (d->list_bytes > CODEC_MAX_LIST_BYTES)
+	if (size > d->list_room)
 		return -EBADMSG;
+	d->list_room -= size;
 	if (!size)
 		return 0;
 	list.items = arena_alloc(d->arena, size);
@@ -251,6 +251,7 @@ int codec_decode_next(const struct codec *codec, bytes_t *in, struct arena *aren
 	    msgpack_unpack((const char *)in->data, in->length, &used, &arena->zone, &object) <= 0)
 		return -EBADMSG;
 	*in = bytes_of(in->data + used, in->length - used);
+	decoder.list_room = MIN(CODEC_MAX_EXPANSION * used + KIB(4), CODEC_MAX_LIST_BYTES);
 	return decode(&decoder, codec, &object, value);
 }
 

@@ -77,10 +77,14 @@ CODEC_TYPE(bytes, .kind = CODEC_KIND_BYTES);
 typedef bytes_t private_bytes_t;
 CODEC_TYPE(private_bytes, .kind = CODEC_KIND_BYTES, .hidden = true);
 
-/* The most values that one encoding may hold, and the most memory that its lists may take. */
+/*
+ * The most values that one encoding may hold, and the most memory that its lists may take: in all,
+ * and for each of its bytes. A whole struct takes 16 at most, so one with half of its fields fits.
+ */
 enum {
 	CODEC_MAX_VALUES = 1 << 23,
-	CODEC_MAX_LIST_BYTES = 256 << 20
+	CODEC_MAX_LIST_BYTES = 256 << 20,
+	CODEC_MAX_EXPANSION = 32
 };
 
 /* Holds the lists of decoded values. Reuse one: clearing it keeps its first page. */

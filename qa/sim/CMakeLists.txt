@@ -1,6 +1,7 @@
 tenure_folder(sim USES io)
 add_subdirectory(checkers)
 add_subdirectory(cluster)
+add_subdirectory(stage)
 
 # A sanitizer makes a seed several times slower.
 if(TENURE_SANITIZE)

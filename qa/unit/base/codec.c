@@ -118,6 +118,17 @@ START_TEST(counts_and_numbers_that_do_not_fit_are_refused)
 }
 END_TEST
 
+START_TEST(few_bytes_cannot_ask_for_much_memory_or_depth)
+{
+	uint8_t encoded[3 + 4096] = { 0xdc, 0x10, 0x00 };
+
+	memset(encoded + 3, 0x90, 4096);
+	ck_assert_int_eq(decode_as(&whole_list_codec, encoded, sizeof(encoded)), -EBADMSG);
+	memset(encoded, 0x91, sizeof(encoded) - 1);
+	ck_assert_int_eq(decode_as(&whole_list_codec, encoded, sizeof(encoded)), -EBADMSG);
+}
+END_TEST
+
 START_TEST(a_list_that_outgrows_the_arenas_first_page_is_aligned)
 {
 	static uint64_t numbers[400];
@@ -146,4 +157,5 @@ END_TEST
 
 UNIT_MAIN(a_clone_of_a_decoded_value_outlives_the_encoding, older_and_newer_writers_are_understood,
 	  a_cut_or_padded_encoding_is_refused, counts_and_numbers_that_do_not_fit_are_refused,
+	  few_bytes_cannot_ask_for_much_memory_or_depth,
 	  a_list_that_outgrows_the_arenas_first_page_is_aligned, json_shows_no_secret)
