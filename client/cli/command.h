@@ -18,6 +18,18 @@ enum {
 	X(PGS, "pgs", 0, "N", "how many placement groups") \
 	X(SIZE, "size", 0, "N", "how many copies of each object (3)") \
 	X(DOMAIN, "failure-domain", 0, "KIND", "one copy per osd, host or rack (host)") \
+	X(TASKS, "tasks", 0, "N", "how many tasks each DAG has (30)") \
+	X(DAGS, "dags", 0, "N", "how many DAGs (1)") \
+	X(MAX_OUT, "max-out", 0, "N", "the most children of a task (drawn from 1 to 5)") \
+	X(ALPHA, "alpha", 0, "NUMBER", "a larger one gives fewer, wider layers (drawn from 0.5 to 1.5)") \
+	X(BETA, "beta", 0, "NUMBER", "how much the layers' widths vary (drawn from 0 to 2)") \
+	X(DISTRIBUTION, "distribution", 0, "KIND", "uniform or mixed tasks (uniform)") \
+	X(METHOD, "method", 0, "NAME", "default, random, sjf, tetris, tetris-time, actor-critic, ppo, graph, mcts or spear") \
+	X(WEIGHTS, "weights", 0, "FILE", "use these from `plan train`, not the shipped ones") \
+	X(BUDGET, "budget", 0, "N", "the default method's work for each DAG, in millions of steps (11)") \
+	X(EPISODES, "episodes", 0, "N", "how many DAGs to learn from (100000)") \
+	X(SEED, "seed", 0, "N", "the same seed gives the same result (1)") \
+	X(CHART, "chart", 0, "FILE", "draw the plan as a Gantt chart in SVG") \
 	X(SNAP, "snap", 0, "NAME", "read the object as this snapshot has it") \
 	X(DEAD, "dead", 0, NULL, "vouch that the process is gone, so that nobody waits for its lease") \
 	X(YES, "yes", 0, NULL, "confirm that data may be lost") \
@@ -64,6 +76,7 @@ command_fn cluster_up, cluster_start, cluster_down, cluster_fault;
 command_fn pool_create, pool_ls, pool_get, pool_set, pool_rm, pool_dump, pool_restore;
 command_fn object_put, object_get, object_ls, object_stat, object_rm;
 command_fn folder_import, folder_export;
+command_fn plan_generate, plan_train, plan_solve, plan_compare;
 command_fn snap_create, snap_ls, snap_rm, snap_rollback;
 command_fn show_status, show_health, show_space, wait_clean;
 command_fn osd_dump, osd_tree, osd_map, osd_down, osd_out, osd_in, osd_lost;

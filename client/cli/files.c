@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <libgen.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -135,6 +136,72 @@ static int replace_beneath(int folder, const char *path, const void *data, size_
 	err = replace_beneath(inner, slash + 1, data, size);
 	close(inner);
 	return err;
+}
+
+static int save_to_stream(int fd, const void *data, size_t size)
+{
+	int err;
+
+	if (fd < 0)
+		return -errno;
+	err = file_write_all(fd, data, size);
+	return close(fd) && !err ? -errno : err;
+}
+
+static int save_to_file(const char *path, const void *data, size_t size)
+{
+	/* The user named this path, so a link is followed, and its target is what is replaced. */
+	char *target = realpath(path, NULL), *copy;
+	int folder, err;
+
+	if (!target)
+		target = must(strdup(path));
+	copy = must(strdup(target));
+	folder = open(dirname(copy), O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (folder < 0) {
+		err = -errno;
+	} else {
+		err = file_replace_at(folder, basename(target), data, size);
+		close(folder);
+	}
+	free(copy);
+	free(target);
+	return err;
+}
+
+/* The descriptor that a path stands for, or -1. */
+static int named_descriptor(const char *path)
+{
+	static const char *const folders[] = { "/dev/fd/", "/proc/self/fd/" };
+
+	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+		return STDOUT_FILENO;
+	if (strcmp(path, "/dev/stderr") == 0)
+		return STDERR_FILENO;
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
+		size_t length = strlen(folders[i]);
+		const char *end;
+		long fd;
+
+		if (strncmp(path, folders[i], length) != 0)
+			continue;
+		fd = strtol(path + length, (char **)&end, 10);
+		return end > path + length && !*end && fd >= 0 && fd <= INT_MAX ? (int)fd : -1;
+	}
+	return -1;
+}
+
+int file_save(const char *path, const void *data, size_t size)
+{
+	int given = named_descriptor(path);
+	struct stat status;
+
+	/* One that closes on exec was not inherited: it is the library's. */
+	if (given >= 0)
+		return fcntl(given, F_GETFD) ? -EBADF : save_to_stream(dup(given), data, size);
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+		return save_to_stream(open(path, O_WRONLY | O_CLOEXEC), data, size);
+	return save_to_file(path, data, size);
 }
 
 int file_replace_beneath(int root, const char *path, const void *data, size_t size,

@@ -17,6 +17,9 @@ int file_replace_at(int folder, const char *name, const void *data, size_t size)
 int file_replace_beneath(int root, const char *path, const void *data, size_t size,
 			 struct error *error);
 
+/* Writes where a user says: to a file, which it replaces whole, to a device, or to - . */
+int file_save(const char *path, const void *data, size_t size);
+
 /* Creates a folder and those above it, unless they exist. */
 int folder_create(const char *path);
 /* Removes a file, or a folder with all that is in it. What is absent is no error. */

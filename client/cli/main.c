@@ -42,6 +42,20 @@ const struct command commands[] = {
 	{ "export", "POOL FOLDER", folder_export, NEEDS_POOL, TAKES(VERBOSE) | TAKES(JSON),
 	  "Write each object to the path that its name gives within the folder" },
 
+	{ "plan generate", "", plan_generate, NEEDS_NOTHING,
+	  TAKES(TASKS) | TAKES(DAGS) | TAKES(MAX_OUT) | TAKES(ALPHA) | TAKES(BETA) |
+		  TAKES(DISTRIBUTION) | TAKES(SEED),
+	  "Print random DAGs of tasks, one to a line" },
+	{ "plan solve", "FILE", plan_solve, NEEDS_NOTHING,
+	  TAKES(METHOD) | TAKES(WEIGHTS) | TAKES(BUDGET) | TAKES(SEED) | TAKES(CHART),
+	  "Print start times for each DAG of a file, or of standard input for -" },
+	{ "plan compare", "FILE...", plan_compare, NEEDS_NOTHING,
+	  TAKES(METHOD) | TAKES(WEIGHTS) | TAKES(BUDGET) | TAKES(SEED) | TAKES(JSON),
+	  "Show each method's mean makespan and time on files of DAGs" },
+	{ "plan train", "actor-critic|ppo|graph FILE", plan_train, NEEDS_NOTHING,
+	  TAKES(EPISODES) | TAKES(SEED),
+	  "Learn a policy from generated DAGs, and save its weights" },
+
 	{ "snap create", "POOL NAME", snap_create, NEEDS_CLUSTER, 0, "Take a snapshot of a pool" },
 	{ "snap ls", "POOL", snap_ls, NEEDS_CLUSTER, TAKES(JSON), "List a pool's snapshots" },
 	{ "snap rm", "POOL NAME", snap_rm, NEEDS_CLUSTER, 0, "Remove a snapshot" },

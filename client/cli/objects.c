@@ -7,8 +7,6 @@
 #include "client/cli/transfer.h"
 
 #include <fcntl.h>
-#include <libgen.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -42,78 +40,12 @@ int object_put(struct invocation *call)
 	return status;
 }
 
-static int save_to_stream(int fd, const struct transfer *transfer)
-{
-	int err;
-
-	if (fd < 0)
-		return -errno;
-	err = file_write_all(fd, transfer->data, transfer->size);
-	return close(fd) && !err ? -errno : err;
-}
-
-static int save_to_file(const char *path, const struct transfer *transfer)
-{
-	/* The user named this path, so a link is followed, and its target is what is replaced. */
-	char *target = realpath(path, NULL), *copy;
-	int folder, err;
-
-	if (!target)
-		target = must(strdup(path));
-	copy = must(strdup(target));
-	folder = open(dirname(copy), O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (folder < 0) {
-		err = -errno;
-	} else {
-		err = file_replace_at(folder, basename(target), transfer->data, transfer->size);
-		close(folder);
-	}
-	free(copy);
-	free(target);
-	return err;
-}
-
-/* The descriptor that a path stands for, or -1. */
-static int named_descriptor(const char *path)
-{
-	static const char *const folders[] = { "/dev/fd/", "/proc/self/fd/" };
-
-	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
-		return STDOUT_FILENO;
-	if (strcmp(path, "/dev/stderr") == 0)
-		return STDERR_FILENO;
-	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
-		size_t length = strlen(folders[i]);
-		const char *end;
-		long fd;
-
-		if (strncmp(path, folders[i], length) != 0)
-			continue;
-		fd = strtol(path + length, (char **)&end, 10);
-		return end > path + length && !*end && fd >= 0 && fd <= INT_MAX ? (int)fd : -1;
-	}
-	return -1;
-}
-
-static int save(const char *path, const struct transfer *transfer)
-{
-	int given = named_descriptor(path);
-	struct stat status;
-
-	/* One that closes on exec was not inherited: it is the library's. */
-	if (given >= 0)
-		return fcntl(given, F_GETFD) ? -EBADF : save_to_stream(dup(given), transfer);
-	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-		return save_to_stream(open(path, O_WRONLY | O_CLOEXEC), transfer);
-	return save_to_file(path, transfer);
-}
-
 int object_get(struct invocation *call)
 {
 	struct transfer transfer = { .call = call, .name = call->operands[1] };
 	const char *path = call->operands[2];
 	int status = download_whole(&transfer) ? transfer_fail(&transfer, "fetch") : 0;
-	int err = status ? 0 : save(path, &transfer);
+	int err = status ? 0 : file_save(path, transfer.data, transfer.size);
 
 	free(transfer.data);
 	return err ? fail("cannot write '%s': %s", path, strerror(-err)) : status;

@@ -128,10 +128,11 @@ void progress_step(struct progress *progress, uint64_t bytes)
 	if (!progress->visible || now - progress->drawn_ns < MILLISECONDS(100))
 		return;
 	total = MAX(progress->total, progress->done);
-	fprintf(stderr, "\r[%-*.*s] %" PRIu64 "/%" PRIu64 "  %s  %s/s\033[K", width,
-		(int)(progress->done * width / total), full, progress->done, total,
-		format_size(progress->bytes).text,
-		format_size((uint64_t)((double)progress->bytes / seconds)).text);
+	fprintf(stderr, "\r[%-*.*s] %" PRIu64 "/%" PRIu64 "\033[K", width,
+		(int)(progress->done * width / total), full, progress->done, total);
+	if (progress->bytes)
+		fprintf(stderr, "  %s  %s/s", format_size(progress->bytes).text,
+			format_size((uint64_t)((double)progress->bytes / seconds)).text);
 	progress->drawn_ns = now;
 	bar_on_screen = true;
 }

@@ -19,7 +19,7 @@ void dag_add_demand(struct dag *dag, uint32_t resource, double amount)
 	INVARIANT(dag->tasks.count && resource < dag->resources.count);
 	if (amount != 0)
 		APPEND(dag->tasks.items[dag->tasks.count - 1].demands,
-		       (struct dag_demand){ resource, amount });
+		       (struct dag_demand){ .resource = resource, .amount = amount });
 }
 
 void dag_add_edge(struct dag *dag, uint32_t parent, uint32_t child)
@@ -41,7 +41,8 @@ static int check_resources(struct dag *dag, struct error *error)
 		if (!is_amount(resource->capacity) || resource->capacity == 0)
 			return error_set(
 				error, -EINVAL,
-				"the capacity of resource %u must be above 0 and at most 1e18", r);
+				"the capacity of resource %u must be a number above 0, up to 1e18",
+				r);
 		resource->limit = resource->capacity + fmin(resource->capacity * 1e-12, 1e-7);
 	}
 	return 0;
@@ -77,17 +78,23 @@ static int check_task(struct dag *dag, uint32_t t, struct error *error)
 	struct dag_task *task = &dag->tasks.items[t];
 
 	if (!is_amount(task->duration))
-		return error_set(error, -EINVAL, "the duration of task %u must be from 0 to 1e18",
-				 t);
+		return error_set(error, -EINVAL,
+				 "the duration of task %u must be a number from 0 to 1e18", t);
+	FOR_EACH(demand, task->demands)
+		if (!is_amount(demand->amount))
+			return error_set(error, -EINVAL,
+					 "the demands of task %u must be numbers from 0 to 1e18",
+					 t);
 	merge_demands(task);
 	FOR_EACH(demand, task->demands) {
 		struct dag_resource *resource = &dag->resources.items[demand->resource];
 
-		if (!(demand->amount >= 0 && demand->amount <= resource->limit))
+		if (demand->amount > resource->limit)
 			return error_set(
 				error, -EINVAL,
 				"task %u needs %.12g of resource %u, whose capacity is %.12g", t,
 				demand->amount, demand->resource, resource->capacity);
+		demand->share = demand->amount / resource->capacity;
 		resource->load += task->duration * demand->amount / resource->capacity;
 	}
 	return 0;
@@ -212,6 +219,15 @@ double dag_lower_bound(const struct dag *dag)
 	FOR_EACH(resource, dag->resources)
 		bound = MAX(bound, resource->load);
 	return bound;
+}
+
+double dag_mean_duration(const struct dag *dag)
+{
+	double sum = 0;
+
+	FOR_EACH(task, dag->tasks)
+		sum += task->duration;
+	return sum > 1e-100 ? sum / dag->tasks.count : 1;
 }
 
 double dag_makespan(const struct dag *dag, const double *start)

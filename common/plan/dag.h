@@ -12,6 +12,7 @@
 struct dag_demand {
 	uint32_t resource;
 	double amount;
+	double share; /* of the capacity; set by dag_seal */
 };
 
 struct dag_edge {
@@ -75,6 +76,8 @@ void dag_free(struct dag *dag);
 
 /* No plan is shorter: the larger of the critical path and the busiest resource's load. */
 double dag_lower_bound(const struct dag *dag);
+/* A scale for times: 1 if no task takes any. */
+double dag_mean_duration(const struct dag *dag);
 double dag_makespan(const struct dag *dag, const double *start);
 
 /* A zeroed array with an element for each task, for free(). */

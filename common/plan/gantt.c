@@ -173,12 +173,11 @@ static void draw_curve(const struct chart *chart, uint32_t r, double top)
 	for (uint32_t t = 0; t < dag->tasks.count; t++)
 		FOR_EACH(demand, dag->tasks.items[t].demands) {
 			double finish = chart->start[t] + dag->tasks.items[t].duration;
-			double share = demand->amount / dag->resources.items[r].capacity;
 
 			if (demand->resource != r)
 				continue;
-			add_change(changes, chart->start[t] * chart->scale, share);
-			add_change(changes, finish * chart->scale, -share);
+			add_change(changes, chart->start[t] * chart->scale, demand->share);
+			add_change(changes, finish * chart->scale, -demand->share);
 		}
 	fprintf(chart->out, "<text x='%d' y='%.1f'>", MARGIN, top - 5);
 	put_name(chart->out, chart->labels->resources, "resource ", r);

@@ -2,15 +2,16 @@
 
 #include "common/plan/chance.h"
 #include "common/plan/packer.h"
+#include "common/plan/player.h"
 
 enum {
-	MOST_SHIFTS = 3,
+	MOST_SHIFTS = 6,
 	/* Enough for a DAG of a few tasks, on which the whole budget would be wasted. */
 	MOVES_PER_PAIR_OF_TASKS = 50,
 };
 
 /* The first temperature, as a share of the mean duration. It falls to 0 with the budget. */
-#define HEAT 0.06
+#define HEAT 0.1
 
 struct search {
 	const struct dag *dag;
@@ -27,9 +28,14 @@ static void copy_list(const struct dag *dag, uint32_t *to, const uint32_t *from)
 	memcpy(to, from, dag->tasks.count * sizeof(*to));
 }
 
+static bool is_optimal(const struct search *search)
+{
+	return search->best <= search->bound * (1 + 1e-9);
+}
+
 static bool is_over(const struct search *search)
 {
-	return search->packer.work >= search->budget || search->best <= search->bound * (1 + 1e-9);
+	return search->packer.work >= search->budget || is_optimal(search);
 }
 
 static double pack_forward(struct search *search, const uint32_t *list)
@@ -45,11 +51,13 @@ static double pack_forward(struct search *search, const uint32_t *list)
 	return makespan;
 }
 
-/* Packs a plan against its end and then against its start, until that gains nothing. */
+/* Packs the best plan against its end and then against its start, until that gains nothing. */
 static void improve(struct search *search, uint32_t *list)
 {
-	double before = INFINITY, after = pack_forward(search, list);
+	double before = INFINITY, after;
 
+	copy_list(search->dag, list, search->best_list);
+	after = pack_forward(search, list);
 	while (after < before && !is_over(search)) {
 		packer_turn(&search->packer, list);
 		packer_pack(&search->packer, list, BACKWARD);
@@ -92,6 +100,17 @@ static void list_by_bottleneck(struct search *search, uint32_t *list)
 	free(keys);
 }
 
+/* Where very many tasks share a few resources, tight packing gains more than any path. */
+static void list_by_alignment(struct search *search, uint32_t *list)
+{
+	struct environment env;
+
+	environment_init(&env, search->dag);
+	play(&(struct player){ .choose = choose_aligned }, &env, NULL);
+	copy_list(search->dag, list, env.queue);
+	environment_free(&env);
+}
+
 static bool is_among(uint32_t task, const struct dag_neighbours *neighbours)
 {
 	FOR_EACH(other, *neighbours)
@@ -119,20 +138,11 @@ static void shift(struct search *search, uint32_t *list)
 	list[to] = task;
 }
 
-static double mean_duration(const struct dag *dag)
-{
-	double sum = 0;
-
-	FOR_EACH(task, dag->tasks)
-		sum += task->duration;
-	return sum / dag->tasks.count;
-}
-
 static void anneal(struct search *search, uint32_t *trial)
 {
 	const struct dag *dag = search->dag;
 	struct packer *packer = &search->packer;
-	double heat = HEAT * mean_duration(dag), makespan, spent = 0;
+	double heat = HEAT * dag_mean_duration(dag), makespan, spent = 0;
 	double most_moves = (double)MOVES_PER_PAIR_OF_TASKS * dag->tasks.count * dag->tasks.count;
 	uint32_t *list = PER_TASK(dag, uint32_t);
 
@@ -163,6 +173,9 @@ static void anneal(struct search *search, uint32_t *trial)
 
 double plan_default(const struct dag *dag, uint64_t seed, uint64_t budget, double *start)
 {
+	static void (*const rules[])(struct search *, uint32_t *) = { list_by_bottleneck,
+								      list_by_path,
+								      list_by_alignment };
 	struct search search = { .dag = dag,
 				 .chance = { seed },
 				 .budget = budget,
@@ -173,12 +186,12 @@ double plan_default(const struct dag *dag, uint64_t seed, uint64_t budget, doubl
 	uint32_t *list = PER_TASK(dag, uint32_t);
 
 	packer_init(&search.packer, dag);
-	list_by_bottleneck(&search, list);
-	improve(&search, list);
-	if (!is_over(&search)) {
-		list_by_path(&search, list);
-		improve(&search, list);
+	for (size_t i = 0; i < ARRAY_SIZE(rules) && !is_optimal(&search); i++) {
+		rules[i](&search, list);
+		pack_forward(&search, list);
 	}
+	if (!is_over(&search))
+		improve(&search, list);
 	if (!is_over(&search))
 		anneal(&search, list);
 	packer_free(&search.packer);
