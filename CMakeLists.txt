@@ -55,7 +55,7 @@ function(tenure_folder name)
   target_link_libraries(${name} PUBLIC ${arg_USES})
 endfunction()
 
-foreach(folder common/base common/io common/msg common/map common/sched common/plan
+foreach(folder common/base common/dump common/io common/msg common/map common/sched common/plan
                mon/raft mon osd/store osd/pg osd/ops osd/recovery osd client client/dump client/cli)
   add_subdirectory(${folder})
 endforeach()

@@ -7,6 +7,8 @@
 #define FIRST_BACK_OFF_NS MILLISECONDS(2)
 #define LAST_BACK_OFF_NS MILLISECONDS(200)
 #define WATCH_NS SECONDS(1)
+#define ROOM_PROBE_NS MILLISECONDS(100)
+#define ROOM_PROBE_NS_PER_BYTE 30 /* so that waiting costs the network about 32 MiB/s at most */
 
 /* The way to one incarnation of an OSD. It is dialled only while requests want it. */
 struct route {
@@ -28,7 +30,7 @@ struct client {
 	struct tracker tracker;
 	struct route *routes;
 	struct io_task pump;
-	struct io_timer watch;
+	struct io_timer watch, room_probe;
 	uint64_t quiet_until_ns; /* about slow requests */
 	char *service;
 };
@@ -37,6 +39,25 @@ static void wake_pump(struct client *client)
 {
 	if (!TAILQ_EMPTY(&client->tracker.due))
 		io_defer(client->config.io, &client->pump);
+}
+
+static void start_room_probe(struct client *client)
+{
+	const struct request *next = TAILQ_FIRST(&client->tracker.awaiting_room);
+
+	if (next && !client->room_probe.armed)
+		io_timer_start(client->config.io, &client->room_probe,
+			       ROOM_PROBE_NS +
+				       (uint64_t)next->data.length * ROOM_PROBE_NS_PER_BYTE);
+}
+
+static void probe_room(struct io_timer *timer)
+{
+	struct client *client = container_of(timer, struct client, room_probe);
+
+	tracker_probe_room(&client->tracker);
+	wake_pump(client);
+	start_room_probe(client);
 }
 
 /* Routes */
@@ -119,14 +140,21 @@ static void received(struct connection *connection, struct message *message)
 	if (message->type != MSG_OSD_OP_REPLY)
 		return;
 
-	struct request *request = tracker_match(&client->tracker, route->to.osd, message->body);
+	const osd_op_reply_t *reply = message->body;
+	struct request *request = tracker_match(&client->tracker, route->to.osd, reply);
 
 	if (!request)
 		return;
 	route->back_off_ns = 0;
-	tracker_remove(&client->tracker, request);
+	if (reply->deferred) {
+		tracker_defer(&client->tracker, request, reply->result);
+		start_room_probe(client);
+		wake_pump(client);
+		return;
+	}
+	tracker_finish(&client->tracker, request);
 	wake_pump(client);
-	request->done(request, message->body, &message->data);
+	request->done(request, reply, &message->data);
 }
 
 static void dial(struct route *route)
@@ -216,6 +244,10 @@ static void tell(const struct client *client, void (*listener)(void *owner, cons
 	if (mon_client_lost_since(client->monitor)) {
 		mon_client_explain(client->monitor, &reason);
 		error_set(&cause, 0, "no monitor leads (%s)", reason.text);
+	} else if (request->deferral == -ENOSPC || request->deferral == -EDQUOT) {
+		error_set(&cause, 0, "%s",
+			  request->deferral == -ENOSPC ? "an OSD of its PG is full"
+						       : "its pool has reached its quota");
 	} else if (request->osd == NO_OSD) {
 		error_set(&cause, 0, "none of its PG's OSDs is up");
 	} else if (route && !route->open && route->reason[0]) {
@@ -420,6 +452,7 @@ int client_create(const struct client_config *config, struct client **created, s
 	client->config = *config;
 	client->pump.run = pump;
 	client->watch.fire = watch;
+	client->room_probe.fire = probe_room;
 	tracker_init(&client->tracker);
 
 	int err = messenger_create(&messenger, &client->messenger, error);
@@ -445,6 +478,7 @@ void client_destroy(struct client *client)
 		messenger_destroy(client->messenger);
 	io_cancel(client->config.io, &client->pump);
 	io_timer_stop(client->config.io, &client->watch);
+	io_timer_stop(client->config.io, &client->room_probe);
 	free(client->service);
 	free(client);
 }

@@ -441,6 +441,7 @@ void render_answer(FILE *out, const json_t *command, const json_t *answer)
 		{ "osd pool create", render_nothing },
 		{ "osd pool ls", render_pools },
 		{ "osd pool set", render_nothing },
+		{ "osd pool set-quota", render_nothing },
 		{ "osd tree", render_osd_tree },
 		{ "pg dump", render_pgs },
 		{ "recovery status", render_recovery },

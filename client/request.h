@@ -17,6 +17,7 @@ struct request {
 	struct chain data; /* slices without a buffer are borrowed */
 	uint64_t mtime_ns;
 	snap_context_t snap;
+	bool full_try; /* without room it fails, and does not wait */
 	/* Optional. Large data of a reply may land here, if it fits, and `data` then points here.
 	 */
 	void *landing;
@@ -29,15 +30,18 @@ struct request {
 		     const struct chain *data);
 
 	/* The rest is the tracker's, which also sets `pg` and `pg_count` for each attempt. */
-	uint64_t tid, submitted_ns, first_sent_ns;
+	uint64_t tid, submitted_ns;
+	uint64_t first_sent_ns; /* of the attempts that may have run; 0 if there are none */
 	uint32_t attempt, pg_count;
-	osd_id_t osd;	  /* the primary, or NO_OSD */
-	osd_id_t sent_to; /* where the latest attempt went, or NO_OSD */
-	int error;	  /* why it must fail */
+	osd_id_t osd;		    /* the primary, or NO_OSD */
+	osd_id_t sent_to;	    /* where the latest attempt went, or NO_OSD */
+	int error;		    /* why it must fail */
+	int deferral;		    /* why an OSD turned its latest answered attempt away, or 0 */
+	struct requests *parked_in; /* until it is sent again */
 	bool writes, lingers, held, due;
 	struct target *target;
 	struct object_queue *queue;
-	TAILQ_ENTRY(request) link; /* among the held or the due */
-	TAILQ_ENTRY(request) in_target;
+	TAILQ_ENTRY(request) link; /* among the held, the parked or the due */
+	TAILQ_ENTRY(request) in_target, in_writes;
 	UT_hash_handle hh;
 };

@@ -16,6 +16,8 @@ struct target {
 struct object_queue {
 	uint32_t requests, reads_released;
 	struct requests held;
+	struct requests writes;	     /* all of them, in tid order */
+	struct requests out_of_turn; /* deferred until the writes before them are answered */
 	UT_hash_handle hh;
 	uint8_t key[];
 };
@@ -24,6 +26,7 @@ void tracker_init(struct tracker *tracker)
 {
 	*tracker = (struct tracker){ 0 };
 	TAILQ_INIT(&tracker->due);
+	TAILQ_INIT(&tracker->awaiting_room);
 }
 
 #define FREE_TABLE(table)                               \
@@ -47,7 +50,10 @@ static void clear_due(struct tracker *tracker, struct request *request)
 {
 	if (request->due)
 		TAILQ_REMOVE(&tracker->due, request, link);
+	if (request->parked_in)
+		TAILQ_REMOVE(request->parked_in, request, link);
 	request->due = false;
+	request->parked_in = NULL;
 }
 
 /* It goes last even if it was due, so that a pass in tid order leaves them in that order. */
@@ -189,6 +195,8 @@ static struct object_queue *find_queue(struct tracker *tracker, bytes_t key)
 		return NULL;
 	*queue = (struct object_queue){ 0 };
 	TAILQ_INIT(&queue->held);
+	TAILQ_INIT(&queue->writes);
+	TAILQ_INIT(&queue->out_of_turn);
 	bytes_copy(queue->key, key);
 	HASH_ADD_KEYPTR_BYHASHVALUE(hh, tracker->queues, queue->key, key.length, hash, queue);
 	if (queue->hh.tbl)
@@ -215,8 +223,34 @@ static void release_held(struct tracker *tracker, struct object_queue *queue)
 	}
 }
 
+/* The tid of the latest unanswered write before it on its object, or 0. */
+static uint64_t write_before(const struct request *request)
+{
+	if (!request->queue)
+		return 0;
+
+	const struct request *write =
+		request->writes ? request : TAILQ_LAST(&request->queue->writes, requests);
+
+	while (write && write->tid >= request->tid)
+		write = TAILQ_PREV(write, requests, in_writes);
+	return write ? write->tid : 0;
+}
+
+static void release_next_in_turn(struct tracker *tracker, struct object_queue *queue)
+{
+	const struct request *first_write = TAILQ_FIRST(&queue->writes);
+	struct request *request, *next;
+
+	TAILQ_FOREACH_SAFE(request, &queue->out_of_turn, link, next)
+		if (!first_write || request->tid <= first_write->tid)
+			make_due(tracker, request);
+}
+
 static void join_queue(struct tracker *tracker, struct request *request)
 {
+	if (request->writes)
+		TAILQ_INSERT_TAIL(&request->queue->writes, request, in_writes);
 	request->queue->requests++;
 	request->held = true;
 	TAILQ_INSERT_TAIL(&request->queue->held, request, link);
@@ -231,7 +265,10 @@ static void leave_queue(struct tracker *tracker, struct request *request)
 		TAILQ_REMOVE(&queue->held, request, link);
 	else
 		queue->reads_released -= holds_up_writes(request);
+	if (request->writes)
+		TAILQ_REMOVE(&queue->writes, request, in_writes);
 	if (--queue->requests) {
+		release_next_in_turn(tracker, queue);
 		release_held(tracker, queue);
 	} else {
 		HASH_DEL(tracker->queues, queue);
@@ -290,7 +327,7 @@ struct request *tracker_next(struct tracker *tracker, uint64_t now_ns)
 		return NULL;
 	clear_due(tracker, request);
 	/* The OSDs may have forgotten its result by the time it arrives, and would run it again. */
-	if (!request->error && request->writes && request->attempt &&
+	if (!request->error && request->writes && request->first_sent_ns &&
 	    now_ns - request->first_sent_ns > RESULT_RETENTION_NS / 2)
 		request->error = -ETIMEDOUT;
 	return request;
@@ -300,7 +337,8 @@ osd_op_t tracker_stamp(struct tracker *tracker, struct request *request, uint64_
 {
 	const struct target *target = request->target;
 
-	if (!request->attempt++)
+	request->attempt++;
+	if (!request->first_sent_ns)
 		request->first_sent_ns = now_ns;
 	request->sent_to = request->osd;
 	request->pg = target->pg;
@@ -313,7 +351,9 @@ osd_op_t tracker_stamp(struct tracker *tracker, struct request *request, uint64_
 			   .object = request->object,
 			   .mtime_ns = request->mtime_ns,
 			   .steps = request->steps,
-			   .snap = request->snap };
+			   .snap = request->snap,
+			   .after_tid = write_before(request),
+			   .full_try = request->full_try };
 }
 
 struct request *tracker_match(const struct tracker *tracker, osd_id_t from,
@@ -325,4 +365,34 @@ struct request *tracker_match(const struct tracker *tracker, osd_id_t from,
 			      (unsigned)reply->tid, request);
 	return request && request->sent_to == from && request->attempt == reply->attempt ? request
 											 : NULL;
+}
+
+void tracker_defer(struct tracker *tracker, struct request *request, int why)
+{
+	bool has_turn = !write_before(request);
+
+	clear_due(tracker, request);
+	request->sent_to = NO_OSD;
+	request->first_sent_ns = 0;
+	request->deferral = why;
+	if (has_turn && why == -EAGAIN) {
+		make_due(tracker, request);
+		return;
+	}
+	request->parked_in = has_turn ? &tracker->awaiting_room : &request->queue->out_of_turn;
+	TAILQ_INSERT_TAIL(request->parked_in, request, link);
+}
+
+void tracker_probe_room(struct tracker *tracker)
+{
+	if (!TAILQ_EMPTY(&tracker->awaiting_room))
+		make_due(tracker, TAILQ_FIRST(&tracker->awaiting_room));
+}
+
+/* Two for one, so that all soon pass once there is room, and few are sent in vain if not. */
+void tracker_finish(struct tracker *tracker, struct request *request)
+{
+	tracker_remove(tracker, request);
+	for (int i = 0; i < 2 && request->deferral; i++)
+		tracker_probe_room(tracker);
 }

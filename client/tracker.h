@@ -7,6 +7,10 @@
  * write is held until the earlier reads of its object are answered, and holds up whatever follows
  * it. A request that lingers at the OSD holds up nothing, keeps no answers there, and has no
  * timeout.
+ *
+ * An OSD defers a write that has no room, and with it all that follows on the same object, since
+ * each request names the write before it. The first is tried again now and then, and the others
+ * when their turn comes.
  */
 #pragma once
 
@@ -21,7 +25,7 @@ struct tracker {
 	struct request *requests; /* by tid, and in that order */
 	struct target *targets;
 	struct object_queue *queues;
-	struct requests due;
+	struct requests due, awaiting_room;
 };
 
 void tracker_init(struct tracker *tracker);
@@ -46,6 +50,13 @@ osd_op_t tracker_stamp(struct tracker *tracker, struct request *request, uint64_
 /* The request that this reply answers, or NULL if it is not to its latest attempt. */
 struct request *tracker_match(const struct tracker *tracker, osd_id_t from,
 			      const osd_op_reply_t *reply);
+
+/* The matched reply was a deferral, with this result. */
+void tracker_defer(struct tracker *tracker, struct request *request, int why);
+/* Makes due the request that has awaited room for longest since its last try, if there is one. */
+void tracker_probe_room(struct tracker *tracker);
+/* Removes a request that an OSD has answered. If that took waiting for room, others try too. */
+void tracker_finish(struct tracker *tracker, struct request *request);
 
 static inline struct request *tracker_oldest(const struct tracker *tracker)
 {

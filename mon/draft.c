@@ -159,6 +159,7 @@ void draft_boot(struct draft *draft, osd_id_t osd, const osd_boot_t *boot)
 	info->addr = boot->addr;
 	info->boot_nonce = boot->boot_nonce;
 	info->store_id = boot->store_id;
+	info->store_runs = boot->store_runs;
 	info->lock = boot->lock;
 }
 

@@ -65,6 +65,10 @@ int run_pool_get(struct call *call);
 int run_pool_set(struct call *call);
 int run_pool_rm(struct call *call);
 
+/* quotas.c */
+int run_quota_set(struct call *call);
+int run_quota_get(struct call *call);
+
 /* osd_commands.c */
 int find_osd(struct call *call, const json_t *id, const osd_info_t **info);
 int run_osd_down(struct call *call);

@@ -2,13 +2,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "common/map/fullness.h"
 #include "mon/command.h"
 #include "mon/pg_sizing.h"
 
 enum {
-	MAX_DETAILS = 50, /* for one check; the summary counts them all */
-	NEARLY_FULL_PERCENT = 85,
-	FULL_PERCENT = 95
+	MAX_DETAILS = 50 /* for one check; the summary counts them all */
 };
 
 #define SLOW_DISK_NS SECONDS(1)
@@ -21,12 +20,16 @@ enum {
 	X(OSD_BOOT_HELD, false, "OSDs held back for flapping")               \
 	X(OSD_SLOW_DISK, false, "OSDs with a slow disk")                     \
 	X(OSD_NEARFULL, false, "OSDs nearly full")                           \
+	X(OSD_BACKFILLFULL, false, "OSDs too full for backfill")             \
 	X(OSD_FULL, true, "OSDs full")                                       \
+	X(POOL_NEAR_FULL, false, "pools near their quota")                   \
+	X(POOL_FULL, false, "pools at their quota")                          \
 	X(POOL_TOO_FEW_DOMAINS, false, "pools with too few failure domains") \
 	X(POOL_TOO_FEW_PGS, false, "pools with too few PGs")                 \
 	X(PG_AVAILABILITY, false, "PGs inactive")                            \
 	X(PG_DOWN, true, "PGs down or incomplete")                           \
 	X(PG_DEGRADED, false, "PGs degraded")                                \
+	X(PG_TOO_FULL, false, "PGs whose copying waits for space")           \
 	X(PG_LAGGY, false, "PGs laggy")                                      \
 	X(OBJECT_UNFOUND, true, "PGs with unfound objects")                  \
 	X(RECOVERY_UNPLACED, false, "background jobs without a queue")       \
@@ -134,6 +137,13 @@ static bool has_caused_refusal(const struct findings *findings, osd_id_t osd)
 	return false;
 }
 
+static enum check fullness_check(double percent)
+{
+	if (percent >= FULL_PERCENT)
+		return OSD_FULL;
+	return percent >= BACKFILLFULL_PERCENT ? OSD_BACKFILLFULL : OSD_NEARFULL;
+}
+
 static void check_disk(struct findings *findings, osd_id_t osd)
 {
 	const struct osd_usage *usage = &findings->view->pgs->osds.items[osd];
@@ -145,9 +155,8 @@ static void check_disk(struct findings *findings, osd_id_t osd)
 	if (percent < FULL_PERCENT && has_caused_refusal(findings, osd))
 		FIND(findings, OSD_FULL, "osd.%d is %.0f%% full, and had no room for a write", osd,
 		     percent);
-	else if (percent >= NEARLY_FULL_PERCENT)
-		FIND(findings, percent >= FULL_PERCENT ? OSD_FULL : OSD_NEARFULL,
-		     "osd.%d is %.0f%% full", osd, percent);
+	else if (percent >= NEARFULL_PERCENT)
+		FIND(findings, fullness_check(percent), "osd.%d is %.0f%% full", osd, percent);
 	if (usage->slowest_disk_ns >= SLOW_DISK_NS)
 		FIND(findings, OSD_SLOW_DISK, "a disk operation of osd.%d took %" PRIu64 " ms", osd,
 		     usage->slowest_disk_ns / MILLISECONDS(1));
@@ -217,6 +226,8 @@ static void check_pg(struct findings *findings, const struct pg_record *record)
 		find_pg(findings, PG_AVAILABILITY, record);
 	if (state & (PG_STATE_DEGRADED | PG_STATE_UNDERSIZED))
 		find_pg(findings, PG_DEGRADED, record);
+	if (state & PG_STATE_TOOFULL)
+		find_pg(findings, PG_TOO_FULL, record);
 	if (state & PG_STATE_LAGGY)
 		find_pg(findings, PG_LAGGY, record);
 	if (state && record->stat.unfound)
@@ -225,11 +236,23 @@ static void check_pg(struct findings *findings, const struct pg_record *record)
 		     name_osds("; they may be on ", &record->blocked_by).text);
 }
 
+static void check_quota(struct findings *findings, const pool_info_t *pool, const char *unit,
+			uint64_t used, uint64_t most)
+{
+	if (most && (double)used * 100 >= (double)most * NEARFULL_PERCENT)
+		FIND(findings, used >= most && pool->quota.reached ? POOL_FULL : POOL_NEAR_FULL,
+		     "pool '%.*s' has %" PRIu64 " %s, and its quota is %" PRIu64,
+		     BYTES_ARG(pool->name), used, unit, most);
+}
+
 /* Placement fills a PG as far as there are domains, so a pool's first PG speaks for all. */
 static void check_pool(struct findings *findings, const struct pg_record *first)
 {
 	const pool_info_t *pool = osdmap_pool(findings->map, first->pg.pool);
+	struct pool_usage usage = pg_table_pool_usage(findings->view->pgs, pool);
 
+	check_quota(findings, pool, "bytes", usage.bytes, pool->quota.max_bytes);
+	check_quota(findings, pool, "objects", usage.objects, pool->quota.max_objects);
 	if (first->mapping.placed.count < pool->size)
 		FIND(findings, POOL_TOO_FEW_DOMAINS,
 		     "pool '%.*s' wants %d copies, one per %s, but has room for %u",

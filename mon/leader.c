@@ -1,6 +1,7 @@
 /* One change is in flight at a time. Whatever is asked for meanwhile goes into the next. */
 #include "common/base/log.h"
 #include "mon/internal.h"
+#include "mon/quotas.h"
 
 #define TICKET_GENERATION_NS SECONDS(3600)
 #define PROBE_DURATION_NS SECONDS(2)
@@ -370,6 +371,7 @@ static void propose(struct leader *leader, struct draft *draft, state_change_t c
 	change.trim_to = choose_trim(leader);
 	draft_cluster(leader, draft, now_ns);
 	draft_osds(leader, draft, now_ns);
+	quotas_judge(&leader->pgs, draft);
 	blocklist_expire(&leader->blocklist, draft, now_ns);
 	if (draft_finish(draft))
 		change.increment =

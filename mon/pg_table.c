@@ -138,6 +138,19 @@ bool pg_table_is_clean(const struct pg_table *table, const struct pg_record *rec
 	return record->reported_at == epoch && pg_table_state(table, record) & PG_STATE_CLEAN;
 }
 
+struct pool_usage pg_table_pool_usage(const struct pg_table *table, const pool_info_t *pool)
+{
+	const struct pg_record *first = find(table, (pg_id_t){ pool->id, 0 });
+	struct pool_usage usage = { .complete = true };
+
+	for (const struct pg_record *record = first; record < first + pool->pg_count; record++) {
+		usage.objects += record->stat.objects;
+		usage.bytes += record->stat.bytes;
+		usage.complete &= (record->stat.state & PG_STATE_ACTIVE) != 0;
+	}
+	return usage;
+}
+
 const struct pg_record *pg_table_lowest(const struct pg_table *table)
 {
 	const struct pg_record *lowest = table->pgs.items;

@@ -44,6 +44,13 @@ uint32_t pg_table_state(const struct pg_table *table, const struct pg_record *re
 /* Whether it was reported clean as of this very epoch. */
 bool pg_table_is_clean(const struct pg_table *table, const struct pg_record *record, epoch_t epoch);
 
+/* As its PGs were last reported, clones included, and each object once. */
+struct pool_usage {
+	uint64_t objects, bytes;
+	bool complete; /* every PG was active then, so that its primary knew */
+};
+struct pool_usage pg_table_pool_usage(const struct pg_table *table, const pool_info_t *pool);
+
 /* The PG with the lowest floor, or NULL if there are no PGs. */
 const struct pg_record *pg_table_lowest(const struct pg_table *table);
 /* The oldest epoch that must be kept, if at least `least_kept` are. It may be 0. */

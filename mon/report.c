@@ -71,6 +71,8 @@ json_t *report_pool(const pool_info_t *pool)
 	add_number(out, "pg_num", pool->pg_count);
 	add(out, "failure_domain", json_string(failure_domain_names[pool->failure_domain]));
 	add(out, "confirm_reads", json_boolean(pool->confirm_reads));
+	add_number(out, "quota_max_bytes", pool->quota.max_bytes);
+	add_number(out, "quota_max_objects", pool->quota.max_objects);
 	add(out, "application_metadata", report_applications(pool));
 	add_label(out, "queue", pool->queue.length ? pool->queue : bytes_of_string("default"));
 	return out;

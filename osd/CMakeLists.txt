@@ -1,4 +1,4 @@
 tenure_folder(osd USES recovery)
 
-add_executable(tenure-osd main.c)
-target_link_libraries(tenure-osd PRIVATE osd io_daemon)
+add_executable(tenure-osd main.c tools/export.c tools/inspect.c tools/rebuild.c)
+target_link_libraries(tenure-osd PRIVATE osd dump_stream io_daemon)

@@ -51,6 +51,8 @@ struct osd {
 	uint64_t boot_nonce;
 	epoch_t retired_up_from; /* the last incarnation of this process, which serves no more */
 	bool caught_up, has_been_ready, stopping, exited;
+	struct store_waiter counting_run; /* before its first boot */
+	bool run_is_counted;
 	struct error failure; /* why it stops, unless it was asked to */
 
 	struct map_history maps;

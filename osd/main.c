@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "osd/osd.h"
+#include "osd/tools/tools.h"
 
 static int start(const struct daemon_setup *given, void **daemon, struct error *error)
 {
@@ -34,8 +35,16 @@ static void destroy(void *osd)
 int main(int argc, char **argv)
 {
 	static const struct daemon_class class = {
-		"osd",	 "Stores and serves a share of a Tenure cluster's objects.", start, stop,
-		destroy,
+		.type = "osd",
+		.summary = "Stores and serves a share of a Tenure cluster's objects.",
+		.start = start,
+		.stop = stop,
+		.destroy = destroy,
+		.tools = {
+			{ "fsck", "", "check the store, and change nothing", 0, tool_fsck, false },
+			{ "export", "POOL FILE", "write a dump of the pool with that number", 2, tool_export, false },
+			{ "rebuild", "", "set the store aside, and start with a new one", 0, tool_rebuild, true },
+		},
 	};
 
 	return daemon_main(&class, argc, argv);

@@ -8,6 +8,7 @@
 #define REPEAT_EVERY_NS SECONDS(1)
 #define SWEEP_EVERY_NS SECONDS(10)
 #define STOP_TIMEOUT_NS SECONDS(2)
+#define REBUILD_ADVICE "; --rebuild makes a new store, which the other OSDs fill"
 
 static void leave(struct osd *osd, const char *failure)
 {
@@ -36,7 +37,8 @@ void osd_announce(struct osd *osd)
 	if (owes_mark_me_dead(osd))
 		mon_client_send(osd->mon, MSG_OSD_MARK_ME_DEAD,
 				&(osd_mark_me_dead_t){ osd->retired_up_from });
-	if (osd->service.self.up_from || osd->stopping || !osd->caught_up || !rejoin_is_due(osd))
+	if (osd->service.self.up_from || osd->stopping || !osd->caught_up || !osd->run_is_counted ||
+	    !rejoin_is_due(osd))
 		return;
 	store_status(osd->service.store, &store);
 	mon_client_send(osd->mon, MSG_OSD_BOOT,
@@ -45,6 +47,7 @@ void osd_announce(struct osd *osd)
 				.boot_nonce = osd->boot_nonce,
 				.addr = osd->addr,
 				.store_id = store.id,
+				.store_runs = store.runs,
 				.lock = store.lock,
 				.host = bytes_of_string(options->host),
 				.rack = bytes_of_string(options->rack),
@@ -195,6 +198,35 @@ static void on_map(void *owner, const osdmap_t *map, bytes_t increment)
 		io_timer_start(service->io, &osd->stop_timer, 0);
 }
 
+static void on_run_counted(struct store_waiter *waiter)
+{
+	struct osd *osd = container_of(waiter, struct osd, counting_run);
+
+	osd->run_is_counted = true;
+	osd_announce(osd);
+}
+
+/* A store that was put back from a copy would vouch for writes that it no longer has. */
+static void count_run(struct osd *osd)
+{
+	const osd_info_t *info = own_info(osd);
+	struct store_status store;
+	struct error why;
+
+	store_status(osd->service.store, &store);
+	osd->counting_run.done = on_run_counted;
+	if (info && info->store_id == store.id && info->store_runs > store.runs) {
+		error_set(&why, 0,
+			  "the store in %s is an older copy: it has run %" PRIu64
+			  " times, and the monitors know of %" PRIu64 REBUILD_ADVICE,
+			  osd->service.options->osd_data, store.runs, info->store_runs);
+		fail(&osd->service, why.text);
+		return;
+	}
+	store_count_run(osd->service.store);
+	store_commit(osd->service.store, &osd->counting_run);
+}
+
 static void on_caught_up(void *owner, epoch_t oldest_kept)
 {
 	struct osd *osd = owner;
@@ -202,6 +234,8 @@ static void on_caught_up(void *owner, epoch_t oldest_kept)
 	osd->caught_up = osd->service.map != NULL;
 	if (osd->caught_up)
 		maps_trim(osd, oldest_kept);
+	if (osd->caught_up && !osd->counting_run.done)
+		count_run(osd);
 	osd_announce(osd);
 }
 
@@ -349,11 +383,16 @@ static int open_store(struct osd *osd, const guid_t *fsid, bool mkfs, struct err
 
 	if (!err)
 		err = store_open(&config, &osd->service.store, error);
-	if (err)
-		return err;
 	leases_init(&osd->service.leases, config.osd, options->read_lease_interval,
 		    io_now(config.io));
-	return pg_load_all(&osd->service, error);
+	if (!err)
+		err = pg_load_all(&osd->service, error);
+	if (!mkfs && store_error_is_damage(err)) {
+		struct error cause = *error;
+
+		error_set(error, err, "%s" REBUILD_ADVICE, cause.text);
+	}
+	return err;
 }
 
 static int find_ticket_key(void *owner, const identity_t *identity, bytes_t encoded, secret_t *key)

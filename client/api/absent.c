@@ -52,22 +52,6 @@ uint64_t rados_ioctx_pool_required_alignment(rados_ioctx_t io UNUSED)
 	return 0;
 }
 
-void rados_set_pool_full_try(rados_ioctx_t io UNUSED)
-{
-}
-
-void rados_unset_pool_full_try(rados_ioctx_t io UNUSED)
-{
-}
-
-void rados_set_osdmap_full_try(rados_ioctx_t io UNUSED)
-{
-}
-
-void rados_unset_osdmap_full_try(rados_ioctx_t io UNUSED)
-{
-}
-
 /* These have none. */
 
 /* NOLINTBEGIN(readability-non-const-parameter): the prototypes are given */

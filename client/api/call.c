@@ -94,15 +94,15 @@ static void choose_landing(struct request *request, const struct operation *oper
 }
 
 /* The call's operation is in place, and `error` is why it must not be sent, if it must not. */
-static void prepare(struct operation_call *own, bytes_t key, const struct timespec *mtime,
-		    int error)
+static void prepare(struct operation_call *own, bytes_t key, struct destination to, int error)
 {
 	const struct operation *operation = &own->operation;
 	struct call *call = &own->call;
 
-	call->result = !error && mtime ? set_mtime(call, mtime) : error;
+	call->result = !error && to.mtime ? set_mtime(call, to.mtime) : error;
 	call->deliver = deliver_operation;
 	call->request.object = key;
+	call->request.full_try = to.full_try || ((struct ioctx *)to.io)->full_try;
 	call->request.steps = operation->steps;
 	call->request.data = operation->data;
 	choose_landing(&call->request, operation);
@@ -270,7 +270,7 @@ static int call_async(struct destination to, const struct operation *operation, 
 		free_async(call);
 		return err;
 	}
-	prepare(&call->own, bytes_copy(&call->outputs[count], key), to.mtime, error);
+	prepare(&call->own, bytes_copy(&call->outputs[count], key), to, error);
 	return submit(call, to.completion);
 }
 
@@ -290,7 +290,7 @@ int call_operation(struct destination to, const struct operation *operation)
 
 	if (!err)
 		err = ioctx_snap_context(io, operation->steps, &own.call.request.snap);
-	prepare(&own, key, to.mtime, err);
+	prepare(&own, key, to, err);
 
 	int result = call_run(io->engine, &own.call);
 

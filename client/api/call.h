@@ -24,6 +24,7 @@ struct destination {
 	bool async;
 	rados_completion_t completion;
 	const struct timespec *mtime; /* NULL for now */
+	bool full_try;
 };
 
 /* For functions whose parameters have these names. */

@@ -174,10 +174,18 @@ void rados_write_op_set_flags(rados_write_op_t op, int flags)
 	set_flags(op, flags);
 }
 
-int rados_write_op_operate2(rados_write_op_t op, rados_ioctx_t io, const char *object,
-			    struct timespec *mtime, int flags UNUSED)
+static bool asks_to_try(int flags)
 {
-	return operate(op, (struct destination){ .io = io, .object = object, .mtime = mtime });
+	return flags & (LIBRADOS_OPERATION_FULL_TRY | LIBRADOS_OPERATION_FULL_FORCE);
+}
+
+int rados_write_op_operate2(rados_write_op_t op, rados_ioctx_t io, const char *object,
+			    struct timespec *mtime, int flags)
+{
+	return operate(op, (struct destination){ .io = io,
+						 .object = object,
+						 .mtime = mtime,
+						 .full_try = asks_to_try(flags) });
 }
 
 int rados_write_op_operate(rados_write_op_t op, rados_ioctx_t io, const char *object, time_t *mtime,
@@ -189,12 +197,12 @@ int rados_write_op_operate(rados_write_op_t op, rados_ioctx_t io, const char *ob
 }
 
 int rados_aio_write_op_operate(rados_write_op_t op, rados_ioctx_t io, rados_completion_t completion,
-			       const char *object, time_t *mtime, int flags UNUSED)
+			       const char *object, time_t *mtime, int flags)
 {
 	struct timespec exact = { .tv_sec = mtime ? *mtime : 0 };
 
-	return operate(op,
-		       (struct destination){ io, object, true, completion, mtime ? &exact : NULL });
+	return operate(op, (struct destination){ io, object, true, completion,
+						 mtime ? &exact : NULL, asks_to_try(flags) });
 }
 
 void rados_write_op_assert_exists(rados_write_op_t op)
@@ -357,7 +365,7 @@ int rados_read_op_operate(rados_read_op_t op, rados_ioctx_t io, const char *obje
 int rados_aio_read_op_operate(rados_read_op_t op, rados_ioctx_t io, rados_completion_t completion,
 			      const char *object, int flags UNUSED)
 {
-	return operate(op, (struct destination){ io, object, true, completion, NULL });
+	return operate(op, ASYNC);
 }
 
 void rados_read_op_assert_exists(rados_read_op_t op)

@@ -44,6 +44,7 @@ struct ioctx {
 	uint32_t pool;
 	char pool_name[MAX_LABEL_BYTES + 1];
 	_Atomic uint64_t last_version;
+	atomic_bool full_try;
 	TAILQ_HEAD(, async_call) unflushed; /* writes and flushes, under the io lock */
 
 	/* One byte more than is allowed, so that what is too long stays too long. */

@@ -95,6 +95,9 @@ static int open_pool(struct cluster *cluster, const char *name, int64_t id, rado
 	memcpy(io->pool_name, found.name, sizeof(io->pool_name));
 	TAILQ_INIT(&io->unflushed);
 	pthread_mutex_init(&io->lock, NULL);
+	pthread_mutex_lock(&cluster->lock);
+	io->full_try = cluster->options.rados_full_try;
+	pthread_mutex_unlock(&cluster->lock);
 	*opened = io;
 	return 0;
 }
@@ -164,6 +167,26 @@ static void set_name(struct ioctx *io, char *to, size_t room, const char *name)
 		return;
 	snprintf(to, room, "%s", name ? name : "");
 	pthread_mutex_unlock(&io->lock);
+}
+
+void rados_set_pool_full_try(rados_ioctx_t io)
+{
+	((struct ioctx *)io)->full_try = true;
+}
+
+void rados_unset_pool_full_try(rados_ioctx_t io)
+{
+	((struct ioctx *)io)->full_try = false;
+}
+
+void rados_set_osdmap_full_try(rados_ioctx_t io)
+{
+	rados_set_pool_full_try(io);
+}
+
+void rados_unset_osdmap_full_try(rados_ioctx_t io)
+{
+	rados_unset_pool_full_try(io);
 }
 
 void rados_ioctx_set_namespace(rados_ioctx_t io, const char *name)

@@ -43,6 +43,21 @@ int pool_set(struct invocation *call)
 				       call->operands[2]));
 }
 
+int pool_set_quota(struct invocation *call)
+{
+	return session_order(call, NULL,
+			     json_pack("{ss ss ss ss}", "prefix", "osd pool set-quota", "pool",
+				       call->operands[0], "field", call->operands[1], "val",
+				       call->operands[2]));
+}
+
+int pool_get_quota(struct invocation *call)
+{
+	return session_report(
+		call, NULL,
+		json_pack("{ss ss}", "prefix", "osd pool get-quota", "pool", call->operands[0]));
+}
+
 int pool_rm(struct invocation *call)
 {
 	const char *pool = call->operands[0];

@@ -118,7 +118,8 @@ int cluster_up(struct invocation *call)
 	return status;
 }
 
-int cluster_start(struct invocation *call)
+static int start_one(struct invocation *call, int (*launch)(const struct local_cluster *cluster,
+							    const struct local_daemon *daemon))
 {
 	const struct local_daemon *daemon;
 	struct local_cluster cluster;
@@ -126,10 +127,20 @@ int cluster_start(struct invocation *call)
 		      local_find(&cluster, call->operands[1], &daemon) ||
 		      (local_is_new(&cluster) &&
 		       fail("the cluster's creation was interrupted; run `cluster up`")) ||
-		      launch_daemons(&cluster, daemon);
+		      launch(&cluster, daemon);
 
 	local_close(&cluster);
 	return failed;
+}
+
+int cluster_start(struct invocation *call)
+{
+	return start_one(call, launch_daemons);
+}
+
+int cluster_rebuild(struct invocation *call)
+{
+	return start_one(call, launch_rebuilt);
 }
 
 int cluster_down(struct invocation *call)

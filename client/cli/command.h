@@ -73,7 +73,9 @@ struct invocation {
 typedef int command_fn(struct invocation *call);
 
 command_fn cluster_up, cluster_start, cluster_down, cluster_fault;
+command_fn cluster_rebuild;
 command_fn pool_create, pool_ls, pool_get, pool_set, pool_rm, pool_dump, pool_restore;
+command_fn pool_set_quota, pool_get_quota;
 command_fn object_put, object_get, object_ls, object_stat, object_rm;
 command_fn folder_import, folder_export;
 command_fn plan_generate, plan_train, plan_solve, plan_compare;

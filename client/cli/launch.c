@@ -45,6 +45,7 @@ struct launch {
 	const struct local_cluster *cluster;
 	char programs[PATH_MAX]; /* the folder of this executable */
 	uint64_t began_ns;
+	bool rebuilds;
 	int count;
 	struct start starts[MAX_LOCAL_DAEMONS];
 };
@@ -54,8 +55,9 @@ static int spawn(const struct launch *launch, struct start *start, bool mkfs, in
 	struct local_path conf = local_path(launch->cluster, "tenure.conf");
 	struct local_path log = local_path(launch->cluster, "log/%s.log", start->daemon->name);
 	char program[PATH_MAX + 16], *id = (char *)DAEMON_ID(start->daemon);
+	char *mode = launch->rebuilds ? "--rebuild" : NULL;
 	char *argv[] = { program, "-c",		conf.text,     "-i",
-			 id,	  "--ready-fd", READY_FD_TEXT, mkfs ? "--mkfs" : NULL,
+			 id,	  "--ready-fd", READY_FD_TEXT, mkfs ? "--mkfs" : mode,
 			 NULL };
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
@@ -227,6 +229,7 @@ static int plan(struct launch *launch, const struct local_daemon *only)
 {
 	struct processes running;
 	char self[PATH_MAX];
+	bool was_running = false;
 
 	if (!realpath("/proc/self/exe", self))
 		return fail("cannot find this program's folder: %s", strerror(errno));
@@ -242,17 +245,22 @@ static int plan(struct launch *launch, const struct local_daemon *only)
 			start->state = START_RUNNING;
 		else if (!only || only == start->daemon)
 			start->state = START_DUE;
-		if (only == start->daemon && start->state == START_RUNNING)
-			notice("%s is running already", only->name);
+		was_running |= only == start->daemon && start->state == START_RUNNING;
 	}
 	processes_release(&running);
+	if (was_running && launch->rebuilds)
+		return fail("%s is running; only a stopped one can be rebuilt", only->name);
+	if (was_running)
+		notice("%s is running already", only->name);
 	return 0;
 }
 
-int launch_daemons(const struct local_cluster *cluster, const struct local_daemon *only)
+static int launch_all(const struct local_cluster *cluster, const struct local_daemon *only,
+		      bool rebuilds)
 {
 	struct launch launch = { .cluster = cluster,
 				 .began_ns = clock_ns(),
+				 .rebuilds = rebuilds,
 				 .count = cluster->mons + cluster->osds };
 
 	/* If whoever ran us ignores it, the daemons' exit statuses would be thrown away. */
@@ -268,4 +276,14 @@ int launch_daemons(const struct local_cluster *cluster, const struct local_daemo
 		if (launch.starts[i].state == START_FAILED)
 			return EXIT_FAILURE;
 	return 0;
+}
+
+int launch_daemons(const struct local_cluster *cluster, const struct local_daemon *only)
+{
+	return launch_all(cluster, only, false);
+}
+
+int launch_rebuilt(const struct local_cluster *cluster, const struct local_daemon *daemon)
+{
+	return launch_all(cluster, daemon, true);
 }

@@ -8,3 +8,5 @@
  * but not for an OSD while too few monitors run. Prints each failure, and returns an exit status.
  */
 int launch_daemons(const struct local_cluster *cluster, const struct local_daemon *only);
+/* Starts a stopped daemon with --rebuild. */
+int launch_rebuilt(const struct local_cluster *cluster, const struct local_daemon *daemon);

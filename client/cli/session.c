@@ -25,6 +25,7 @@ int session_configure(struct invocation *call)
 	if (err)
 		return fail("cannot make a client: %s", strerror(-err));
 	rados_conf_set(call->cluster, "log_to_stderr", "false");
+	rados_conf_set(call->cluster, "rados_full_try", "true");
 	err = tenure_conf_read_file(call->cluster, conf);
 	FOR_EACH(setting, call->settings)
 		if (!err)
@@ -75,6 +76,10 @@ const char *session_explain(int code, struct error *room)
 		return room->text;
 	case -EPERM:
 		return "the key's capabilities do not allow that";
+	case -ENOSPC:
+		return "No space left on an OSD; see `tenure health`";
+	case -EDQUOT:
+		return "the pool has reached its quota";
 	case -ETIMEDOUT:
 		return "timed out";
 	default:

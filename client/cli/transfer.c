@@ -2,8 +2,8 @@
 
 #include "client/cli/output.h"
 #include "client/cli/session.h"
-#include "client/dump/stream.h"
 #include "common/base/object_key.h"
+#include "common/dump/stream.h"
 
 enum {
 	/* Leaves room in the request for the xattr. */

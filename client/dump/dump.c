@@ -1,9 +1,6 @@
 #include "client/dump/dump.h"
 
-#include <fcntl.h>
-
-#include "client/dump/stream.h"
-#include "common/base/file.h"
+#include "common/dump/stream.h"
 
 enum {
 	OMAP_PAGE_ENTRIES = 1024,
@@ -264,46 +261,15 @@ static int dump_objects(struct dumper *dumper, struct dump_totals *totals)
 			  : err;
 }
 
-static int dump_to(rados_ioctx_t io, FILE *file, struct dump_totals *totals, struct error *error)
-{
-	struct dumper dumper = { io, { .file = file, .error = error }, must(malloc(PIECE_BYTES)) };
-	int err = stream_write_start(&dumper.stream);
-
-	if (!err && !(err = dump_objects(&dumper, totals)))
-		err = stream_write_end(&dumper.stream);
-	builder_free(&dumper.stream.frame);
-	free(dumper.data);
-	return err;
-}
-
 int dump_pool(rados_ioctx_t io, const char *path, struct dump_totals *totals, struct error *error)
 {
-	if (strcmp(path, "-") == 0)
-		return isatty(STDOUT_FILENO)
-			       ? error_set(
-					 error, -EINVAL,
-					 "a dump is not for a terminal; name a file, or use a pipe")
-			       : dump_to(io, stdout, totals, error);
+	struct dumper dumper = { .io = io };
+	int err = stream_create(&dumper.stream, path, error);
 
-	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-	if (fd < 0)
-		return error_set_errno(error, -errno, "cannot create '%s'", path);
-
-	FILE *file = must(fdopen(fd, "w"));
-	int err = dump_to(io, file, totals, error);
-
-	if (!err && (err = fsync(fd) ? -errno : file_sync_name(path)))
-		error_set_errno(error, err, "cannot write '%s'", path);
-	fclose(file);
 	if (err)
-		unlink(path);
-	return err;
-}
-
-void dump_print_totals(const char *verb, const struct dump_totals *totals)
-{
-	fprintf(stderr,
-		"%s %" PRIu64 " objects with %" PRIu64 " bytes of data and %" PRIu64 " omap keys\n",
-		verb, totals->objects, totals->bytes, totals->omap_keys);
+		return err;
+	dumper.data = must(malloc(PIECE_BYTES));
+	err = dump_objects(&dumper, totals);
+	free(dumper.data);
+	return stream_finish(&dumper.stream, err);
 }

@@ -4,17 +4,10 @@
 
 #include <rados/librados.h>
 
-#include "common/base/error.h"
-
-struct dump_totals {
-	uint64_t objects, bytes, omap_keys;
-};
+#include "common/dump/stream.h"
 
 /* Each object as of one version. Never replaces a file, and leaves none after a failure. */
 int dump_pool(rados_ioctx_t io, const char *path, struct dump_totals *totals, struct error *error);
 /* Replaces the objects that the dump has, and leaves the others. */
 int restore_pool(rados_ioctx_t io, const char *path, struct dump_totals *totals,
 		 struct error *error);
-
-/* One line on standard error. */
-void dump_print_totals(const char *verb, const struct dump_totals *totals);

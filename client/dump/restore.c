@@ -1,6 +1,6 @@
 /* Each piece of a dump is one compound write, and many are in flight. */
 #include "client/dump/dump.h"
-#include "client/dump/stream.h"
+#include "common/dump/stream.h"
 
 enum {
 	WINDOW_WRITES = 64,

@@ -291,8 +291,8 @@ enum {
 	LIBRADOS_OPERATION_IGNORE_CACHE = 8,
 	LIBRADOS_OPERATION_SKIPRWLOCKS = 16,
 	LIBRADOS_OPERATION_IGNORE_OVERLAY = 32,
-	LIBRADOS_OPERATION_FULL_TRY = 64, /* a write to a full OSD always fails at once */
-	LIBRADOS_OPERATION_FULL_FORCE = 128,
+	LIBRADOS_OPERATION_FULL_TRY = 64,    /* without room, fail instead of waiting */
+	LIBRADOS_OPERATION_FULL_FORCE = 128, /* the same */
 	LIBRADOS_OPERATION_IGNORE_REDIRECT = 256,
 	LIBRADOS_OPERATION_ORDERSNAP = 512,
 	LIBRADOS_OPERATION_RETURNVEC = 1024 /* no method that writes has any output */
@@ -490,7 +490,7 @@ int rados_ioctx_pool_requires_alignment2(rados_ioctx_t io, int *needed);
 int rados_ioctx_pool_required_alignment2(rados_ioctx_t io, uint64_t *alignment);
 int rados_ioctx_pool_requires_alignment(rados_ioctx_t io);
 uint64_t rados_ioctx_pool_required_alignment(rados_ioctx_t io);
-/* These have no effect: a write to a full OSD always fails, and never waits. */
+/* Whether writes that have no room fail, with -ENOSPC or -EDQUOT, instead of waiting for it. */
 void rados_set_pool_full_try(rados_ioctx_t io);
 void rados_unset_pool_full_try(rados_ioctx_t io);
 void rados_set_osdmap_full_try(rados_ioctx_t io);

@@ -1,5 +1,9 @@
 #include "common/base/object_key.h"
 
+#include <stdio.h>
+
+#include "common/base/log.h"
+
 #include <endian.h>
 
 #include "common/base/crc32c.h"
@@ -96,6 +100,26 @@ int object_key_parse(bytes_t key, struct object_name *name)
 	if (bytes_equal(name->locator, name->name) || object_key_hash(key) != hash_of(name))
 		return -EINVAL;
 	return check_lengths(name);
+}
+
+struct shown_key object_key_show(bytes_t key)
+{
+	struct object_name parts;
+	struct shown_key shown;
+	char name[256], nspace[128], clone[32] = "";
+
+	if (object_key_parse(key, &parts)) {
+		snprintf(shown.text, sizeof(shown.text), "key '%s'",
+			 escape_text(name, sizeof(name), key.data, key.length));
+		return shown;
+	}
+	if (parts.snap != SNAP_HEAD)
+		snprintf(clone, sizeof(clone), "clone %" PRIu64 " of ", parts.snap);
+	snprintf(shown.text, sizeof(shown.text), "%sobject '%s%s%s' of pool %" PRIu32, clone,
+		 escape_text(nspace, sizeof(nspace), parts.nspace.data, parts.nspace.length),
+		 parts.nspace.length ? "/" : "",
+		 escape_text(name, sizeof(name), parts.name.data, parts.name.length), parts.pool);
+	return shown;
 }
 
 uint64_t object_key_snap(bytes_t key)

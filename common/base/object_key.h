@@ -35,6 +35,12 @@ int object_key_build(const struct object_name *name, uint8_t room[MAX_KEY_BYTES]
 /* Checks a key, its hash included. The parts borrow from it, and each is followed by a NUL. */
 int object_key_parse(bytes_t key, struct object_name *name);
 
+/* Any bytes as a key, for people: "object 'a' of pool 1". Long names are cut. */
+struct shown_key {
+	char text[512];
+};
+struct shown_key object_key_show(bytes_t key);
+
 /* Of a valid key: its snapshot; and the key of the same object with another. */
 uint64_t object_key_snap(bytes_t key);
 bytes_t object_key_at(bytes_t key, uint64_t snap, uint8_t room[MAX_KEY_BYTES]);

@@ -32,6 +32,7 @@
 	X(time, client_mount_timeout, "10s", "0", "1d", "How long a client tries to reach the monitors. 0 is for ever.") \
 	X(time, rados_mon_op_timeout, "30s", "0", "1d", "How long a client waits for a monitor command. 0 is for ever.") \
 	X(time, rados_osd_op_timeout, "0", "0", "1d", "How long a client waits for an operation. 0 is for as long as the monitors can be reached.") \
+	X(flag, rados_full_try, "false", "", "", "Whether a write that has no room fails with `ENOSPC` or `EDQUOT` instead of waiting. The `tenure` tool sets it.") \
 	X(text, mon_data, "", "", "", "A monitor's folder.") \
 	X(time, mon_election_timeout, "1s", "50ms", "60s", "The silence after which monitors look for a new leader.") \
 	X(time, mon_osd_down_out_interval, "600s", "0", "30d", "How long an OSD is down before its data is placed elsewhere. 0 is never.") \

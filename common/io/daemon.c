@@ -20,7 +20,9 @@
 
 enum {
 	EXIT_USAGE = 2,
-	MAX_SETTINGS = 256
+	MAX_SETTINGS = 256,
+	MAX_OPERANDS = 4,
+	FIRST_TOOL_LETTER = 256
 };
 
 struct process {
@@ -29,6 +31,9 @@ struct process {
 	const char *conf, *id, *settings[MAX_SETTINGS];
 	int setting_count, ready_fd;
 	bool mkfs;
+	const struct daemon_tool *tool;
+	char *operands[MAX_OPERANDS];
+	int operand_count;
 	char entity[ENTITY_NAME_SIZE];
 	struct options options;
 	struct loop *loop;
@@ -73,6 +78,15 @@ static int open_log(const struct options *options, struct error *error)
 	return 0;
 }
 
+static int count_tools(const struct daemon_class *class)
+{
+	int count = 0;
+
+	while (count < MAX_DAEMON_TOOLS && class->tools[count].name)
+		count++;
+	return count;
+}
+
 static void print_help(const struct daemon_class *class)
 {
 	printf("Usage: tenure-%s -c CONF -i ID [OPTION]...\n%s\n\n"
@@ -89,6 +103,12 @@ static void print_help(const struct daemon_class *class)
 	       "port\n"
 	       "is in use, 1 for any other failure.\n",
 	       class->type, class->summary, class->type, EXIT_USAGE, EX_TEMPFAIL);
+	for (int i = 0; i < count_tools(class); i++) {
+		const struct daemon_tool *tool = &class->tools[i];
+
+		printf("%s      --%s %-*s %s\n", i ? "" : "\nWhile it is stopped:\n", tool->name,
+		       16 - (int)strlen(tool->name), tool->operands, tool->help);
+	}
 }
 
 static int parse_ready_fd(const char *text, int *ready_fd, struct error *error)
@@ -100,6 +120,22 @@ static int parse_ready_fd(const char *text, int *ready_fd, struct error *error)
 		return error_set(error, -EINVAL, "--ready-fd %.40s is not an open descriptor",
 				 text);
 	*ready_fd = (int)fd;
+	return 0;
+}
+
+static int take_tool_argument(struct process *process, int letter, const char *word)
+{
+	const struct daemon_tool *tool = process->tool;
+
+	if (letter >= FIRST_TOOL_LETTER && !tool)
+		process->tool = &process->class->tools[letter - FIRST_TOOL_LETTER];
+	else if (letter >= FIRST_TOOL_LETTER)
+		return error_set(&process->failure, -EINVAL, "%.80s does not go with --%s", word,
+				 tool->name);
+	else if (letter == 1 && tool && process->operand_count < tool->operand_count)
+		process->operands[process->operand_count++] = optarg;
+	else
+		return error_set(&process->failure, -EINVAL, "unknown argument '%.80s'", word);
 	return 0;
 }
 
@@ -134,13 +170,13 @@ static int take_argument(struct process *process, int letter, const char *word)
 	case ':':
 		return error_set(&process->failure, -EINVAL, "%.80s needs a value", word);
 	default:
-		return error_set(&process->failure, -EINVAL, "unknown argument '%.80s'", word);
+		return take_tool_argument(process, letter, word);
 	}
 }
 
 static int parse_arguments(struct process *process, int argc, char **argv)
 {
-	static const struct option known[] = {
+	static const struct option common[] = {
 		{ "conf", required_argument, NULL, 'c' },
 		{ "id", required_argument, NULL, 'i' },
 		{ "mkfs", no_argument, NULL, 'm' },
@@ -148,10 +184,15 @@ static int parse_arguments(struct process *process, int argc, char **argv)
 		{ "set", required_argument, NULL, 's' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'v' },
-		{ 0 },
 	};
+	struct option known[ARRAY_SIZE(common) + MAX_DAEMON_TOOLS + 1] = { 0 };
 	int result = 0, letter;
 
+	memcpy(known, common, sizeof(common));
+	for (int i = 0; i < count_tools(process->class); i++)
+		known[ARRAY_SIZE(common) + i] =
+			(struct option){ process->class->tools[i].name, no_argument, NULL,
+					 FIRST_TOOL_LETTER + i };
 	/* The leading '-' keeps the arguments in order, so `at` is the one being read. */
 	for (int at = optind; (letter = getopt_long(argc, argv, "-:c:i:h", known, NULL)) != -1;
 	     at = optind)
@@ -159,6 +200,12 @@ static int parse_arguments(struct process *process, int argc, char **argv)
 			return result;
 	if (optind < argc)
 		return take_argument(process, '?', argv[optind]);
+	if (process->tool && process->operand_count < process->tool->operand_count)
+		return error_set(&process->failure, -EINVAL, "--%s takes %s", process->tool->name,
+				 process->tool->operands);
+	if (process->tool && process->mkfs)
+		return error_set(&process->failure, -EINVAL, "--mkfs does not go with --%s",
+				 process->tool->name);
 	if (!process->conf || !process->id || !*process->id)
 		return error_set(&process->failure, -EINVAL, "both -c CONF and -i ID are needed");
 	/* The id becomes part of paths, through $name. */
@@ -185,7 +232,31 @@ static int configure(struct process *process)
 		err = options_set(options, name, equals + 1, &process->failure);
 		free(name);
 	}
+	if (process->tool && !process->tool->clears_store)
+		options->log_file[0] = '\0';
 	return err ? err : open_log(options, &process->failure);
+}
+
+/* On a loop of its own, before any signal is blocked, so that it can be interrupted. */
+static int run_tool(struct process *process)
+{
+	struct options options = process->options;
+	struct loop *loop;
+
+	options.fault_file[0] = '\0';
+
+	int err = loop_create_daemon(&options, &loop, &process->failure);
+
+	if (err)
+		return err;
+	err = process->tool->run(&(struct daemon_setup){ .io = loop_io(loop),
+							 .options = &options,
+							 .id = process->id },
+				 loop, process->operands, &process->failure);
+	loop_halt(loop);
+	loop_destroy(loop);
+	fflush(stdout);
+	return err;
 }
 
 /*
@@ -300,7 +371,7 @@ static int check_folder_is_free(struct process *process)
 static int start(struct process *process)
 {
 	struct daemon_setup setup = { loop_io(process->loop), &process->options, process->id,
-				      process->mkfs, &process->host };
+				      process->mkfs || process->tool, &process->host };
 	void *daemon = NULL;
 	char pid[16];
 
@@ -339,7 +410,8 @@ static _Noreturn void fail(struct process *process, int status)
 {
 	const char *text = process->failure.text;
 	char line[4 * sizeof(struct error)];
-	bool logging = log_sink == write_log_line;
+	bool logging =
+		log_sink == write_log_line && (!process->tool || process->tool->clears_store);
 	struct tcp_socket *socket;
 
 	/* A thread that is stuck in the kernel would keep the sockets open after the exit. */
@@ -392,6 +464,10 @@ int daemon_main(const struct daemon_class *class, int argc, char **argv)
 	if (err)
 		fail(&process, EXIT_USAGE);
 	err = configure(&process);
+	if (!err && process.tool)
+		err = run_tool(&process);
+	if (!err && process.tool && !process.tool->clears_store)
+		return EXIT_SUCCESS;
 	if (!err)
 		err = create_loop(&process);
 	if (!err)

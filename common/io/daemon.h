@@ -1,7 +1,8 @@
 /*
  * What tenure-mon and tenure-osd share: arguments, log, pid file, signals and the loop.
  *
- *	tenure-TYPE -c CONF -i ID [--mkfs] [--ready-fd N] [--set OPTION=VALUE]...
+ *	tenure-TYPE -c CONF -i ID [--mkfs] [--ready-fd N] [--set OPTION=VALUE]... [--TOOL
+ *[OPERAND]...]
  *
  * A daemon stays in the foreground. Once it is ready it writes "ready\n" to the descriptor N and
  * closes it; if it cannot start, it writes the reason there instead. With --mkfs it first creates
@@ -26,11 +27,25 @@ struct daemon_setup {
 	struct daemon_host *host;
 };
 
+/* Work on the store of a stopped daemon, in place of starting it. */
+struct daemon_tool {
+	const char *name, *operands, *help;
+	int operand_count;
+	int (*run)(const struct daemon_setup *setup, struct loop *loop, char *const *operands,
+		   struct error *error);
+	bool clears_store; /* so the daemon then starts, and creates one */
+};
+
+enum {
+	MAX_DAEMON_TOOLS = 8
+};
+
 struct daemon_class {
 	const char *type, *summary;
 	int (*start)(const struct daemon_setup *setup, void **daemon, struct error *error);
 	void (*stop)(void *daemon); /* on SIGTERM or SIGINT; it ends in host->exit */
 	void (*destroy)(void *daemon);
+	struct daemon_tool tools[MAX_DAEMON_TOOLS];
 };
 
 int daemon_main(const struct daemon_class *class, int argc, char **argv);

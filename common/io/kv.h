@@ -10,6 +10,7 @@ struct kv_config {
 	const char *path;
 	bool create; /* it must not exist yet; otherwise it must */
 	uint64_t memory_bytes;
+	bool read_only; /* no file changes, and what it shows need not be durable */
 };
 
 struct kv_snapshot;

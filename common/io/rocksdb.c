@@ -215,7 +215,9 @@ static int open_db(struct rocks *rocks, const struct kv_config *config, struct e
 	rocksdb_options_set_create_if_missing(defaults, config->create);
 	rocksdb_get_options_from_string(defaults, settings, options, &failure);
 	if (!failure)
-		rocks->db = rocksdb_open(options, config->path, &failure);
+		rocks->db = config->read_only ? rocksdb_open_for_read_only(options, config->path,
+									   false, &failure)
+					      : rocksdb_open(options, config->path, &failure);
 	rocksdb_options_destroy(options);
 	rocksdb_options_destroy(defaults);
 	return failure ? take_error(failure, config->path, error) : 0;
@@ -274,7 +276,7 @@ static int open_locked(struct rocks *rocks, const struct kv_config *config, stru
 	snprintf(mark_path, sizeof(mark_path), "%s/" MARK_NAME, config->path);
 	if (!config->create)
 		err = check_mark(config->path, mark_path, error);
-	if (!err)
+	if (!err && !config->read_only)
 		err = check_space(rocks, config->path, error);
 	if (!err)
 		err = open_db(rocks, config, error);

@@ -28,7 +28,8 @@ enum {
 	F(T, epoch, lost_at)	/* an operator gave up on what it stored before */  \
 	F(T, addr, addr)                                                            \
 	F(T, uint64, boot_nonce)                                                    \
-	F(T, uint64, store_id) /* changes when the OSD is wiped */                  \
+	F(T, uint64, store_id)	 /* changes when the OSD is wiped */                \
+	F(T, uint64, store_runs) /* processes that have booted from that store */   \
 	F(T, lock_site, lock)
 CODEC_STRUCT(osd_info, OSD_INFO_FIELDS);
 
@@ -71,6 +72,13 @@ static inline uint64_t snaps_removed(const pool_snaps_t *snaps)
 	return snaps->seq - snaps->live.count;
 }
 
+/* 0 is no limit. The monitors set `reached` from the OSDs' reports. */
+#define POOL_QUOTA_FIELDS(F, T)   \
+	F(T, uint64, max_bytes)   \
+	F(T, uint64, max_objects) \
+	F(T, flag, reached)
+CODEC_STRUCT(pool_quota, POOL_QUOTA_FIELDS);
+
 #define POOL_INFO_FIELDS(F, T)                                            \
 	F(T, uint32, id) /* from 1, and never used again */               \
 	F(T, bytes, name)                                                 \
@@ -82,6 +90,7 @@ static inline uint64_t snaps_removed(const pool_snaps_t *snaps)
 	F(T, uint8, failure_domain)                                       \
 	F(T, flag, confirm_reads) /* for hosts whose clocks can stop */   \
 	F(T, bytes, queue)	  /* that its background work asks for */ \
+	F(T, pool_quota, quota)                                           \
 	F(T, pool_snaps, snaps)
 CODEC_STRUCT(pool_info, POOL_INFO_FIELDS);
 

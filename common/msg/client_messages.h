@@ -144,16 +144,19 @@ static inline bool snap_context_is_valid(const snap_context_t *context)
 }
 
 /* A request with a step that writes has no step that returns anything but its code. */
-#define OSD_OP_FIELDS(F, T)                                                           \
-	F(T, epoch, epoch)                                                            \
-	F(T, uint64, tid)	 /* from 1; the client's instance is in its ticket */ \
-	F(T, uint64, oldest_tid) /* nothing below this will be sent again */          \
-	F(T, uint32, attempt)                                                         \
-	F(T, pg_id, pg)                                                               \
-	F(T, bytes, object) /* its key */                                             \
-	F(T, uint64, mtime_ns)                                                        \
-	F(T, op_step_list, steps)                                                     \
-	F(T, snap_context, snap)
+#define OSD_OP_FIELDS(F, T)                                                                      \
+	F(T, epoch, epoch)                                                                       \
+	F(T, uint64, tid)	 /* from 1; the client's instance is in its ticket */            \
+	F(T, uint64, oldest_tid) /* nothing below this will be sent again */                     \
+	F(T, uint32, attempt)                                                                    \
+	F(T, pg_id, pg)                                                                          \
+	F(T, bytes, object) /* its key */                                                        \
+	F(T, uint64, mtime_ns)                                                                   \
+	F(T, op_step_list, steps)                                                                \
+	F(T, snap_context, snap)                                                                 \
+	F(T, uint64,                                                                             \
+	  after_tid)	     /* an unanswered write of the object, which must be logged first */ \
+	F(T, flag, full_try) /* without room it fails, where it would be deferred */
 CODEC_STRUCT(osd_op, OSD_OP_FIELDS);
 
 #define STEP_RESULT_FIELDS(F, T)  \
@@ -169,6 +172,9 @@ CODEC_STRUCT(step_result, STEP_RESULT_FIELDS);
 /*
  * A read has a result for each step that ran. A write has them only if one of its steps may fail,
  * and not in a logged answer: see `failed_step`.
+ *
+ * A `deferred` request has not run, and is to be sent again: with -ENOSPC or -EDQUOT when there may
+ * be room, and with -EAGAIN when the write before it is answered.
  */
 #define OSD_OP_REPLY_FIELDS(F, T)                                 \
 	F(T, uint64, tid)                                         \
@@ -176,7 +182,8 @@ CODEC_STRUCT(step_result, STEP_RESULT_FIELDS);
 	F(T, int32, result)                                       \
 	F(T, uint32, failed_step) /* if the result is an error */ \
 	F(T, uint64, version)	  /* of the object, afterwards */ \
-	F(T, step_result_list, steps)
+	F(T, step_result_list, steps)                             \
+	F(T, flag, deferred)
 CODEC_STRUCT(osd_op_reply, OSD_OP_REPLY_FIELDS);
 
 #define CLIENT_MESSAGES(X) \

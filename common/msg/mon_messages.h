@@ -89,6 +89,7 @@ enum {
 	F(T, uint64, boot_nonce)  \
 	F(T, addr, addr)          \
 	F(T, uint64, store_id)    \
+	F(T, uint64, store_runs)  \
 	F(T, lock_site, lock)     \
 	F(T, bytes, host)         \
 	F(T, bytes, rack)         \
@@ -151,6 +152,7 @@ CODEC_STRUCT(osd_failures, OSD_FAILURES_FIELDS);
 	X(REMAPPED, "remapped")        \
 	X(RECOVERING, "recovering")    \
 	X(BACKFILLING, "backfilling")  \
+	X(TOOFULL, "toofull")          \
 	X(UNFOUND, "recovery_unfound") \
 	X(LAGGY, "laggy")              \
 	X(WAIT, "wait")

@@ -12,10 +12,11 @@
 	F(T, uint64, interval_ns)
 CODEC_STRUCT(pg_lease, PG_LEASE_FIELDS);
 
-/* The bytes that a store can still take: in all, and of omap and xattrs. */
-#define ROOM_FIELDS(F, T)   \
-	F(T, uint64, bytes) \
-	F(T, uint64, index_bytes)
+/* The bytes that a store can still take: in all, of omap and xattrs, and by backfill. */
+#define ROOM_FIELDS(F, T)         \
+	F(T, uint64, bytes)       \
+	F(T, uint64, index_bytes) \
+	F(T, uint64, backfill_bytes)
 CODEC_STRUCT(store_room, ROOM_FIELDS);
 
 /* The request again, with the interval that was granted. */

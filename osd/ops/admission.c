@@ -1,6 +1,7 @@
 #include "osd/ops/admission.h"
 
 #include "osd/ops/request.h"
+#include "osd/ops/snapshots.h"
 
 #define REFUSAL_STANDS_NS SECONDS(60)
 
@@ -153,9 +154,10 @@ static osd_id_t find_too_full(const struct pg *pg, store_room_t growth)
 int admission_check_room(struct pg *pg, store_room_t growth, uint64_t confirm_sequence)
 {
 	struct pg_service *service = pg->service;
-	store_room_t all = { growth.bytes + service->unstable.bytes,
-			     growth.index_bytes + service->unstable.index_bytes };
-	store_room_t ample = { all.bytes * AMPLE_FACTOR, all.index_bytes * AMPLE_FACTOR };
+	store_room_t all = { .bytes = growth.bytes + service->unstable.bytes,
+			     .index_bytes = growth.index_bytes + service->unstable.index_bytes };
+	store_room_t ample = { .bytes = all.bytes * AMPLE_FACTOR,
+			       .index_bytes = all.index_bytes * AMPLE_FACTOR };
 
 	if (!growth.bytes || find_too_full(pg, ample) == NO_OSD)
 		return 0;
@@ -176,6 +178,47 @@ int admission_check_room(struct pg *pg, store_room_t growth, uint64_t confirm_se
 	}
 	admission_block(pg);
 	return -EAGAIN;
+}
+
+/* Whether the step can add to what a quota counts, or to the omap and xattrs, which it does not. */
+static bool enlarges(const op_step_t *step, const struct store_object *object)
+{
+	switch (step->code) {
+	case STEP_CREATE:
+		return !object->exists;
+	case STEP_WRITE:
+	case STEP_WRITE_FULL:
+		return !object->exists || step->offset + step->data_length > object->size;
+	case STEP_WRITE_SAME:
+		return !object->exists || step->offset + step->length > object->size;
+	case STEP_TRUNCATE:
+		return !object->exists || step->offset > object->size;
+	case STEP_APPEND:
+	case STEP_SET_XATTR:
+	case STEP_OMAP_SET:
+	case STEP_CALL_WRITING:
+	case STEP_ROLLBACK:
+		return true;
+	default:
+		return false;
+	}
+}
+
+int admission_check_quota(const struct request *request)
+{
+	const struct pg *pg = request->work.pg;
+	const osd_op_t *op = request->op;
+
+	if (!osdmap_pool(pg->service->map, pg->peering.id.pool)->quota.reached ||
+	    step_concerns_watches(op->steps.items->code))
+		return 0;
+	if (request->snaps && snapshots_add_clone(request))
+		return -EDQUOT;
+	FOR_EACH(step, op->steps)
+		if (enlarges(step, request->object->stored))
+			return -EDQUOT;
+	/* As in librados, an overwrite passes only if it asked to try. */
+	return steps_growth(op) && !op->full_try ? -EDQUOT : 0;
 }
 
 bool admission_refusal_stands(const struct pg_service *service)

@@ -10,6 +10,8 @@
 bool admission_check(struct pg *pg, bool writes, uint64_t confirm_sequence);
 /* Returns 0, -EAGAIN while writes in flight or old figures leave it open, or -ENOSPC. */
 int admission_check_room(struct pg *pg, store_room_t growth, uint64_t confirm_sequence);
+/* Returns 0 or -EDQUOT, for a write that is about to execute. */
+int admission_check_quota(const struct request *request);
 /* Whether the last write to get -ENOSPC is recent, and would get it again. */
 bool admission_refusal_stands(const struct pg_service *service);
 

@@ -1,5 +1,7 @@
 #include "osd/ops/pg.h"
 
+#include "common/map/fullness.h"
+
 void pg_service_init(struct pg_service *service)
 {
 	TAILQ_INIT(&service->blocked);
@@ -324,21 +326,21 @@ void pg_wake_recovery(struct pg *pg, bool urgent)
 store_room_t pg_service_own_room(const struct pg_service *service)
 {
 	enum {
-		FULL_PERCENT = 95,
 		LAST_PERCENT = 98
 	};
 	struct store_status status;
 
 	store_status(service->store, &status);
 
-	uint64_t used = status.used_bytes + status.index_bytes, percent = status.total_bytes / 100;
+	uint64_t used = status.used_bytes + status.index_bytes, total = status.total_bytes;
 
-	if (used >= percent * FULL_PERCENT)
+	if (!bytes_until(FULL_PERCENT, used, total))
 		return (store_room_t){ 0 };
-	return (store_room_t){ percent * LAST_PERCENT - used, status.index_room_bytes };
+	return (store_room_t){ bytes_until(LAST_PERCENT, used, total), status.index_room_bytes,
+			       bytes_until(BACKFILLFULL_PERCENT, used, total) };
 }
 
-static const store_room_t unknown_room = { UINT64_MAX, UINT64_MAX };
+static const store_room_t unknown_room = { UINT64_MAX, UINT64_MAX, UINT64_MAX };
 
 store_room_t pg_service_room(const struct pg_service *service, osd_id_t osd)
 {

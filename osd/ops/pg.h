@@ -50,8 +50,10 @@ struct pg_service {
 
 struct pg_recovery {
 	bool queued, urgent;
-	bool out_of_room; /* an object was passed over for a full member, so look again later */
-	bool stalled;	  /* what is left is unfound, or has no room */
+	bool out_of_room;     /* an object was passed over for a full member, so look again later */
+	bool was_out_of_room; /* before the present look */
+	osd_id_t too_full;    /* the member, if either is set */
+	bool stalled;	      /* what is left is unfound, or has no room */
 	bool removing;
 	struct master *master; /* while it has background work */
 	struct builder cursor; /* no missing object below it is left to start */

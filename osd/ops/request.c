@@ -229,13 +229,53 @@ static void execute_read(struct request *request)
 	finish(request, unstable);
 }
 
+static bool is_logged(const struct request *request, uint64_t tid)
+{
+	const dup_t *answer;
+	enum dup_verdict verdict =
+		dups_check(&request->work.pg->peering.copy.dups,
+			   (request_id_t){ request->client->instance, tid }, 0, false, &answer);
+
+	return verdict == DUP_ANSWERED || verdict == DUP_FINISHED;
+}
+
+bool request_needs_room(const struct request *request)
+{
+	return request->kind == REQUEST_WRITE && steps_growth(request->op) &&
+	       !is_logged(request, request->op->tid);
+}
+
+/* It waits for room in its client. Here it would hold up the deletes that make room. */
+static void turn_away(struct request *request, int why, bool deferred)
+{
+	client_reply(request->client, request->op,
+		     (osd_op_reply_t){ .result = why, .deferred = deferred }, NULL);
+	end(request);
+}
+
+/* Whether it would overtake a write that was turned away. */
+static bool is_out_of_turn(const struct request *request)
+{
+	return request->op->after_tid && !is_logged(request, request->op->after_tid);
+}
+
+static int check_space(struct request *request, store_room_t growth)
+{
+	int err = admission_check_quota(request);
+
+	if (!err)
+		err = admission_check_room(request->work.pg, growth, request->confirm_sequence);
+	return err && is_blocklisted(request) ? -EBLOCKLISTED : err;
+}
+
 /* Returns false if it must wait. With queries in flight it stays first, so the object stands still.
  */
 static bool execute_write(struct request *request)
 {
 	struct pg *pg = request->work.pg;
 	request_id_t id = { request->client->instance, request->op->tid };
-	store_room_t growth = { steps_growth(request->op), steps_index_growth(request->op) };
+	store_room_t growth = { .bytes = steps_growth(request->op),
+				.index_bytes = steps_index_growth(request->op) };
 	const dup_t *answer;
 
 	if (request->snaps)
@@ -255,10 +295,14 @@ static bool execute_write(struct request *request)
 		break;
 	}
 
-	int err = admission_check_room(pg, growth, request->confirm_sequence);
+	int err = check_space(request, growth);
 
 	if (err == -EAGAIN)
 		return false;
+	if (err && err != -EBLOCKLISTED && !request->op->full_try) {
+		turn_away(request, err, true);
+		return true;
+	}
 	if (err) {
 		request->execution.reply.result = err;
 	} else {
@@ -304,6 +348,21 @@ static bool is_orphan(const struct request *request)
 	return !request->client->connection && request->client->instance;
 }
 
+static bool turns_away(struct request *request)
+{
+	const osd_op_t *op = request->op;
+
+	if (is_out_of_turn(request)) {
+		turn_away(request, -EAGAIN, true);
+		return true;
+	}
+	if (!request->object->lacks_room || !request_needs_room(request) || !lacks_copies(request))
+		return false;
+	/* Its failure cannot be logged, so an earlier attempt could still run. */
+	turn_away(request, -ENOSPC, !op->full_try || op->attempt > 1);
+	return true;
+}
+
 /* Returns whether it has left the queue. */
 static bool try_request(struct request *request)
 {
@@ -331,7 +390,11 @@ static bool try_request(struct request *request)
 		finish(request, writes);
 		return true;
 	}
-	if (pg->peering.state != PEERING_ACTIVE || (request->object && !object_admits(request)) ||
+	if (pg->peering.state != PEERING_ACTIVE)
+		return false;
+	if (request->object && turns_away(request))
+		return true;
+	if ((request->object && !object_admits(request)) ||
 	    !admission_check(pg, writes, request->confirm_sequence))
 		return false;
 	if (request->kind == REQUEST_LIST) {

@@ -56,6 +56,9 @@ void requests_expire_answers(struct pg_service *service, uint64_t now_ns);
 /* Peering has restarted. Clients resend. */
 void requests_drop_all(struct pg *pg);
 
+/* Whether it is a write that adds data, and not the resend of one that was admitted. */
+bool request_needs_room(const struct request *request);
+
 /* For the other kinds of request. */
 
 /* Starts the query of that step. The request goes on when all are answered. */

@@ -355,6 +355,14 @@ struct store_object *snapshots_subject(const struct request *request)
 	return request->kind == REQUEST_WRITE ? request->object->stored : request->snaps->shown;
 }
 
+bool snapshots_add_clone(const struct request *request)
+{
+	op_step_list_t steps = request->op->steps;
+
+	/* The clone of an object that is removed only takes its place. */
+	return request->snaps->clone && steps.items[steps.count - 1].code != STEP_REMOVE;
+}
+
 void snapshots_add_growth(const struct request *request, store_room_t *growth)
 {
 	const struct store *store = request->work.pg->service->store;
@@ -362,8 +370,7 @@ void snapshots_add_growth(const struct request *request, store_room_t *growth)
 	op_step_list_t steps = request->op->steps;
 	uint64_t copied = view->shown ? store_copy_growth(store, view->shown) : 0;
 
-	/* The clone of an object that is removed only takes its place. */
-	if (view->clone && steps.items[steps.count - 1].code != STEP_REMOVE)
+	if (snapshots_add_clone(request))
 		copied += store_copy_growth(store, request->object->stored);
 	growth->index_bytes += copied;
 	growth->bytes += copied ? BLOCK_BYTES : 0;

@@ -15,12 +15,14 @@ int snapshots_check(const struct pg *pg, const osd_op_t *op, bool writes);
  */
 bool snapshots_admit(struct request *request);
 
-/* The rest is only for a request with `snaps`. These four follow its admission. */
+/* The rest is only for a request with `snaps`. These five follow its admission. */
 
 /* Corrects the execution's `before`, and sets its `restored`. */
 void snapshots_show(struct request *request);
 /* The object that its queries are about. */
 struct store_object *snapshots_subject(const struct request *request);
+/* Whether a write leaves one object more, by its clone. */
+bool snapshots_add_clone(const struct request *request);
 /* Adds what a write takes only because of clones. */
 void snapshots_add_growth(const struct request *request, store_room_t *growth);
 /* As replication_issue, with the clone that the write causes, if any. */

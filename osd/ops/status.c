@@ -52,6 +52,11 @@ static void add_recovery(struct pg *pg, pg_stat_t *stat)
 	}
 	if (stat->missing)
 		stat->state |= PG_STATE_DEGRADED | PG_STATE_RECOVERING;
+	if (stat->state & (PG_STATE_RECOVERING | PG_STATE_BACKFILLING) &&
+	    (pg->recovery.out_of_room || pg->recovery.was_out_of_room)) {
+		stat->state |= PG_STATE_TOOFULL;
+		osd_list_add(&stat->blocked_by, pg->recovery.too_full);
+	}
 	stat->unfound = pg->peering.copy.missing.unfound_count;
 	if (stat->unfound)
 		wait_for(stat, PG_STATE_UNFOUND, pg_might_have_unfound(pg));

@@ -152,16 +152,55 @@ static bool lacks(const struct pg_member *member, bytes_t key)
 		missing_find(&member->backfill.pending, key));
 }
 
+static const struct request *first_request(const struct object *object)
+{
+	return TAILQ_FIRST(&(object->borrowers ? object->head : object)->queue);
+}
+
 /*
  * Even a delete needs every member to have the object first, or undoing it could find no copy left.
  * So for that a full member takes the object into its reserve.
  */
 static bool is_awaited_to_shrink(const struct object *object)
 {
-	const struct request *first =
-		TAILQ_FIRST(&(object->borrowers ? object->head : object)->queue);
+	const struct request *first = first_request(object);
 
-	return first && first->kind == REQUEST_WRITE && !steps_growth(first->op);
+	return first && first->kind == REQUEST_WRITE && !request_needs_room(first);
+}
+
+/* Backfill stops first, so that it leaves room for clients' writes. */
+static bool has_room_for(const struct object *object, const struct pg_member *member)
+{
+	const struct pg_service *service = object->work.pg->service;
+	store_room_t room = pg_service_room(service, member->who.osd);
+	uint64_t omap_bytes = store_copy_growth(service->store, object->stored);
+	bool is_backfill = !missing_find(&member->missing, object->key);
+
+	return object->stored->size + omap_bytes <
+		       (is_backfill ? room.backfill_bytes : room.bytes) &&
+	       omap_bytes <= room.index_bytes;
+}
+
+static void pass_over(struct object_task *task, osd_id_t too_full)
+{
+	struct pg_recovery *recovery = &task->work.pg->recovery;
+
+	recovery->out_of_room = task->object->lacks_room = true;
+	recovery->too_full = too_full;
+}
+
+/* A full primary pulls only what a read or a delete waits for. Returns whether the task ended. */
+static bool stops_pulling_for_room(struct object_task *task)
+{
+	struct pg *pg = task->work.pg;
+	const struct request *first = first_request(task->object);
+
+	if (!task->version.counter || pg_service_own_room(pg->service).bytes ||
+	    (first && !request_needs_room(first)))
+		return false;
+	pass_over(task, pg->service->self.osd);
+	end_task(task);
+	return true;
 }
 
 static void start_push(struct object_task *task)
@@ -183,10 +222,9 @@ static void start_push(struct object_task *task)
 			continue;
 		task->delta = delta;
 		APPEND(task->peers, member->who);
-		if (stored->exists &&
-		    pg_service_room(pg->service, member->who.osd).bytes < stored->size &&
+		if (stored->exists && !has_room_for(task->object, member) &&
 		    !is_awaited_to_shrink(task->object))
-			pg->recovery.out_of_room = task->object->lacks_room = true;
+			pass_over(task, member->who.osd);
 	}
 	if (task->peers.count && !task->object->lacks_room) {
 		start_transfer(task);
@@ -281,6 +319,8 @@ static void start_copying(struct object_claim *claim)
 		task->pulling = true;
 		task->version = item->missing.need;
 		task->peers.count = 0;
+		if (stops_pulling_for_room(task))
+			return;
 		find_sources(task);
 		pull_from_next_source(task);
 	} else {
@@ -370,6 +410,8 @@ static void note_chunk(struct object_task *task, const copy_cursor_t *cursor)
 {
 	end_chunk(task, cursor->moved);
 	master_note_chunk(master_of(task), cursor->moved);
+	if (!cursor->finished && task->pulling && stops_pulling_for_room(task))
+		return;
 	if (!cursor->finished)
 		go_on_from(task, cursor);
 	else if (task->pulling)

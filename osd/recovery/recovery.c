@@ -194,6 +194,7 @@ void recovery_retry(struct pg *pg)
 {
 	if (trim_is_due(pg))
 		pg_wake_recovery(pg, false);
+	pg->recovery.was_out_of_room = pg->recovery.out_of_room;
 	if (!pg->recovery.out_of_room)
 		return;
 	pg->recovery.out_of_room = false;

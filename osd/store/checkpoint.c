@@ -231,6 +231,8 @@ static void index_written(struct io_work *work)
 	checkpoint->phase = CHECKPOINT_RETIRING;
 	checkpoint->next_to_retire = delta_of(overlay_first(&layer->objects.entries));
 	layer->indexed = checkpoint->store->may_count = true;
+	checkpoint->store->checkpoints++;
+	store_want_batch(checkpoint->store);
 	space_layer_indexed(checkpoint->store, layer);
 	journal_layer_indexed(checkpoint->store, layer);
 }
@@ -242,6 +244,8 @@ static void start_indexing(struct checkpoint *checkpoint)
 	adjust_reservation(checkpoint, -(int64_t)checkpoint->layer->reserved_blocks);
 	checkpoint->record = (checkpoint_record_t){ .store_id = store->superblock.id,
 						    .journal = checkpoint->layer->end,
+						    .checkpoints = store->checkpoints + 1,
+						    .runs = store->runs,
 						    .last_omap = store->last_omap,
 						    .frontier = MIN(store->space.allocator.frontier,
 								    store->space.backed) };

@@ -32,6 +32,7 @@ CODEC_STRUCT(superblock, SUPERBLOCK_FIELDS);
 /* Starts a block of the ring, and its records follow. No client knows the salt to forge one. */
 struct batch_header {
 	uint64_t salt, sequence;
+	uint64_t checkpoints; /* that the index had durably, so an index with fewer has lost some */
 	uint32_t length, records_checksum;
 	uint32_t previous; /* the `checksum` of the batch before */
 	uint32_t checksum; /* of the members above */
@@ -61,6 +62,7 @@ enum journal_record_kind {
 	RECORD_PUT,	   /* `key` and `value` */
 	RECORD_REMOVE,	   /* `key` */
 	RECORD_PG_USAGE,   /* a pg_record in `value` */
+	RECORD_RUN,	   /* `counter`, and no PG */
 	RECORD_KINDS,
 };
 
@@ -93,11 +95,13 @@ static inline bool bitmap_page_is_valid(bytes_t page)
 	return page.length == BITMAP_PAGE_BYTES || page.length == 2 * BITMAP_PAGE_BYTES;
 }
 
-#define CHECKPOINT_RECORD_FIELDS(F, T)  \
-	F(T, uint64, store_id)          \
-	F(T, journal_position, journal) \
-	F(T, uint64, last_omap)         \
-	F(T, uint64, frontier)
+#define CHECKPOINT_RECORD_FIELDS(F, T)                \
+	F(T, uint64, store_id)                        \
+	F(T, journal_position, journal)               \
+	F(T, uint64, last_omap)                       \
+	F(T, uint64, frontier)                        \
+	F(T, uint64, checkpoints) /* with this one */ \
+	F(T, uint64, runs)
 CODEC_STRUCT(checkpoint_record, CHECKPOINT_RECORD_FIELDS);
 
 /* The map of the first chunk is here, so that a small object is one key. */

@@ -141,7 +141,7 @@ struct store {
 	TAILQ_HEAD(layers, layer) layers; /* the last is open and the others are sealed */
 	struct objects objects;
 	struct store_pg *pgs;
-	uint64_t last_omap;
+	uint64_t last_omap, checkpoints, runs;
 	struct cache cache;
 	struct space space;
 	struct journal journal;
@@ -165,10 +165,17 @@ static inline struct layer *open_layer(const struct store *store)
 	return TAILQ_LAST(&store->layers, layers);
 }
 
+static inline bool store_is_inspected(const struct store *store)
+{
+	return store->config.damaged != NULL;
+}
+
 void store_seal_layer(struct store *store);
 /* Has each part do what it now can: at the end of this turn; or after other work had a turn. */
 void store_wake(struct store *store);
 void store_resume_later(struct store *store);
+/* Has a batch written soon, even if nothing changes. */
+void store_want_batch(struct store *store);
 /* Only from the loop. */
 void store_fail(struct store *store, int code, const char *what);
 

@@ -193,6 +193,7 @@ static void write_batch(struct store *store, uint32_t transactions, uint64_t rec
 	memset(end, 0, length - sizeof(*header) - record_bytes);
 	*header = (struct batch_header){ .salt = store->superblock.salt,
 					 .sequence = journal->head.sequence,
+					 .checkpoints = store->checkpoints,
 					 .length = (uint32_t)record_bytes,
 					 .records_checksum = crc32c(0, header + 1, record_bytes),
 					 .previous = journal->head.previous };

@@ -12,6 +12,7 @@ struct replay {
 	uint64_t ring_bytes;
 	struct buf *window; /* holds the ring from `start` up to `end` */
 	uint64_t start, end;
+	uint64_t last_at, last_bytes; /* of the last batch that was applied */
 };
 
 static int damaged(struct replay *replay, const char *how)
@@ -66,6 +67,18 @@ static int view_header(struct replay *replay, uint64_t at, const struct batch_he
 	return err;
 }
 
+/* Blocks that such an index names may have been reused, and it lacks what was not journalled. */
+static int check_index_age(struct replay *replay, const struct batch_header *header)
+{
+	if (header->checkpoints <= replay->store->checkpoints)
+		return 0;
+	return error_set(replay->error, -EIO,
+			 "%s/index has lost its latest changes, or is an older copy: it ends with "
+			 "checkpoint %" PRIu64 ", and the journal knows of checkpoint %" PRIu64,
+			 replay->store->config.path, replay->store->checkpoints,
+			 header->checkpoints);
+}
+
 static int apply_change(struct replay *replay, struct store_pg *pg, const journal_record_t *record)
 {
 	struct store *store = replay->store;
@@ -104,6 +117,10 @@ static int apply_records(struct replay *replay, bytes_t records)
 		if (codec_decode_next(&journal_record_codec, &records, replay->arena, &record) ||
 		    record.kind >= RECORD_KINDS)
 			return damaged(replay, "holds a malformed record");
+		if (record.kind == RECORD_RUN) {
+			replay->store->runs = MAX(replay->store->runs, record.counter);
+			continue;
+		}
 
 		struct store_pg *pg = pg_find(replay->store, record.pg);
 
@@ -132,7 +149,11 @@ static int try_batch(struct replay *replay, uint64_t offset, bool *found)
 	header = batch;
 	if (err || header->records_checksum != crc32c(0, header + 1, header->length))
 		return err;
+	if ((err = check_index_age(replay, header)))
+		return err;
 	*found = true;
+	replay->last_at = offset % replay->ring_bytes;
+	replay->last_bytes = batch_bytes(header->length);
 	err = apply_records(replay, bytes_of(header + 1, header->length));
 	*head = (journal_position_t){ offset + batch_bytes(header->length), head->sequence + 1,
 				      header->checksum };
@@ -157,19 +178,43 @@ static int erase_header(struct replay *replay, uint64_t at)
 static int check_tail(struct replay *replay)
 {
 	uint64_t missing = replay->store->journal.head.sequence, torn = UINT64_MAX;
+	bool has_later = false;
 
 	for (uint64_t at = 0; at < replay->ring_bytes; at += BLOCK_BYTES) {
 		const struct batch_header *header;
 		int err = view_header(replay, at, &header);
 
-		if (err)
+		if (err || (header && (err = check_index_age(replay, header))))
 			return err;
-		if (header && header->sequence > missing)
-			return damaged(replay, "is unreadable, and later batches follow it");
+		has_later |= header && header->sequence > missing;
 		if (header && header->sequence == missing)
 			torn = at;
 	}
-	return torn == UINT64_MAX ? 0 : erase_header(replay, torn);
+	if (has_later)
+		return damaged(replay, "is unreadable, and later batches follow it");
+	return torn == UINT64_MAX || store_is_inspected(replay->store) ? 0
+								       : erase_header(replay, torn);
+}
+
+/*
+ * Its write may have failed. A cache can then show what the disk never got, and counts it as clean,
+ * so that a flush succeeds without writing it.
+ */
+static int rewrite_last_batch(struct replay *replay)
+{
+	const void *batch = NULL;
+	int err = view_ring(replay, replay->last_at, replay->last_bytes, &batch);
+	const struct batch_header *header = batch;
+
+	if (err)
+		return err;
+	if (header->checksum != replay->store->journal.head.previous ||
+	    header->checksum != batch_header_checksum(header) ||
+	    header->records_checksum != crc32c(0, header + 1, header->length))
+		return damaged(replay, "follows one that changed while it was read");
+	err = disk_transfer(replay->store->file, IO_WRITE_DURABLE, JOURNAL_OFFSET + replay->last_at,
+			    (void *)batch, replay->last_bytes);
+	return err ? disk_failed(replay, err) : 0;
 }
 
 int replay_journal(struct store *store, struct error *error)
@@ -180,7 +225,7 @@ int replay_journal(struct store *store, struct error *error)
 				 .ring_bytes = store->superblock.journal_bytes };
 	const journal_position_t *head = &store->journal.head;
 	/* If only the process died, what it wrote last can be visible without being durable. */
-	int err = disk_flush(store->file);
+	int err = store_is_inspected(store) ? 0 : disk_flush(store->file);
 
 	if (err)
 		disk_failed(&replay, err);
@@ -191,6 +236,8 @@ int replay_journal(struct store *store, struct error *error)
 	}
 	if (!err)
 		err = check_tail(&replay);
+	if (!err && replay.last_bytes && !store_is_inspected(store))
+		err = rewrite_last_batch(&replay);
 	open_layer(store)->end = *head;
 	store->space.promised = store->space.reserved;
 	buf_unref(replay.window);

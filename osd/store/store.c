@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "common/base/log.h"
 #include "osd/store/internal.h"
 #include "osd/store/superblock.h"
 
@@ -125,7 +126,8 @@ static void advance(struct io_task *task)
 
 void store_wake(struct store *store)
 {
-	io_defer(store->io, &store->advance);
+	if (!store_is_inspected(store))
+		io_defer(store->io, &store->advance);
 }
 
 static void resume(struct io_timer *timer)
@@ -159,6 +161,12 @@ static bool is_layer_full(const struct store *store, const struct layer *layer)
 		       MIN(space_available(&store->space) / 4, MAX_SUPERSEDED_BLOCKS);
 }
 
+static void commit_empty(struct store *store)
+{
+	journal_transaction(store);
+	journal_commit(store);
+}
+
 /* Runs while there is a batch to seal or a layer to age. */
 static void tick(struct io_timer *timer)
 {
@@ -169,15 +177,30 @@ static void tick(struct io_timer *timer)
 	if (store->failed)
 		return;
 	if (journal->unsealed && journal->durable == store->committed_at_tick &&
-	    journal->durable == journal->committed) {
-		journal_transaction(store);
-		journal_commit(store);
-	}
+	    journal->durable == journal->committed)
+		commit_empty(store);
 	store->committed_at_tick = journal->committed;
 	if (changed_ns && io_now(store->io) - changed_ns >= MAX_LAYER_AGE_NS)
 		store_seal_layer(store);
 	if (journal->unsealed || open_layer(store)->changed_ns)
 		io_timer_start(store->io, timer, TICK_NS);
+}
+
+static void start_ticking(struct store *store)
+{
+	if (!store->tick.armed)
+		io_timer_start(store->io, &store->tick, TICK_NS);
+}
+
+void store_want_batch(struct store *store)
+{
+	store->journal.unsealed = true;
+	start_ticking(store);
+}
+
+void store_count_run(struct store *store)
+{
+	journal_add(store, &(journal_record_t){ .kind = RECORD_RUN, .counter = ++store->runs });
 }
 
 void store_commit(struct store *store, struct store_waiter *durable)
@@ -187,10 +210,15 @@ void store_commit(struct store *store, struct store_waiter *durable)
 	if (store->journal.open) {
 		if (!layer->changed_ns)
 			layer->changed_ns = io_now(store->io);
-		if (journal_commit(store) || is_layer_full(store, layer))
+
+		bool only_indexed = journal_commit(store);
+
+		if (only_indexed || is_layer_full(store, layer))
 			store_seal_layer(store);
-		if (!store->tick.armed)
-			io_timer_start(store->io, &store->tick, TICK_NS);
+		/* Without a later batch, nothing would show if the index lost it. */
+		if (only_indexed)
+			commit_empty(store);
+		start_ticking(store);
 		store->busy = store->busy || is_overloaded(store);
 	}
 	if (durable) {
@@ -206,6 +234,7 @@ void store_status(const struct store *store, struct store_status *status)
 
 	*status = (struct store_status){
 		.id = store->superblock.id,
+		.runs = store->runs,
 		.lock = store->file->lock,
 		.oldest_io_started_ns = oldest ? oldest->started_ns : 0,
 	};
@@ -243,10 +272,15 @@ static int open_index(const struct store_config *config, bool create, struct kv 
 		      struct error *error)
 {
 	char path[PATH_MAX];
-	struct kv_config kv_config = { path, create, share(config, INDEX_SHARE) };
+	struct kv_config kv_config = { .path = path,
+				       .create = create,
+				       .memory_bytes = share(config, INDEX_SHARE),
+				       .read_only = config->damaged != NULL };
 	int err = path_of(config, "index", path, error);
 
-	return err ? err : kv_open(config->io, &kv_config, kv, error);
+	if (!err)
+		err = kv_open(config->io, &kv_config, kv, error);
+	return err == -ENOENT && !create ? error_set(error, -EIO, "%s is missing", path) : err;
 }
 
 static int create_index(const struct store_config *config, uint64_t store_id, struct error *error)
@@ -318,6 +352,15 @@ static struct limits choose_limits(const struct store_config *config, uint64_t j
 	};
 }
 
+/* An inspection goes on with what it has. */
+static int tolerate(struct store *store, int err, const struct error *error)
+{
+	if (!store_is_inspected(store) || !store_error_is_damage(err))
+		return err;
+	store->config.damaged(store->config.owner, error->text);
+	return 0;
+}
+
 static int load_checkpoint(struct store *store, struct error *error)
 {
 	checkpoint_record_t last = { 0 };
@@ -329,16 +372,49 @@ static int load_checkpoint(struct store *store, struct error *error)
 				 store->config.path);
 	if (!err && last.journal.offset % BLOCK_BYTES)
 		err = -EBADMSG;
-	store->limits = choose_limits(&store->config, store->superblock.journal_bytes);
-	store->last_omap = last.last_omap;
-	journal_init(store, last.journal);
-	if (!err)
-		err = space_load(store, last.frontier);
-	if (!err)
-		err = pgs_load(store);
 	if (err)
 		return error_set_errno(error, err, "%s/index is damaged", store->config.path);
-	return 0;
+	store->limits = choose_limits(&store->config, store->superblock.journal_bytes);
+	store->last_omap = last.last_omap;
+	store->checkpoints = last.checkpoints;
+	store->runs = last.runs;
+	journal_init(store, last.journal);
+	err = space_load(store, last.frontier);
+	if (err)
+		error_set_errno(error, err, "the bitmap in %s/index is damaged",
+				store->config.path);
+	err = tolerate(store, err, error);
+	if (!err && (err = pgs_load(store)))
+		error_set_errno(error, err, "the PGs in %s/index are damaged", store->config.path);
+	return tolerate(store, err, error);
+}
+
+static int mend_superblocks(struct store *store, struct error *error)
+{
+	int copy = superblock_bad_copy(store->file);
+
+	if (copy < 0)
+		return 0;
+	error_set(error, 0, "copy %d of the superblock in %s/block is damaged", copy,
+		  store->config.path);
+	if (store_is_inspected(store))
+		return tolerate(store, -EIO, error);
+	log_warn("%s, and is written again", error->text);
+
+	int err = superblock_rewrite(store->file, &store->superblock, copy);
+
+	return err ? error_set_errno(error, err, "cannot write %s/block", store->config.path) : 0;
+}
+
+static void start_serving(struct store *store)
+{
+	store->index.cached_only = true;
+	store->may_count = true;
+	space_start(store);
+	if (store->journal.head.offset != store->journal.tail_offset)
+		store_seal_layer(store);
+	store->busy = is_overloaded(store);
+	store_wake(store);
 }
 
 int store_open(const struct store_config *config, struct store **opened, struct error *error)
@@ -353,19 +429,16 @@ int store_open(const struct store_config *config, struct store **opened, struct 
 	if (!err)
 		err = load_checkpoint(store, error);
 	if (!err)
-		err = replay_journal(store, error);
+		err = tolerate(store, replay_journal(store, error), error);
+	if (!err)
+		err = mend_superblocks(store, error);
 	if (err) {
 		store_close(store);
 		return err;
 	}
 	store->config.path = NULL; /* the caller's, and of no more use */
-	store->index.cached_only = true;
-	store->may_count = true;
-	space_start(store);
-	if (store->journal.head.offset != store->journal.tail_offset)
-		store_seal_layer(store);
-	store->busy = is_overloaded(store);
-	store_wake(store);
+	if (!store_is_inspected(store))
+		start_serving(store);
 	*opened = store;
 	return 0;
 }

@@ -29,16 +29,27 @@ struct store_config {
 	void (*failed)(void *owner, const char *reason);
 	/* store_is_busy has turned false. */
 	void (*relieved)(void *owner);
+	/*
+	 * With this the store is only inspected: it answers queries, and not a byte of it changes.
+	 * Damage that leaves something to be read is told here, and does not stop the opening.
+	 */
+	void (*damaged)(void *owner, const char *what);
 };
 
 /* These two block. They refuse a foreign, locked, newer or damaged store, and leave it as it is. */
 int store_format(const struct store_config *config, struct error *error);
 int store_open(const struct store_config *config, struct store **opened, struct error *error);
+/* Whether store_open's error says that the store is this OSD's, as far as can be told, but bad. */
+static inline bool store_error_is_damage(int error)
+{
+	return error == -EIO || error == -EBADMSG || error == -EINVAL;
+}
 /* After the io has halted. It writes nothing, so closing is the same as crashing. */
 void store_close(struct store *store);
 
 struct store_status {
-	uint64_t id; /* random, from store_format */
+	uint64_t id;   /* random, from store_format */
+	uint64_t runs; /* see store_count_run */
 	lock_site_t lock;
 	uint64_t total_bytes, used_bytes; /* of the data area; used includes what is reserved */
 	uint64_t index_bytes;		  /* which count against the total too */
@@ -65,6 +76,9 @@ struct store_waiter {
  * An empty transaction costs no write.
  */
 void store_commit(struct store *store, struct store_waiter *durable);
+
+/* A change that raises `runs`. Who has seen that figure can tell an older copy of the store. */
+void store_count_run(struct store *store);
 
 /* For work that can wait: like an empty commit, but made only once the store is not busy. */
 void store_await_relief(struct store *store, struct store_waiter *waiter);
@@ -181,3 +195,15 @@ struct store_pg_visitor {
 /* Blocks. Call it right after store_open. */
 int store_load_pgs(struct store *store, const struct store_pg_visitor *visitor,
 		   struct error *error);
+
+/* Inspection */
+
+struct store_census {
+	uint64_t objects, bytes, blocks, omap_keys; /* as of the last checkpoint */
+};
+
+/*
+ * Checks the index against itself and the bitmap, and with `reads_data` each block against its
+ * checksum. It tells each finding to the config's `damaged`. Blocks.
+ */
+struct store_census store_fsck(struct store *store, bool reads_data);

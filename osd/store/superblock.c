@@ -129,26 +129,53 @@ static enum verdict judge(const struct stored_superblock *stored, superblock_t *
 	return !err && has_valid_layout(superblock) ? VALID : DAMAGED;
 }
 
-static enum verdict read_best(struct io_file *file, superblock_t *superblock)
+static enum verdict read_copy(struct io_file *file, uint64_t copy, superblock_t *superblock)
 {
 	struct buf *buf = must(buf_new_aligned(BLOCK_BYTES));
+	enum verdict verdict =
+		disk_transfer(file, IO_READ, copy * BLOCK_BYTES, buf->data, BLOCK_BYTES)
+			? DAMAGED
+			: judge((void *)buf->data, superblock);
+
+	buf_unref(buf);
+	return verdict;
+}
+
+int superblock_bad_copy(struct io_file *file)
+{
+	for (int copy = 0; copy < SUPERBLOCKS; copy++)
+		if (read_copy(file, copy, &(superblock_t){ 0 }) != VALID)
+			return copy;
+	return -1;
+}
+
+int superblock_rewrite(struct io_file *file, const superblock_t *superblock, uint64_t copy)
+{
+	struct buf *buf = must(buf_new_aligned(BLOCK_BYTES));
+
+	encode(superblock, (struct stored_superblock *)buf->data);
+
+	int err = disk_transfer(file, IO_WRITE_DURABLE, copy * BLOCK_BYTES, buf->data, BLOCK_BYTES);
+
+	buf_unref(buf);
+	return err;
+}
+
+static enum verdict read_best(struct io_file *file, superblock_t *superblock)
+{
 	enum verdict best = BLANK;
 
 	if (file->size < JOURNAL_OFFSET)
-		best = file->size ? FOREIGN : BLANK;
-	for (uint64_t at = 0; at < JOURNAL_OFFSET && file->size >= JOURNAL_OFFSET;
-	     at += BLOCK_BYTES) {
+		return file->size ? FOREIGN : BLANK;
+	for (int i = 0; i < SUPERBLOCKS; i++) {
 		superblock_t copy = { 0 };
-		enum verdict verdict = disk_transfer(file, IO_READ, at, buf->data, BLOCK_BYTES)
-					       ? DAMAGED
-					       : judge((void *)buf->data, &copy);
+		enum verdict verdict = read_copy(file, i, &copy);
 
 		if (verdict > best) {
 			best = verdict;
 			*superblock = copy;
 		}
 	}
-	buf_unref(buf);
 	return best;
 }
 
@@ -158,11 +185,11 @@ static int check_identity(const struct io_file *file, const struct store_config 
 	char found[GUID_TEXT_SIZE], wanted[GUID_TEXT_SIZE];
 
 	if (memcmp(&superblock->fsid, &config->fsid, sizeof(guid_t)) != 0)
-		return error_set(error, -EINVAL, "the store in %s belongs to cluster %s, not to %s",
+		return error_set(error, -EXDEV, "the store in %s belongs to cluster %s, not to %s",
 				 config->path, guid_format(&superblock->fsid, found),
 				 guid_format(&config->fsid, wanted));
 	if (superblock->osd != config->osd)
-		return error_set(error, -EINVAL, "the store in %s belongs to osd.%d, not to osd.%d",
+		return error_set(error, -EXDEV, "the store in %s belongs to osd.%d, not to osd.%d",
 				 config->path, superblock->osd, config->osd);
 	if (file->size < superblock->size_bytes)
 		return error_set(error, -EIO,

@@ -50,7 +50,9 @@ static int open_page(struct usage *usage, uint64_t address)
 		return 0;
 
 	struct bitmap_page *page = NEW(struct bitmap_page);
-	int err = index_get(usage->index, index_section(TABLE_BITMAP, number), NO_KEY, &stored);
+	int err = usage->index ? index_get(usage->index, index_section(TABLE_BITMAP, number),
+					   NO_KEY, &stored)
+			       : -ENOENT;
 
 	page->number = number;
 	HASH_ADD(hh, usage->pages, number, sizeof(page->number), page);
@@ -71,8 +73,10 @@ static int open_share(struct usage *usage, uint64_t address, struct share **open
 		return 0;
 
 	struct share *share = *opened = NEW(struct share);
-	int err = index_get_record(usage->index, index_section(TABLE_SHARES, address), NO_KEY,
-				   &uint32_codec, &share->stored);
+	int err = usage->index
+			  ? index_get_record(usage->index, index_section(TABLE_SHARES, address),
+					     NO_KEY, &uint32_codec, &share->stored)
+			  : -ENOENT;
 
 	share->address = address;
 	share->further = share->stored;
@@ -81,56 +85,57 @@ static int open_share(struct usage *usage, uint64_t address, struct share **open
 	return err == -ENOENT ? 0 : err;
 }
 
-static bool is_block(uint64_t address)
+int usage_count(struct usage *usage, uint64_t address, uint64_t *users)
 {
-	return address != ADDRESS_HOLE && address != ADDRESS_DAMAGED;
+	uint32_t bit = address % BITMAP_PAGE_BLOCKS;
+	struct share *share;
+	int err = open_page(usage, address);
+
+	*users = !err && isset(usage->last_page->bits.used, bit);
+	if (!*users || isclr(usage->last_page->bits.shared, bit))
+		return err;
+	err = open_share(usage, address, &share);
+	*users = 2 + (uint64_t)share->further;
+	return err;
+}
+
+/* Adds a user or takes one away. */
+static int change_users(struct usage *usage, uint64_t address, bool adds)
+{
+	uint32_t bit = address % BITMAP_PAGE_BLOCKS;
+	struct share *share;
+	uint64_t users;
+
+	if (address == ADDRESS_HOLE || address == ADDRESS_DAMAGED)
+		return 0;
+
+	int err = usage_count(usage, address, &users);
+	uint64_t nth = users + adds; /* the user that comes or goes */
+
+	if (err || !nth || (adds && users && !usage->may_share))
+		return err ? err : -EBADMSG;
+	if (nth > 2) {
+		err = open_share(usage, address, &share);
+		share->further += adds ? 1 : -1;
+		return err;
+	}
+
+	uint8_t *bits = nth == 1 ? usage->last_page->bits.used : usage->last_page->bits.shared;
+
+	bits[bit / 8] ^= 1 << bit % 8;
+	if (nth == 1 && !adds)
+		block_runs_add(&usage->released, address);
+	return 0;
 }
 
 int usage_add(struct usage *usage, uint64_t address)
 {
-	uint32_t bit = address % BITMAP_PAGE_BLOCKS;
-	struct share *share;
-	int err;
-
-	if (!is_block(address))
-		return 0;
-	if ((err = open_page(usage, address)))
-		return err;
-	if (isclr(usage->last_page->bits.used, bit))
-		setbit(usage->last_page->bits.used, bit);
-	else if (!usage->may_share)
-		err = -EBADMSG;
-	else if (isclr(usage->last_page->bits.shared, bit))
-		setbit(usage->last_page->bits.shared, bit);
-	else if (!(err = open_share(usage, address, &share)))
-		share->further++;
-	return err;
+	return change_users(usage, address, true);
 }
 
 int usage_drop(struct usage *usage, uint64_t address)
 {
-	uint32_t bit = address % BITMAP_PAGE_BLOCKS;
-	struct share *share;
-	int err;
-
-	if (!is_block(address))
-		return 0;
-	if ((err = open_page(usage, address)))
-		return err;
-	if (isclr(usage->last_page->bits.used, bit))
-		return -EBADMSG;
-	if (isclr(usage->last_page->bits.shared, bit)) {
-		clrbit(usage->last_page->bits.used, bit);
-		block_runs_add(&usage->released, address);
-		return 0;
-	}
-	if ((err = open_share(usage, address, &share)))
-		return err;
-	if (share->further)
-		share->further--;
-	else
-		clrbit(usage->last_page->bits.shared, bit);
-	return 0;
+	return change_users(usage, address, false);
 }
 
 static int release_unused(struct usage *usage, block_run_list_t runs)

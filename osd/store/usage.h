@@ -9,13 +9,14 @@
 
 /* Starts zeroed but for the first two members. */
 struct usage {
-	struct index *index;
+	struct index *index;		       /* or NULL, to count from nothing */
 	bool may_share;			       /* otherwise a second user is damage */
 	struct bitmap_page *pages, *last_page; /* that change */
 	struct share *shares;		       /* likewise */
 	block_run_list_t released;
 };
 
+int usage_count(struct usage *usage, uint64_t address, uint64_t *users);
 /* These pass over a hole, and return 0 or the index's error. */
 int usage_add(struct usage *usage, uint64_t address);
 int usage_drop(struct usage *usage, uint64_t address);

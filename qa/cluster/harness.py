@@ -148,6 +148,11 @@ class Cluster:
     def start(self, daemon: str) -> None:
         run(TOOL, "cluster", "start", self.dir, daemon)
 
+    def offline(self, number: int, *words: object, status: int = 0) -> str:
+        """All that tenure-osd says when it is run by hand."""
+        done = run(BUILD / "bin/tenure-osd", "-c", self.conf, "-i", number, *words, status=status)
+        return (done.stdout + done.stderr).decode(errors="replace")
+
     def fault(self, *words: object) -> None:
         run(TOOL, "cluster", "fault", self.dir, *words)
 

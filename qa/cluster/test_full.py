@@ -34,6 +34,24 @@ class Full(ClusterTest):
         self.assertEqual(rados.rados_connect(client), 0)
         self.assertEqual(rados.rados_ioctx_create(client, POOL.encode(), ctypes.byref(self.io)), 0)
         self.stack.callback(rados.rados_ioctx_destroy, self.io)
+        rados.rados_set_pool_full_try(self.io)
+
+    def begin_waiting(self, name: bytes, *parts: bytes) -> list[ctypes.c_void_p]:
+        """Appends that do not ask to try."""
+        completions = [ctypes.c_void_p() for _ in parts]
+        rados.rados_unset_pool_full_try(self.io)
+        for completion, data in zip(completions, parts):
+            rados.rados_aio_create_completion2(None, None, ctypes.byref(completion))
+            self.stack.callback(rados.rados_aio_release, completion)
+            self.assertEqual(rados.rados_aio_append(self.io, name, completion, data,
+                                                    ctypes.c_size_t(len(data))), 0)
+        rados.rados_set_pool_full_try(self.io)
+        return completions
+
+    def expect_success(self, completions: list[ctypes.c_void_p]) -> None:
+        for completion in completions:
+            rados.rados_aio_wait_for_complete(completion)
+            self.assertEqual(rados.rados_aio_get_return_value(completion), 0)
 
     def write(self, name: bytes, data: bytes) -> int:
         return int(rados.rados_write_full(self.io, name, data, ctypes.c_size_t(len(data))))
@@ -103,6 +121,51 @@ class Full(ClusterTest):
         self.overfill(self.set_key, MIB)
         self.assertLess(len(self.fill(self.set_key, MIB)), 48)
 
+    def test_writes_wait_in_order_until_a_snapshot_gives_its_space_back(self) -> None:
+        self.start(disk="1G", store="48M")
+        cluster, large = self.cluster, b"L" * 4 * MIB
+        names = self.fill(self.write, MIB)
+        cluster.tool("snap", "create", POOL, "before")
+        waiting = self.begin_waiting(b"waits", large, b"1", b"2")
+        self.assertIn("No space", cluster.refusal("put", POOL, "more", "-", stdin=large))
+        for name in names:
+            self.assertEqual(rados.rados_remove(self.io, name), 0)
+        for daemon in ("osd.0", "osd.1", "osd.2"):
+            cluster.kill(daemon)
+        cluster.up()
+        self.assertEqual(cluster.tool("get", "--snap=before", POOL, names[0].decode(), "-"),
+                         b"x" * MIB)
+        self.assertFalse(any(map(rados.rados_aio_is_complete, waiting)))
+
+        cluster.tool("snap", "rm", POOL, "before")
+        self.expect_success(waiting)
+        self.assertEqual(cluster.get("waits"), large + b"12")
+
+    def test_a_pool_at_its_quota_takes_only_what_does_not_enlarge_it(self) -> None:
+        self.start(disk="1G", store="48M")
+        cluster = self.cluster
+        for field, value in (("max_files", "1"), ("max_objects", "1K"), ("max_bytes", "1X")):
+            self.assertIn("max_", cluster.refusal("pool", "set-quota", POOL, field, value))
+        cluster.tool("pool", "set-quota", POOL, "max_objects", 2)
+        cluster.store({"a": b"12345", "b": b"12345"})
+        until(lambda: self.set_key(b"b", b"") == -errno.EDQUOT, "the quota is reached")
+        waiting = self.begin_waiting(b"c", b"new")
+        self.assertEqual(self.write(b"d", b""), -errno.EDQUOT)
+        self.assertEqual(self.write(b"b", b"longer"), -errno.EDQUOT)
+        self.assertEqual(self.write(b"b", b"abcde"), 0)
+        self.assertIn("quota", cluster.refusal("put", POOL, "d", "-", stdin=b"x"))
+        self.assertIn("POOL_FULL", cluster.report("health")["checks"])
+        self.assertFalse(rados.rados_aio_is_complete(waiting[0]))
+        cluster.tool("rm", POOL, "a")
+        self.expect_success(waiting)
+
+        cluster.tool("pool", "set-quota", POOL, "max_objects", 0)
+        until(lambda: cluster.report("pool", "get-quota", POOL)["current_num_bytes"] == 8,
+              "the monitors know of the write")
+        cluster.put("d", b"!")
+        cluster.tool("pool", "set-quota", POOL, "max_bytes", 8)
+        self.assertIn("quota", cluster.refusal("put", POOL, "e", "-", stdin=b"x"))
+
     def test_a_daemon_says_that_it_has_no_space_to_start(self) -> None:
         self.start(disk="200M", store="1G")
         self.cluster.put("kept", b"safe")
@@ -110,8 +173,9 @@ class Full(ClusterTest):
         filler = self.cluster.dir / "filler"
         room = os.statvfs(self.cluster.dir)
         filler.write_bytes(bytes(room.f_bavail * room.f_frsize - MIB // 2))
-        said = run(BUILD / "bin/tenure-osd", "-c", self.cluster.conf, "--id", 0, status=1).stderr
-        self.assertIn(b"its file system is full", said)
+        said = self.cluster.offline(0, status=1)
+        self.assertIn("its file system is full", said)
+        self.assertIn("the store is clean", self.cluster.offline(0, "--fsck"))
         filler.unlink()
         self.cluster.up()
         self.assertEqual(self.cluster.get("kept"), b"safe")

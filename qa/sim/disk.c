@@ -15,11 +15,12 @@ enum {
 struct replaced_block {
 	uint64_t index, write_number;
 	uint8_t *data;
+	bool dropped; /* by a failed flush: it shows, but no flush will write it any more */
 };
 
 struct disk_file {
 	char *path;
-	uint64_t size, inode, writes_landed;
+	uint64_t size, inode, writes_landed, backed_bytes;
 	uint8_t **blocks; /* NULL for zeros, here and in `unsynced` */
 	struct {
 		struct replaced_block *items;
@@ -27,6 +28,7 @@ struct disk_file {
 	} unsynced;	       /* oldest first */
 	unsigned lock_holders; /* the handle, while its process lives, and each orphaned write */
 	unsigned handles;
+	bool has_dropped;
 	LIST_ENTRY(disk_file) link;
 };
 
@@ -80,7 +82,8 @@ static void sync_blocks(struct disk_file *file, uint64_t write_number, uint64_t 
 	size_t kept = 0;
 
 	FOR_EACH(old, file->unsynced) {
-		if (old->write_number <= write_number && old->index >= first && old->index < end)
+		if (old->write_number <= write_number && old->index >= first && old->index < end &&
+		    !old->dropped)
 			free(old->data);
 		else
 			file->unsynced.items[kept++] = *old;
@@ -90,8 +93,10 @@ static void sync_blocks(struct disk_file *file, uint64_t write_number, uint64_t 
 
 static void write_block(struct disk_file *file, uint64_t index, const uint8_t *data)
 {
+	for (size_t i = 0; file->has_dropped && i < file->unsynced.count; i++)
+		file->unsynced.items[i].dropped &= file->unsynced.items[i].index != index;
 	APPEND(file->unsynced,
-	       (struct replaced_block){ index, file->writes_landed, file->blocks[index] });
+	       (struct replaced_block){ index, file->writes_landed, file->blocks[index], false });
 	file->blocks[index] = NULL;
 	if (memcmp(data, zeros, BLOCK_BYTES) != 0)
 		file->blocks[index] = memcpy(must(malloc(BLOCK_BYTES)), data, BLOCK_BYTES);
@@ -157,12 +162,50 @@ bool disk_admits(struct sim_process *process, unsigned op, int *result)
 	return false;
 }
 
+/* As Linux does, it marks what it could not write as clean, so that a retry succeeds. */
+static void fail_to_sync(struct disk_file *file, const struct io_request *request)
+{
+	if (request->op == IO_WRITE_DURABLE)
+		transfer(file, request);
+	FOR_EACH(old, file->unsynced)
+		old->dropped |= request->op == IO_FLUSH || old->write_number == file->writes_landed;
+	file->has_dropped = true;
+}
+
+static void allocate(struct disk_file *file, struct io_request *request)
+{
+	struct sim_machine *machine = process_of(request->file->io)->machine;
+	uint64_t end = request->length ? request->offset + request->length : 0;
+	uint64_t cost = MIN(request->length, end - MIN(end, file->backed_bytes));
+
+	if (!machine->has_file_system)
+		return;
+	if (cost && cost + SIM_RESERVE_BYTES / 4 > machine->free_bytes) {
+		request->result = -ENOSPC;
+	} else {
+		machine->free_bytes -= cost;
+		file->backed_bytes = MAX(file->backed_bytes, end);
+	}
+	request->space =
+		(struct io_space){ file->backed_bytes, machine->free_bytes, SIM_RESERVE_BYTES };
+}
+
+void sim_set_free_space(struct sim_machine *machine, uint64_t bytes)
+{
+	machine->has_file_system = true;
+	machine->free_bytes = bytes;
+}
+
 static void execute(struct io_request *request, uint64_t writes_before)
 {
 	struct disk_file *file = contents_of(request);
+	struct sim_process *process = process_of(request->file->io);
 
-	if (!disk_admits(process_of(request->file->io), request->op, &request->result))
+	if (!disk_admits(process, request->op, &request->result)) {
+		if (request->result && process->drops_failed_writes)
+			fail_to_sync(file, request);
 		return;
+	}
 	switch (request->op) {
 	case IO_READ:
 	case IO_WRITE:
@@ -177,6 +220,7 @@ static void execute(struct io_request *request, uint64_t writes_before)
 		sync_blocks(file, writes_before, 0, UINT64_MAX);
 		break;
 	case IO_ALLOCATE:
+		allocate(file, request);
 		break;
 	}
 }
@@ -310,6 +354,14 @@ void sim_delay_disk(struct sim_process *process, uint64_t extra_ns)
 void sim_fail_disk(struct sim_process *process, struct sim_disk_failure failure)
 {
 	process->disk_failure = failure;
+	process->drops_failed_writes = false;
+}
+
+void sim_fail_flush(struct sim_process *process)
+{
+	sim_fail_disk(process, (struct sim_disk_failure){ 1 << IO_FLUSH | 1 << IO_WRITE_DURABLE, 0,
+							  1, -EIO });
+	process->drops_failed_writes = true;
 }
 
 static void make_orphan(struct job *job)
@@ -504,7 +556,8 @@ static void remove_files(struct sim_machine *machine, const char *prefix)
 	LIST_FOREACH_SAFE(file, &machine->files, link, next) {
 		if (!path_starts_with(file->path, prefix))
 			continue;
-		sync_blocks(file, UINT64_MAX, 0, UINT64_MAX);
+		FOR_EACH(old, file->unsynced)
+			free(old->data);
 		for (uint64_t i = 0; i < howmany(file->size, BLOCK_BYTES); i++) {
 			if (file->blocks[i])
 				free(file->blocks[i]);

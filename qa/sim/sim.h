@@ -139,6 +139,11 @@ struct sim_disk_failure {
 	int error; /* negative */
 };
 void sim_fail_disk(struct sim_process *process, struct sim_disk_failure failure);
+/* The same for its next flush or durable write, whose data then shows until the power fails. */
+void sim_fail_flush(struct sim_process *process);
+/* Until this is called, the machine's file system tells no size. Only files use it up. */
+#define SIM_RESERVE_BYTES MIB(128)
+void sim_set_free_space(struct sim_machine *machine, uint64_t bytes);
 /* These two act on the bytes that a read would see, at any alignment. The file must exist. */
 void sim_flip_bytes(struct sim_machine *machine, const char *path, uint64_t offset, size_t length);
 void sim_peek(struct sim_machine *machine, const char *path, uint64_t offset, size_t length,

@@ -26,6 +26,8 @@ struct sim_machine {
 	unsigned rate;
 	uint64_t wall_offset_ns;
 	uint16_t last_port;
+	bool has_file_system;
+	uint64_t free_bytes;
 	struct link links[SIM_MAX_MACHINES]; /* outgoing */
 	LIST_HEAD(, disk_file) files;
 	LIST_HEAD(, kv_store) stores;
@@ -56,7 +58,7 @@ struct sim_process {
 	TAILQ_HEAD(, endpoint) ready_sockets;
 	struct jobs running, finished;
 
-	bool disk_hung;
+	bool disk_hung, drops_failed_writes;
 	uint64_t disk_extra_ns;
 	struct sim_disk_failure disk_failure;
 	bool dying; /* its last workers run, and only `changes_left` of their changes take effect */

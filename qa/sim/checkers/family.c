@@ -48,7 +48,7 @@ bool family_accepts(struct family *family, const struct model_request *request,
 	struct model_answer unheard = { 0 };
 	bool fits = true;
 
-	if (answer && answer->result == -EBLOCKLISTED)
+	if (answer && (answer->result == -EBLOCKLISTED || answer->result == -ENOSPC))
 		return true;
 	if (request->freezes) {
 		freeze(family, &before, request->seq);

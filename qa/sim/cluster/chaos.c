@@ -235,6 +235,7 @@ static void begin_load(struct chaos *chaos)
 	FOR_EACH_NODE(client, cluster, cluster->of_kind[NODE_CLIENT]) {
 		habits.write_percent = client->id ? PICK(sim, 50, 70, 100) : 0;
 		*(habits.write_percent ? &stage->writers : &stage->readers) |= node_bit(client);
+		client->full_try = sim_chance(sim, 25);
 		workload_set_habits(client, habits);
 	}
 	if (sim_chance(sim, 35))

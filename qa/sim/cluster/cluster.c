@@ -2,6 +2,7 @@
 #include "qa/sim/cluster/cluster.h"
 
 #include "client/client.h"
+#include "osd/store/store.h"
 #include "qa/sim/cluster/coordination.h"
 #include "qa/sim/cluster/maps.h"
 #include "qa/sim/cluster/operator.h"
@@ -260,6 +261,7 @@ static struct node *add_node(struct cluster *cluster, enum node_kind kind,
 	node->index = (int)cluster->node_count++;
 	node->id = __builtin_popcount(cluster->of_kind[kind]);
 	node->machine = machine ? machine : sim_add_machine(cluster->sim);
+	sim_set_free_space(node->machine, AMPLE_FREE_BYTES);
 	node->host = (struct daemon_host){ daemon_ready, daemon_exit };
 	node->retry.fire = retry_start;
 	cluster->of_kind[kind] |= node_bit(node);
@@ -378,10 +380,41 @@ void cluster_boot(struct cluster *cluster, node_set nodes)
 	survey_await(cluster, survey_is_clean, BOOT_LIMIT_NS);
 }
 
+static void on_store_damaged(void *node, const char *what)
+{
+	fail("fsck", "%s: %s", ((struct node *)node)->name, what);
+}
+
+static void check_store(struct node *node)
+{
+	struct store_config config = { .path = node->options.osd_data,
+				       .osd = node->id,
+				       .owner = node,
+				       .damaged = on_store_damaged };
+	struct store *store;
+	struct error error;
+
+	sim_power_off(node->machine);
+
+	struct sim_process *process = sim_spawn(node->machine, "fsck");
+
+	config.io = sim_io(process);
+	guid_parse(FSID, &config.fsid);
+	if (store_open(&config, &store, &error))
+		on_store_damaged(node, error.text);
+	store_fsck(store, !node->has_bad_data);
+	sim_kill(process);
+	store_close(store);
+}
+
 void cluster_destroy(struct cluster *cluster)
 {
 	for (unsigned i = 0; i < cluster->node_count; i++)
 		node_kill(&cluster->nodes[i]);
+	FOR_EACH_NODE(osd, cluster, cluster->of_kind[NODE_OSD]) {
+		if (osd->formatted)
+			check_store(osd);
+	}
 	free(cluster->coordination);
 	operator_free(cluster);
 	workload_destroy(cluster->workload);

@@ -17,6 +17,7 @@ enum {
 	POOL_ID = 1
 };
 #define POOL_NAME "sim"
+#define AMPLE_FREE_BYTES GIB(64)
 
 enum node_kind {
 	NODE_MON,
@@ -38,6 +39,8 @@ struct node {
 	struct options options;
 	struct named_key key;
 	bool formatted;
+	bool has_bad_data;     /* so fsck passes over its checksums */
+	bool full_try;	       /* a client whose writes do not wait for room */
 	epoch_t epoch_checked; /* of a monitor */
 
 	/* NULL while it does not run. */
@@ -97,7 +100,7 @@ void cluster_plan_init(struct cluster_plan *plan);
 struct cluster *cluster_create(struct sim *sim, const struct cluster_plan *plan);
 /* Starts these nodes, creates the pool and waits until it is clean. */
 void cluster_boot(struct cluster *cluster, node_set nodes);
-/* Fails if a node leaves anything open. */
+/* Fails if a node leaves anything open, or fsck finds anything. */
 void cluster_destroy(struct cluster *cluster);
 
 static inline node_set node_bit(const struct node *node)

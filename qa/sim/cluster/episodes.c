@@ -376,6 +376,33 @@ static void spoil_disk(struct stage *stage, struct node *victim)
 	later(stage, duration_ns, FAULT_START, node_bit(victim), 0);
 }
 
+/* Another program takes the file system, or all but a little. It may be full at a restart too. */
+static void fill_disk(struct stage *stage, struct node *victim)
+{
+	node_set victims = sim_chance(stage->sim, 30) ? osds(stage) : node_bit(victim);
+	uint64_t duration_ns = SECONDS(1) + a_long_while(stage);
+
+	fault_apply(stage->cluster,
+		    (struct fault){ sim_chance(stage->sim, 70) ? FAULT_FILL_DISK : FAULT_LEAVE_FREE,
+				    victims, 0, (int64_t)sim_below(stage->sim, 512) });
+	if (sim_chance(stage->sim, 20))
+		now(stage, FAULT_EXHAUST_DISK, node_bit(victim), 0);
+	later(stage, duration_ns, FAULT_MEND_DISK, victims, 0);
+	later(stage, duration_ns, FAULT_START, node_bit(victim), 0);
+}
+
+/* The successor sees what the flush dropped, and must not count on it once the power fails. */
+static void fail_flush(struct stage *stage, struct node *victim)
+{
+	node_set machine = with_neighbours(stage->cluster, node_bit(victim));
+	uint64_t start_ns = a_while(stage), off_ns = start_ns + a_while(stage);
+
+	now(stage, FAULT_FAIL_FLUSH, node_bit(victim), 0);
+	later(stage, start_ns, FAULT_START, node_bit(victim), 0);
+	later(stage, off_ns, FAULT_POWER_OFF, machine, 0);
+	later(stage, off_ns + 1, FAULT_START, machine, 0);
+}
+
 static void wipe(struct stage *stage, struct node *victim)
 {
 	if (stage->reckless || watcher_can_spare_a_store(stage->cluster))
@@ -480,6 +507,8 @@ const struct episode episodes[] = {
 	{ half_activate, 4, OSD },
 	{ bend_clock, 3, ANY },
 	{ spoil_disk, 5, DAEMON },
+	{ fill_disk, 5, OSD },
+	{ fail_flush, 4, OSD },
 	{ wipe, 5, OSD },
 	{ lose_renewals, 1, OSD },
 	{ mark_down, 4, OSD },

@@ -121,6 +121,12 @@ static void spoil_disk(struct node *node, const struct fault *fault)
 		sim_hang_disk(node->process, true);
 	else if (fault->kind == FAULT_SLOW_DISK)
 		sim_delay_disk(node->process, fault->amount);
+	else if (fault->kind == FAULT_FAIL_FLUSH)
+		sim_fail_flush(node->process);
+	else if (fault->kind == FAULT_EXHAUST_DISK)
+		sim_fail_disk(node->process,
+			      (struct sim_disk_failure){ 1 << IO_ALLOCATE | 1 << SIM_KV_WRITE, 0,
+							 UINT_MAX, -ENOSPC });
 	else
 		sim_fail_disk(node->process,
 			      (struct sim_disk_failure){ writes, sim_below(node->cluster->sim, 4),
@@ -129,6 +135,7 @@ static void spoil_disk(struct node *node, const struct fault *fault)
 
 static void mend_disk(struct node *node)
 {
+	sim_set_free_space(node->machine, AMPLE_FREE_BYTES);
 	if (!node->last_process)
 		return;
 	sim_hang_disk(node->last_process, false);
@@ -192,7 +199,15 @@ static void apply_to_node(struct node *node, const struct fault *fault)
 	case FAULT_HANG_DISK:
 	case FAULT_SLOW_DISK:
 	case FAULT_FAIL_DISK:
+	case FAULT_FAIL_FLUSH:
+	case FAULT_EXHAUST_DISK:
 		spoil_disk(node, fault);
+		break;
+	case FAULT_LEAVE_FREE:
+		sim_set_free_space(node->machine, SIM_RESERVE_BYTES + KIB(fault->amount));
+		break;
+	case FAULT_FILL_DISK:
+		sim_set_free_space(node->machine, SIM_RESERVE_BYTES / 2);
 		break;
 	case FAULT_MEND_DISK:
 		mend_disk(node);

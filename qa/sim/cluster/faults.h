@@ -20,6 +20,10 @@
 	X(HANG_DISK, "hang_disk", "N")          \
 	X(SLOW_DISK, "slow_disk", "NT")         \
 	X(FAIL_DISK, "fail_disk", "N")          \
+	X(FAIL_FLUSH, "fail_flush", "N")        \
+	X(LEAVE_FREE, "leave_free", "N#")       \
+	X(FILL_DISK, "fill_disk", "N")          \
+	X(EXHAUST_DISK, "exhaust_disk", "N")    \
 	X(MEND_DISK, "mend_disk", "N")          \
 	X(CUT, "cut", "NN")                     \
 	X(CUT_ONE_WAY, "cut_one_way", "NN")     \

@@ -210,6 +210,14 @@ static void load(struct player *player, const struct statement *statement)
 							     .hot_objects = player->plan.objects });
 }
 
+static void full_try(struct player *player, const struct statement *statement)
+{
+	node_set clients = running_clients(player, statement);
+
+	FOR_EACH_NODE(client, player->cluster, clients)
+		client->full_try = true;
+}
+
 static void heal(struct player *player, const struct statement *statement UNUSED)
 {
 	faults_heal(player->cluster);
@@ -279,6 +287,7 @@ const struct verb verbs[] = {
 	{ "read_each", "N", send_to_each, false },
 	{ "write_each", "N", send_to_each, false },
 	{ "load", "ND", load, false },
+	{ "full_try", "N", full_try, false },
 	{ "heal", "", heal, false },
 	{ "delete_unfound", "O", delete_unfound, false },
 	{ "repeat", "#", repeat, false },

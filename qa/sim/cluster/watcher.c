@@ -128,6 +128,8 @@ void watcher_check_answer(struct cluster *cluster, const struct observed_answer 
 	struct error error;
 	eversion_t entry;
 
+	if (answer->result == -ENOSPC)
+		return; /* it may not be logged; I1 sees that it had no effect */
 	if (!answer->writes) {
 		if (answer->result >= 0)
 			check_ledger(cluster, seed,

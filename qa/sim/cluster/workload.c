@@ -118,6 +118,9 @@ static void check_patience(const struct pending *pending, const osd_op_reply_t *
 {
 	if (reply->result == -EBLOCKLISTED)
 		coordination_check_refusal(pending->worker->node);
+	if (reply->result == -ENOSPC && !pending->request.full_try)
+		fail("I11", "tid %" PRIu64 " of %s did not wait for room", pending->request.tid,
+		     pending->worker->node->name);
 	if (reply->result == -ETIMEDOUT)
 		fail("I11", "%s gave up on tid %" PRIu64, pending->worker->node->name,
 		     pending->request.tid);
@@ -184,6 +187,7 @@ void workload_send(struct node *client, struct sim_object *object, struct model_
 	pending->request.object = object->key;
 	pending->request.pg.pool = POOL_ID;
 	pending->request.done = request_done;
+	pending->request.full_try = client->full_try;
 	pending->request.steps =
 		translate_request(&object->shape, &request, pending->arena, &pending->request.data);
 	weigh(client->cluster->workload, object, &pending->request);

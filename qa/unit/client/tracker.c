@@ -10,6 +10,7 @@ static struct history history;
 static struct tracker tracker;
 static struct request requests[8]; /* by tid */
 static uint64_t oldest_tids[8];	   /* likewise, as they were last sent */
+static uint64_t after_tids[8];
 static uint64_t now_ns = 1;
 
 /* Two PGs, led by the OSDs of the same numbers. */
@@ -62,6 +63,7 @@ static const char *drain(void)
 
 			ck_assert_uint_eq(op.epoch, history.newest->epoch);
 			oldest_tids[op.tid] = op.oldest_tid;
+			after_tids[op.tid] = op.after_tid;
 		}
 	}
 	return text + 1;
@@ -73,7 +75,7 @@ static bool answer(uint64_t tid, osd_id_t from, uint32_t attempt)
 		tracker_match(&tracker, from, &(osd_op_reply_t){ .tid = tid, .attempt = attempt });
 
 	if (request)
-		tracker_remove(&tracker, request);
+		tracker_finish(&tracker, request);
 	return request != NULL;
 }
 
@@ -216,7 +218,55 @@ START_TEST(a_listing_follows_its_cursor_and_a_command_needs_its_pg)
 }
 END_TEST
 
-UNIT_MAIN(a_new_interval_resends_that_pgs_requests_in_order,
+START_TEST(what_follows_a_deferred_write_waits_for_it_however_long)
+{
+	start();
+	submit(STEP_WRITE, OBJECT_A);
+	submit(STEP_REMOVE, OBJECT_A);
+	submit(STEP_READ, OBJECT_A);
+	submit(STEP_READ, OBJECT_A);
+	ck_assert_str_eq(drain(), "1>0 2>0 3>0 4>0");
+	ck_assert(!after_tids[1] && after_tids[2] == 1 && after_tids[3] == 2 && after_tids[4] == 2);
+	for (int tid = 1; tid <= 4; tid++)
+		tracker_defer(&tracker, &requests[tid], tid == 1 ? -ENOSPC : -EAGAIN);
+	ck_assert_str_eq(drain(), "");
+
+	now_ns += RESULT_RETENTION_NS;
+	tracker_probe_room(&tracker);
+	tracker_probe_room(&tracker);
+	ck_assert_str_eq(drain(), "1>0");
+	ck_assert(answer(1, 0, 2));
+	ck_assert_str_eq(drain(), "2>0");
+	tracker_remove(&tracker, &requests[2]);
+	ck_assert_str_eq(drain(), "3>0 4>0");
+	ck_assert(!after_tids[2] && !after_tids[3]);
+	tracker_free(&tracker);
+}
+END_TEST
+
+START_TEST(deferred_writes_take_turns_and_one_that_passes_brings_two)
+{
+	start();
+	submit(STEP_WRITE, OBJECT_A);
+	submit(STEP_WRITE, OBJECT_B);
+	submit(STEP_WRITE, OBJECT_C);
+	drain();
+	for (int tid = 1; tid <= 3; tid++)
+		tracker_defer(&tracker, &requests[tid], -EDQUOT);
+	tracker_probe_room(&tracker);
+	ck_assert_str_eq(drain(), "1>0");
+	tracker_defer(&tracker, &requests[1], -EDQUOT);
+	tracker_probe_room(&tracker);
+	ck_assert_str_eq(drain(), "2>0");
+	ck_assert(answer(2, 0, 2));
+	ck_assert_str_eq(drain(), "3>1 1>0");
+	tracker_free(&tracker);
+}
+END_TEST
+
+UNIT_MAIN(what_follows_a_deferred_write_waits_for_it_however_long,
+	  deferred_writes_take_turns_and_one_that_passes_brings_two,
+	  a_new_interval_resends_that_pgs_requests_in_order,
 	  skipped_maps_resend_everything_and_a_reset_what_that_osd_had,
 	  only_the_reply_to_the_latest_attempt_counts,
 	  the_oldest_tid_is_that_of_the_pg_even_after_a_split,

@@ -64,8 +64,11 @@ static const char *content_of(const char *path)
 /* Returns once the daemon has closed its descriptor for news. */
 static pid_t launch(const char *argument, const char *expected_news)
 {
-	static const struct daemon_class class = { "osd", "A toy.", toy_start, toy_stop,
-						   toy_destroy };
+	static const struct daemon_class class = { .type = "osd",
+						   .summary = "A toy.",
+						   .start = toy_start,
+						   .stop = toy_stop,
+						   .destroy = toy_destroy };
 	char *argv[] = { "toy", "--ready-fd=99", "-c", "conf", "-i", "3", (char *)argument, NULL };
 	char news[1024] = "";
 	int ends[2];

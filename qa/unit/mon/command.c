@@ -1,4 +1,5 @@
 /* Commands, and what the OSDs' reports make of status, health and trimming. */
+#include "mon/quotas.h"
 #include "qa/unit/mon/support/desk.h"
 #include "qa/unit/mon/support/quoted.h"
 #include "qa/unit/unit.h"
@@ -224,11 +225,42 @@ START_TEST(health_names_full_and_slow_disks_and_pools_without_room)
 	pg_table_report(&desk->pgs, desk->state.map, 0, &nearly);
 	pg_table_report(&desk->pgs, desk->state.map, 1, &slow);
 	RUN("{'prefix':'osd down','ids':['2']}");
-	ck_assert(desk_health_says(desk, "OSD_NEARFULL", "osd.0 is 90% full"));
+	ck_assert(desk_health_says(desk, "OSD_BACKFILLFULL", "osd.0 is 90% full"));
+	nearly.used_bytes = 85;
+	pg_table_report(&desk->pgs, desk->state.map, 0, &nearly);
+	ck_assert(desk_health_says(desk, "OSD_NEARFULL", "osd.0 is 85% full"));
 	ck_assert(desk_health_says(desk, "OSD_SLOW_DISK", "osd.1 took 3000 ms"));
 	ck_assert(desk_health_says(desk, "OSD_DOWN", "osd.2 (host b)"));
 	ck_assert(desk_health_says(desk, "POOL_TOO_FEW_DOMAINS", "room for 2"));
 	ck_assert_str_eq(text_at(OUTPUT, "status"), "HEALTH_WARN");
+	desk_free(desk);
+}
+END_TEST
+
+static bool reaches_quota(struct desk *desk, uint32_t state, uint64_t objects, uint64_t bytes)
+{
+	report_from(desk, primary(desk), EPOCH,
+		    (pg_stat_t){ .state = state, .objects = objects, .bytes = bytes });
+	quotas_judge(&desk->pgs, &desk->draft);
+	desk_commit(desk);
+	return osdmap_pool(desk->state.map, 1)->quota.reached;
+}
+
+START_TEST(a_quota_follows_the_reports_but_not_those_of_an_inactive_pg)
+{
+	struct desk *desk = desk_with_pg();
+
+	RUN("{'prefix':'osd pool set-quota','pool':'p','field':'max_bytes','val':'1K'}");
+	RUN("{'prefix':'osd pool set-quota','pool':'p','field':'max_objects','val':'10'}");
+	ck_assert(!reaches_quota(desk, PG_STATE_ACTIVE, 9, 1023));
+	ck_assert(desk_health_says(desk, "POOL_NEAR_FULL", "has 9 objects, and its quota is 10"));
+	ck_assert(reaches_quota(desk, PG_STATE_ACTIVE, 9, 1024));
+	ck_assert(desk_health_says(desk, "POOL_FULL", "has 1024 bytes"));
+	ck_assert(reaches_quota(desk, PG_STATE_PEERING, 0, 0));
+	ck_assert(!reaches_quota(desk, PG_STATE_ACTIVE, 0, 0));
+	ck_assert(reaches_quota(desk, PG_STATE_ACTIVE, 10, 0));
+	RUN("{'prefix':'osd pool set-quota','pool':'p','field':'max_objects','val':'0'}");
+	ck_assert(!osdmap_pool(desk->state.map, 1)->quota.reached);
 	desk_free(desk);
 }
 END_TEST
@@ -286,6 +318,7 @@ START_TEST(a_pool_gets_pgs_to_suit_the_cluster_and_health_asks_for_more)
 END_TEST
 
 UNIT_MAIN(a_pool_gets_pgs_to_suit_the_cluster_and_health_asks_for_more,
+	  a_quota_follows_the_reports_but_not_those_of_an_inactive_pg,
 	  a_pool_is_created_changed_and_removed_and_its_id_is_not_used_again,
 	  a_bad_command_is_told_why_and_changes_nothing,
 	  an_operator_marks_osds_down_dead_out_in_and_lost,

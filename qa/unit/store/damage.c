@@ -154,6 +154,75 @@ START_TEST(a_failed_write_stops_the_store_and_loses_nothing)
 }
 END_TEST
 
+START_TEST(a_batch_that_shows_after_a_failed_flush_survives_a_loss_of_power)
+{
+	for (uint64_t seed = 1; seed <= 10; seed++) {
+		struct rig *rig = rig_start(rig_new(seed));
+
+		sim_fail_flush(rig->process);
+		rig_write(rig, "o", 0, 10, 'a');
+		store_commit(rig->store, NULL);
+		rig_wait(rig, &rig->failed);
+		rig_restart(rig, CRASH_PROCESS);
+		ck_assert_str_eq(rig_read(rig, "o"), "10a");
+		rig_restart(rig, CRASH_MACHINE);
+		ck_assert_str_eq(rig_read(rig, "o"), "10a");
+		rig_free(rig);
+	}
+}
+END_TEST
+
+static bool put_again(void *batch, bytes_t key, bytes_t value)
+{
+	kv_batch_put(batch, key, value);
+	return true;
+}
+
+/* The batch that makes the index again what it is now. */
+static struct kv_batch copy_index(struct rig *rig)
+{
+	struct kv_batch batch = { 0 };
+	struct kv *kv = rig_open_index(rig);
+
+	kv_batch_delete_range(&batch, TEXT("A"), TEXT("Z"));
+	kv_scan(kv, &(struct kv_read){ .visit = put_again, .context = &batch }, TEXT("A"),
+		TEXT("Z"));
+	kv_close(kv);
+	return batch;
+}
+
+/* After a write that the journal still has; after one that it never had; and a lap later. */
+START_TEST(an_index_that_has_lost_a_checkpoint_is_refused)
+{
+	static uint8_t oversized[64 << 10];
+
+	for (int way = 0; way < 3; way++) {
+		struct rig *rig = start_with_one_write();
+
+		rig_settle(rig);
+
+		struct kv_batch older = copy_index(rig);
+
+		rig_restart(rig, CRASH_MACHINE);
+		for (int i = 0; i < (way == 2 ? 100 : 1); i++) {
+			rig_set_key(rig, "o", TEXT("k"),
+				    bytes_of(oversized, way == 1 ? sizeof(oversized) : 1));
+			rig_commit(rig);
+		}
+		if (way != 1)
+			rig_settle(rig);
+
+		struct kv *kv = rig_open_index(rig);
+
+		ck_assert_int_eq(kv_write(kv, &older, NULL), 0);
+		kv_close(kv);
+		kv_batch_free(&older);
+		expect_refusal(rig, -EIO, "index has lost its latest changes");
+		rig_free(rig);
+	}
+}
+END_TEST
+
 START_TEST(one_superblock_is_enough)
 {
 	struct rig *rig = start_with_one_write();
@@ -161,6 +230,10 @@ START_TEST(one_superblock_is_enough)
 	sim_flip_bytes(rig->machine, BLOCK_PATH, 30, 1);
 	rig_restart(rig, CRASH_MACHINE);
 	ck_assert_str_eq(rig_read(rig, "o"), "10a");
+	/* That start mended the first copy. */
+	sim_flip_bytes(rig->machine, BLOCK_PATH, BLOCK_BYTES + 30, 1);
+	rig_restart(rig, CRASH_MACHINE);
+	sim_flip_bytes(rig->machine, BLOCK_PATH, 30, 1);
 	sim_flip_bytes(rig->machine, BLOCK_PATH, BLOCK_BYTES + 30, 1);
 	expect_refusal(rig, -EIO, "no valid superblock");
 	sim_flip_bytes(rig->machine, BLOCK_PATH, 0, JOURNAL_OFFSET);
@@ -174,9 +247,9 @@ START_TEST(the_store_of_another_osd_or_cluster_is_refused)
 	struct rig *rig = start_with_one_write();
 
 	rig->config.osd = 4;
-	expect_refusal(rig, -EINVAL, "belongs to osd.3, not to osd.4");
+	expect_refusal(rig, -EXDEV, "belongs to osd.3, not to osd.4");
 	rig->config.fsid.data[0]++;
-	expect_refusal(rig, -EINVAL, "belongs to cluster 07");
+	expect_refusal(rig, -EXDEV, "belongs to cluster 07");
 	ck_assert_int_eq(store_format(&rig->config, &rig->error), -EEXIST);
 	rig_free(rig);
 }
@@ -219,10 +292,7 @@ START_TEST(the_index_of_another_store_is_refused)
 	struct index index = { 0 };
 	checkpoint_record_t foreign = { .store_id = rig_status(rig).id + 1 };
 
-	rig_crash(rig, CRASH_MACHINE);
-	ck_assert_int_eq(kv_open(rig->config.io, &(struct kv_config){ .path = "/osd/index" },
-				 &index.kv, NULL),
-			 0);
+	index.kv = rig_open_index(rig);
 	index_put_record(&index, index_table(TABLE_CHECKPOINT), NO_KEY, &checkpoint_record_codec,
 			 &foreign);
 	ck_assert_int_eq(kv_write(index.kv, &index.batch, NULL), 0);
@@ -272,7 +342,9 @@ START_TEST(a_read_that_fails_once_does_not_cost_a_checkpoint_the_block)
 }
 END_TEST
 
-UNIT_MAIN(a_read_that_fails_once_does_not_cost_a_checkpoint_the_block,
+UNIT_MAIN(a_batch_that_shows_after_a_failed_flush_survives_a_loss_of_power,
+	  an_index_that_has_lost_a_checkpoint_is_refused,
+	  a_read_that_fails_once_does_not_cost_a_checkpoint_the_block,
 	  a_bad_last_batch_is_a_torn_tail, a_batch_found_torn_cannot_come_back,
 	  a_bad_batch_before_another_is_damage, an_idle_store_seals_its_last_batch,
 	  a_flipped_block_gives_an_error_and_spares_the_others,

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "common/io/kv.h"
 #include "common/io/loop.h"
 
 static void on_failed(void *owner, const char *reason)
@@ -131,6 +132,16 @@ void rig_restart(struct rig *rig, enum crash how)
 {
 	rig_crash(rig, how);
 	ck_assert_msg(!rig_open(rig, NULL), "%s", rig->error.text);
+}
+
+struct kv *rig_open_index(struct rig *rig)
+{
+	struct kv *kv = NULL;
+
+	rig_crash(rig, CRASH_MACHINE);
+	ck_assert_int_eq(
+		kv_open(rig->config.io, &(struct kv_config){ .path = "/osd/index" }, &kv, NULL), 0);
+	return kv;
 }
 
 void rig_wait(struct rig *rig, const bool *flag)

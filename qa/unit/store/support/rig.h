@@ -40,6 +40,8 @@ void rig_free(struct rig *rig);
 int rig_open(struct rig *rig, const struct store_pg_visitor *visitor);
 void rig_crash(struct rig *rig, enum crash how);
 void rig_restart(struct rig *rig, enum crash how);
+/* Crashes the store, and gives its index for kv_close. */
+struct kv *rig_open_index(struct rig *rig);
 void rig_wait(struct rig *rig, const bool *flag);
 /* Until all is checkpointed, and nothing is left to happen. */
 void rig_settle(struct rig *rig);

@@ -1,8 +1,11 @@
-#include "client/dump/stream.h"
+#include "common/dump/stream.h"
 
 #include <endian.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include "common/base/crc32c.h"
+#include "common/base/file.h"
 
 #define TITLE "tenure pool dump "
 #define FIRST_LINE TITLE "1\n"
@@ -22,9 +25,24 @@ static int put_checked(struct stream *stream, const void *data, size_t length)
 	return err ? err : put(stream, &checksum, sizeof(checksum));
 }
 
-int stream_write_start(struct stream *stream)
+int stream_create(struct stream *stream, const char *path, struct error *error)
 {
-	return put(stream, FIRST_LINE, strlen(FIRST_LINE));
+	*stream = (struct stream){ .file = stdout, .error = error };
+	if (strcmp(path, "-") != 0) {
+		int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+		if (fd < 0)
+			return error_set_errno(error, -errno, "cannot create '%s'", path);
+		stream->file = must(fdopen(fd, "w"));
+		stream->path = path;
+	} else if (isatty(STDOUT_FILENO)) {
+		return error_set(error, -EINVAL,
+				 "a dump is not for a terminal; name a file, or use a pipe");
+	}
+
+	int err = put(stream, FIRST_LINE, strlen(FIRST_LINE));
+
+	return err ? stream_finish(stream, err) : 0;
 }
 
 int stream_write(struct stream *stream, const dump_piece_t *piece)
@@ -43,12 +61,20 @@ int stream_write(struct stream *stream, const dump_piece_t *piece)
 	return err ? err : put_checked(stream, stream->frame.data, stream->frame.length);
 }
 
-int stream_write_end(struct stream *stream)
+int stream_finish(struct stream *stream, int err)
 {
-	int err = put_checked(stream, &(uint32_t){ 0 }, sizeof(uint32_t));
-
+	builder_free(&stream->frame);
+	if (!err)
+		err = put_checked(stream, &(uint32_t){ 0 }, sizeof(uint32_t));
 	if (!err && fflush(stream->file))
 		err = error_set_errno(stream->error, -errno, "cannot write the dump");
+	if (!stream->path)
+		return err;
+	if (!err && (err = fsync(fileno(stream->file)) ? -errno : file_sync_name(stream->path)))
+		error_set_errno(stream->error, err, "cannot write '%s'", stream->path);
+	fclose(stream->file);
+	if (err)
+		unlink(stream->path);
 	return err;
 }
 
@@ -113,4 +139,11 @@ int stream_read(struct stream *stream, struct arena *arena, dump_piece_t *piece)
 	if (!err && codec_decode(&dump_piece_codec, builder_bytes(&stream->frame), arena, piece))
 		err = damaged(stream);
 	return err;
+}
+
+void dump_print_totals(const char *verb, const struct dump_totals *totals)
+{
+	fprintf(stderr,
+		"%s %" PRIu64 " objects with %" PRIu64 " bytes of data and %" PRIu64 " omap keys\n",
+		verb, totals->objects, totals->bytes, totals->omap_keys);
 }

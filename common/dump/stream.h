@@ -43,6 +43,7 @@ CODEC_STRUCT(dump_piece, DUMP_PIECE_FIELDS);
 
 struct stream {
 	FILE *file;
+	const char *path;    /* of the file that it created, or NULL */
 	struct error *error; /* has the cause of any failure */
 	uint32_t checksum;
 	uint64_t offset;
@@ -50,10 +51,20 @@ struct stream {
 };
 
 /* Each returns 0 or a negative errno. */
-int stream_write_start(struct stream *stream);
+
+/* Makes a private file, or takes standard output for "-". It never replaces one. */
+int stream_create(struct stream *stream, const char *path, struct error *error);
 int stream_write(struct stream *stream, const dump_piece_t *piece);
-int stream_write_end(struct stream *stream);
+/* Ends the dump durably; or after an error, which it returns, removes the file. */
+int stream_finish(struct stream *stream, int err);
 
 int stream_read_start(struct stream *stream);
 /* Returns 1 at the end. The piece lives until the next call. */
 int stream_read(struct stream *stream, struct arena *arena, dump_piece_t *piece);
+
+struct dump_totals {
+	uint64_t objects, bytes, omap_keys;
+};
+
+/* One line on standard error. */
+void dump_print_totals(const char *verb, const struct dump_totals *totals);

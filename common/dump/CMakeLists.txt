@@ -1,0 +1,1 @@
+tenure_folder(dump_stream USES base)

@@ -1,0 +1,72 @@
+/* --rebuild. The old store is kept, since nothing here can tell that it holds no last copy. */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/log.h"
+#include "osd/tools/tools.h"
+
+#define ASIDE "set-aside."
+
+/* It refuses the store of another OSD or a newer version, and one that is in use. */
+static int check_is_ours(const struct daemon_setup *setup, int folder, struct error *error)
+{
+	struct inspection inspection = { 0 };
+	int err = inspection_open(&inspection, setup, error);
+
+	if (!err)
+		inspection_close(&inspection);
+	/* Without `block`, the rest shows that this is an OSD's folder. */
+	if (err == -ENOENT && (faccessat(folder, "index", F_OK, 0) == 0 ||
+			       faccessat(folder, ASIDE "1", F_OK, 0) == 0))
+		return 0;
+	return store_error_is_damage(err) ? 0 : err;
+}
+
+static int move_into(int folder, const char *aside, const char *name)
+{
+	char target[64];
+
+	snprintf(target, sizeof(target), "%s/%s", aside, name);
+	return renameat(folder, name, folder, target) && errno != ENOENT ? -errno : 0;
+}
+
+static int set_aside(const char *path, int folder, struct error *error)
+{
+	char aside[32];
+	int err = -EEXIST;
+
+	for (unsigned number = 1; err == -EEXIST; number++) {
+		snprintf(aside, sizeof(aside), ASIDE "%u", number);
+		err = mkdirat(folder, aside, 0700) ? -errno : 0;
+	}
+	if (!err)
+		err = move_into(folder, aside, "index");
+	if (!err)
+		err = move_into(folder, aside, "block");
+	if (!err && fsync(folder))
+		err = -errno;
+	if (err)
+		return error_set_errno(error, err, "cannot move the store to %s/%s", path, aside);
+	log_warn("the old store is in %s/%s; remove that once no PG is down, incomplete or has "
+		 "unfound objects",
+		 path, aside);
+	return 0;
+}
+
+int tool_rebuild(const struct daemon_setup *setup, UNUSED struct loop *loop,
+		 UNUSED char *const *operands, struct error *error)
+{
+	const char *path = setup->options->osd_data;
+	int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (folder < 0)
+		return error_set_errno(error, -errno, "cannot open the folder '%s'", path);
+
+	int err = check_is_ours(setup, folder, error);
+
+	if (!err)
+		err = set_aside(path, folder, error);
+	close(folder);
+	return err;
+}
