@@ -60,6 +60,8 @@ foreach(folder common/base common/dump common/io common/msg common/map common/sc
   add_subdirectory(${folder})
 endforeach()
 
+add_subdirectory(common/package)
+
 # The tests need libcheck, which a build for use should not.
 pkg_check_modules(check IMPORTED_TARGET check)
 if(check_FOUND)

@@ -43,6 +43,7 @@ int main(int argc, char **argv)
 		.tools = {
 			{ "fsck", "", "check the store, and change nothing", 0, tool_fsck, false },
 			{ "export", "POOL FILE", "write a dump of the pool with that number", 2, tool_export, false },
+			{ "prove-dead", "", "have the monitors end the wait for its leases", 0, tool_prove_dead, false },
 			{ "rebuild", "", "set the store aside, and start with a new one", 0, tool_rebuild, true },
 		},
 	};

@@ -11,6 +11,8 @@ declare -A packages=(
 		libexpat1-dev liburing-dev libxxhash-dev uthash-dev'
 	[test]='check python3 nftables iproute2'
 	[ceph]='ceph-common ceph-mon ceph-osd fio python3-rados librados-dev'
+	[package]='dpkg-dev file groff-base systemd'
+	[fresh-root]='debootstrap git'
 	[lint]='clang-format clang-tidy shellcheck flake8 mypy'
 )
 

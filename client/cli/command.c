@@ -26,6 +26,13 @@ int read_time(const char *what, const char *text, uint64_t *ns)
 	return 0;
 }
 
+const char *conf_path(const struct invocation *call)
+{
+	const char *conf = call->flags[FLAG_CONF] ? call->flags[FLAG_CONF] : getenv("TENURE_CONF");
+
+	return conf && conf[0] ? conf : SYSTEM_CONF_DIR "/tenure.conf";
+}
+
 int require_yes(const struct invocation *call, const char *consequence)
 {
 	if (call->flags[FLAG_YES])

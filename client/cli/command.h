@@ -78,6 +78,7 @@ command_fn pool_create, pool_ls, pool_get, pool_set, pool_rm, pool_dump, pool_re
 command_fn pool_set_quota, pool_get_quota;
 command_fn object_put, object_get, object_ls, object_stat, object_rm;
 command_fn folder_import, folder_export;
+command_fn run_program, show_manual, show_completion;
 command_fn plan_generate, plan_train, plan_solve, plan_compare;
 command_fn snap_create, snap_ls, snap_rm, snap_rollback;
 command_fn show_status, show_health, show_space, wait_clean;
@@ -87,6 +88,9 @@ command_fn blocklist_add, blocklist_rm, blocklist_ls, blocklist_clear;
 command_fn pg_dump, pg_query, pg_list_unfound, pg_mark_unfound_lost;
 command_fn sched_queues, sched_apps, sched_containers, sched_history, sched_show_config;
 command_fn sched_set, sched_rm, sched_load, sched_reset, recovery_status;
+
+#define SYSTEM_CONF_DIR "/etc/tenure"
+const char *conf_path(const struct invocation *call);
 
 /* Has the open pool read at a snapshot. */
 int snap_read_at(struct invocation *call, const char *name);

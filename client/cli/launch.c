@@ -5,7 +5,6 @@
 #include "common/base/file.h"
 
 #include <fcntl.h>
-#include <libgen.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -228,13 +227,9 @@ static bool advance(struct launch *launch)
 static int plan(struct launch *launch, const struct local_daemon *only)
 {
 	struct processes running;
-	char self[PATH_MAX];
 	bool was_running = false;
 
-	if (!realpath("/proc/self/exe", self))
-		return fail("cannot find this program's folder: %s", strerror(errno));
-	snprintf(launch->programs, sizeof(launch->programs), "%s", dirname(self));
-	if (processes_find(launch->cluster, &running))
+	if (folder_of_programs(launch->programs) || processes_find(launch->cluster, &running))
 		return EXIT_FAILURE;
 	for (int i = 0; i < launch->count; i++) {
 		struct start *start = &launch->starts[i];

@@ -48,6 +48,12 @@ const struct command commands[] = {
 	{ "export", "POOL FOLDER", folder_export, NEEDS_POOL, TAKES(VERBOSE) | TAKES(JSON),
 	  "Write each object to the path that its name gives within the folder" },
 
+	{ "run", "PROGRAM [ARGUMENT]...", run_program, NEEDS_NOTHING, TAKES(CONF),
+	  "Run a program with Tenure's librados and configuration; put -- before it" },
+	{ "manual", "commands|options", show_manual, NEEDS_NOTHING, 0,
+	  "Print a manual page, for `man -l -`" },
+	{ "completion", "", show_completion, NEEDS_NOTHING, 0, "Print the completion for bash" },
+
 	{ "plan generate", "", plan_generate, NEEDS_NOTHING,
 	  TAKES(TASKS) | TAKES(DAGS) | TAKES(MAX_OUT) | TAKES(ALPHA) | TAKES(BETA) |
 		  TAKES(DISTRIBUTION) | TAKES(SEED),
@@ -167,7 +173,7 @@ static void print_command_help(const struct command *command)
 {
 	printf("Usage: tenure %s [OPTION]... %s\n%s.\n", command->words, command->operands,
 	       command->summary);
-	print_flags(flags_of(command) & ~(command->needs ? 0 : TAKES(CONF)));
+	print_flags(command->needs ? flags_of(command) : command->flags | TAKES(HELP));
 }
 
 static bool starts_with_word(const char *words, const char *word)

@@ -176,3 +176,11 @@ int processes_stop(const struct local_cluster *cluster, uint64_t patience_ns)
 	processes_release(&running);
 	return status;
 }
+
+int folder_of_programs(char folder[PATH_MAX])
+{
+	if (!realpath("/proc/self/exe", folder))
+		return fail("cannot find this program's folder: %s", strerror(errno));
+	*strrchr(folder, '/') = '\0';
+	return 0;
+}

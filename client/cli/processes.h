@@ -16,3 +16,6 @@ void processes_release(struct processes *processes);
 
 /* Stops the OSDs, then the monitors, and waits. One that outstays `patience_ns` is killed. */
 int processes_stop(const struct local_cluster *cluster, uint64_t patience_ns);
+
+/* Where this tool is, and so the daemons. Says why it failed, and returns an exit status. */
+int folder_of_programs(char folder[PATH_MAX]);

@@ -9,7 +9,7 @@
 typedef int tool_fn(const struct daemon_setup *setup, struct loop *loop, char *const *operands,
 		    struct error *error);
 
-tool_fn tool_fsck, tool_export, tool_rebuild;
+tool_fn tool_fsck, tool_export, tool_prove_dead, tool_rebuild;
 
 /* A store that is open for reading only. */
 struct inspection {

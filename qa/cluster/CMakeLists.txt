@@ -27,6 +27,8 @@ endforeach()
 cluster_test(firewall test_failover.py --firewall Network DeposedPrimary)
 set_tests_properties(cluster/firewall cluster/kill_everything PROPERTIES LABELS slow)
 
+set_tests_properties(cluster/packages PROPERTIES LABELS all)
+
 add_subdirectory(../ceph ${PROJECT_BINARY_DIR}/qa/ceph)
 # It measures shares of a rate, which another test's load would skew.
 set_tests_properties(cluster/sched PROPERTIES RUN_SERIAL ON)
