@@ -6,26 +6,6 @@ enum {
 	MAX_COLUMNS = 16
 };
 
-json_t *member(const json_t *json, const char *path)
-{
-	size_t length = strcspn(path, ".");
-	json_t *found = json_object_getn(json, path, length);
-
-	return path[length] ? member(found, path + length + 1) : found;
-}
-
-int64_t member_number(const json_t *json, const char *path)
-{
-	return json_integer_value(member(json, path));
-}
-
-const char *member_text(const json_t *json, const char *path)
-{
-	const char *text = json_string_value(member(json, path));
-
-	return text ? text : "";
-}
-
 struct size_text format_size(uint64_t bytes)
 {
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
@@ -64,7 +44,7 @@ static char *value_text(const json_t *value)
 	return text ? escape_text(text, 4 * length + 1, json_string_value(value), length) : NULL;
 }
 
-static void render_value(FILE *out, const json_t *value)
+void render_value(FILE *out, const json_t *value)
 {
 	char *text = value_text(value);
 
@@ -72,15 +52,25 @@ static void render_value(FILE *out, const json_t *value)
 	free(text);
 }
 
+/* A character for each column, which is true of most scripts. */
+static size_t width_of(const char *text)
+{
+	size_t width = 0;
+
+	for (; text && *text; text++)
+		width += (*text & 0xc0) != 0x80;
+	return width;
+}
+
 static void render_cell(FILE *out, const char *text, size_t width, bool last)
 {
 	if (last)
 		fprintf(out, "%s\n", text);
 	else
-		fprintf(out, "%-*s  ", (int)width, text);
+		fprintf(out, "%s%*s  ", text, (int)(width - MIN(width_of(text), width)), "");
 }
 
-static void render_table(FILE *out, const json_t *rows, const char *const keys[])
+void render_table(FILE *out, const json_t *rows, const char *const keys[])
 {
 	size_t widths[MAX_COLUMNS], columns = 0, index;
 	json_t *row;
@@ -91,7 +81,7 @@ static void render_table(FILE *out, const json_t *rows, const char *const keys[]
 		json_array_foreach(rows, index, row) {
 			char *text = value_text(member(row, keys[columns]));
 
-			widths[columns] = MAX(widths[columns], text ? strlen(text) : 0);
+			widths[columns] = MAX(widths[columns], width_of(text));
 			free(text);
 		}
 		render_cell(out, keys[columns], widths[columns], !keys[columns + 1]);
@@ -165,6 +155,10 @@ static void render_checks(FILE *out, const json_t *health, int indent, bool with
 			render_value(out, member(detail, "message"));
 			fputc('\n', out);
 		}
+		if (with_detail)
+			fprintf(out, "%*s%s\n%*s%s\n", indent + 2, "",
+				member_text(check, "affects"), indent + 2, "",
+				member_text(check, "mend"));
 	}
 }
 
@@ -205,6 +199,9 @@ static void render_status(FILE *out, const json_t *status)
 	json_array_foreach(member(pgs, "pgs_by_state"), index, state)
 		fprintf(out, "          %" PRId64 " %s\n", member_number(state, "count"),
 			member_text(state, "state_name"));
+	render_load(out, member(status, "activity"));
+	if (member_text(status, "dashboard")[0])
+		fprintf(out, "dashboard %s\n", member_text(status, "dashboard"));
 }
 
 static void render_unfound(FILE *out, const json_t *reply)
@@ -437,6 +434,8 @@ void render_answer(FILE *out, const json_t *command, const json_t *answer)
 		{ "get_command_descriptions", render_descriptions },
 		{ "help", render_help },
 		{ "list_unfound", render_unfound },
+		{ "log last", render_log },
+		{ "osd df", render_osd_space },
 		{ "osd dump", render_osdmap },
 		{ "osd pool create", render_nothing },
 		{ "osd pool ls", render_pools },
@@ -449,6 +448,8 @@ void render_answer(FILE *out, const json_t *command, const json_t *answer)
 		{ "sched containers", render_containers },
 		{ "sched history", render_history },
 		{ "sched queues", render_queues },
+		{ "slow", render_slow },
+		{ "why", render_why },
 	};
 	const char *prefix = member_text(command, "prefix");
 	const json_t *detail = member(command, "detail");

@@ -1,4 +1,6 @@
 tenure_folder(mon USES raft sched)
 
+add_subdirectory(http)
+
 add_executable(tenure-mon main.c)
-target_link_libraries(tenure-mon PRIVATE mon io_daemon)
+target_link_libraries(tenure-mon PRIVATE http io_daemon)

@@ -12,19 +12,12 @@ enum {
 
 static int run_recovery_status(struct call *call)
 {
-	const char *text = text_argument(call, "pg");
-	char *end = NULL;
-	pg_id_t pg = { 0 };
+	pg_id_t pg;
 
-	if (text) {
-		pg.pool = strtoul(text, &end, 10);
-		if (end != text && *end == '.' && end[1])
-			pg.seed = strtoul(end + 1, &end, 16);
-		if (*end || !strchr(text, '.'))
-			return REPLY(call, -EINVAL, "'%s' is not a PG, such as 1.2f",
-				     show(text).text);
-	}
-	return answer_with(call, report_recovery(call->view, text ? &pg : NULL));
+	if (!argument(call, "pg"))
+		return answer_with(call, report_recovery(call->view, NULL));
+	return find_pg_id(call, &pg) ? -EINVAL
+				     : answer_with(call, report_recovery(call->view, &pg));
 }
 
 static int run_help(struct call *call);
@@ -106,6 +99,10 @@ static const struct command_kind kinds[] = {
 	{ "df", "Show the space of the cluster and of each pool.", .report = report_space },
 	{ "osd ls", "List the OSDs.", .report = report_osd_ids },
 	{ "osd tree", "Show the OSDs by rack and host.", .report = report_tree },
+	{ "osd df", "Show the space and the PGs of each OSD.", .report = report_osd_space },
+	{ "log last", "Show the latest events.", { TAKES("num", INTEGER) }, .read = run_log, FOR(READERS) },
+	{ "slow", "List the slow requests, with their time in each stage.", .read = run_slow_requests },
+	{ "why", "Show where a PG lives, and what it waits for.", { NEEDS("pg", STRING) }, .read = run_why, FOR(READERS) },
 	{ "service dump", "Show the programs that have registered.", .report = report_services },
 	{ "status", "Sum up the cluster.", .report = report_status },
 	{ "health", "List what is wrong.", { TAKES("detail", WORD) }, .report = report_health },

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "mon/chronicle.h"
 #include "mon/detector.h"
 #include "mon/pg_table.h"
 #include "mon/raft/raft.h"
@@ -27,6 +28,8 @@ struct cluster_view {
 	uint64_t now_ns, wall_clock_ns;
 	json_t *services; /* what the clients have registered */
 	const struct resource_manager *manager;
+	const struct chronicle *chronicle;
+	const char *dashboard_url;  /* or NULL */
 	const key_record_t *caller; /* in the state's table; without one, nothing is allowed */
 	secret_t fresh;		    /* random, for new keys */
 };
@@ -65,6 +68,9 @@ json_t *report_fsid(const struct cluster_view *view);
 json_t *report_space(const struct cluster_view *view);
 json_t *report_osd_ids(const struct cluster_view *view);
 json_t *report_one_osd(const struct cluster_view *view, const osd_info_t *info);
+json_t *report_osd_space(const struct cluster_view *view);
+/* All that the dashboard and the metrics show. */
+json_t *report_overview(const struct cluster_view *view);
 json_t *report_tree(const struct cluster_view *view);
 json_t *report_services(const struct cluster_view *view);
 

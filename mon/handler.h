@@ -92,6 +92,13 @@ int run_auth_caps(struct call *call);
 int run_auth_rotate(struct call *call);
 int run_auth_rm(struct call *call);
 
+/* activity_report.c and why.c */
+int run_slow_requests(struct call *call);
+int run_log(struct call *call);
+int run_why(struct call *call);
+/* Parses the argument `pg`. */
+int find_pg_id(struct call *call, pg_id_t *pg);
+
 /* blocklist.c */
 int run_blocklist(struct call *call);
 int run_blacklist(struct call *call);

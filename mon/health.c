@@ -4,6 +4,7 @@
 
 #include "common/map/fullness.h"
 #include "mon/command.h"
+#include "mon/health_checks.h"
 #include "mon/pg_sizing.h"
 
 enum {
@@ -11,29 +12,6 @@ enum {
 };
 
 #define SLOW_DISK_NS SECONDS(1)
-
-/* X(name, is an error, what the summary counts) */
-#define HEALTH_CHECKS(X)                                                     \
-	X(MON_DOWN, false, "monitors out of quorum")                         \
-	X(OSD_DOWN, false, "OSDs down")                                      \
-	X(OSD_BAD_LINK, false, "bad links between OSDs")                     \
-	X(OSD_BOOT_HELD, false, "OSDs held back for flapping")               \
-	X(OSD_SLOW_DISK, false, "OSDs with a slow disk")                     \
-	X(OSD_NEARFULL, false, "OSDs nearly full")                           \
-	X(OSD_BACKFILLFULL, false, "OSDs too full for backfill")             \
-	X(OSD_FULL, true, "OSDs full")                                       \
-	X(POOL_NEAR_FULL, false, "pools near their quota")                   \
-	X(POOL_FULL, false, "pools at their quota")                          \
-	X(POOL_TOO_FEW_DOMAINS, false, "pools with too few failure domains") \
-	X(POOL_TOO_FEW_PGS, false, "pools with too few PGs")                 \
-	X(PG_AVAILABILITY, false, "PGs inactive")                            \
-	X(PG_DOWN, true, "PGs down or incomplete")                           \
-	X(PG_DEGRADED, false, "PGs degraded")                                \
-	X(PG_TOO_FULL, false, "PGs whose copying waits for space")           \
-	X(PG_LAGGY, false, "PGs laggy")                                      \
-	X(OBJECT_UNFOUND, true, "PGs with unfound objects")                  \
-	X(RECOVERY_UNPLACED, false, "background jobs without a queue")       \
-	X(OSDMAP_NOT_TRIMMED, false, "PGs that keep old maps from being trimmed")
 
 enum check {
 #define X(name, ...) name,
@@ -45,9 +23,9 @@ enum check {
 static const struct {
 	const char *name;
 	bool is_error;
-	const char *counted;
+	const char *counted, *affects, *mend;
 } checks[] = {
-#define X(name, is_error, counted) { #name, is_error, counted },
+#define X(name, ...) { #name, __VA_ARGS__ },
 	HEALTH_CHECKS(X)
 #undef X
 };
@@ -162,11 +140,24 @@ static void check_disk(struct findings *findings, osd_id_t osd)
 		     usage->slowest_disk_ns / MILLISECONDS(1));
 }
 
+static void check_requests(struct findings *findings, osd_id_t osd)
+{
+	const struct osd_activity *activity =
+		chronicle_osd(findings->view->chronicle, findings->map, osd);
+
+	if (activity && activity->slow_in_flight && activity->slow->count)
+		FIND(findings, SLOW_OPS,
+		     "osd.%d has %u slow requests; one in pg " PG_FORMAT " waits for %s", osd,
+		     activity->slow_in_flight, PG_ARG(activity->slow->items->pg),
+		     stage_rows[activity->slow->items->stage].awaits);
+}
+
 static void check_osds(struct findings *findings)
 {
 	FOR_EACH(info, findings->map->osds) {
 		if (info->up) {
 			check_links(findings, info);
+			check_requests(findings, info->osd);
 			check_disk(findings, info->osd);
 		} else if (info->exists) {
 			check_down_osd(findings, info);
@@ -302,10 +293,11 @@ static json_t *describe(const struct findings *findings, enum check check)
 {
 	uint32_t count = findings->counts[check];
 
-	return json_pack("{sss{sosI}so}", "severity",
+	return json_pack("{sss{sosI}sossss}", "severity",
 			 checks[check].is_error ? "HEALTH_ERR" : "HEALTH_WARN", "summary",
 			 "message", json_sprintf("%s: %u", checks[check].counted, count), "count",
-			 (json_int_t)count, "detail", findings->details[check]);
+			 (json_int_t)count, "detail", findings->details[check], "affects",
+			 checks[check].affects, "mend", checks[check].mend);
 }
 
 json_t *report_health(const struct cluster_view *view)

@@ -33,6 +33,7 @@ struct monitor {
 	TAILQ_HEAD(, session) sessions, busy_sessions;
 	uint64_t service_bytes; /* that they have registered */
 	struct prober prober;
+	const char *dashboard_url;
 	struct leader *leader;	/* NULL unless it leads */
 	struct leader *retired; /* what is left of the last, while its jobs are being freed */
 	struct io_timer draining;
@@ -58,6 +59,7 @@ struct leader {
 	uint64_t swept_ns;
 	struct detector detector;
 	struct pg_table pgs;
+	struct chronicle chronicle;
 	struct blocklist_deadlines blocklist;
 	struct resource_manager manager;
 	struct tree_root tree;
@@ -74,6 +76,7 @@ void leader_free_retired(struct monitor *monitor);
 void leader_follow_map(struct leader *leader);
 /* An OSD with a new key needs new tickets. */
 void leader_follow_keys(struct leader *leader, key_record_list_t edits);
+struct cluster_view leader_view(struct leader *leader);
 void leader_tick(struct leader *leader);
 void leader_osd_arrived(struct leader *leader, osd_id_t osd);
 void leader_osd_left(struct leader *leader, osd_id_t osd);
@@ -88,6 +91,9 @@ void leader_schedule(struct leader *leader);
 /* Returns the answer, for free(); or NULL if the command must be offered again after a commit. */
 mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t request,
 					const key_record_t *caller, struct command *command);
+
+/* For another monitor's web server. */
+void overview_answer(struct monitor *monitor, struct connection *connection);
 
 void sessions_accept(void *owner, struct connection *connection);
 /* Answers, and sends maps, as far as is possible now. */

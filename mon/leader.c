@@ -23,6 +23,12 @@ static uint64_t now_of(const struct leader *leader)
 	return awake_now(&leader->monitor->clock);
 }
 
+static event_t event_of(const struct leader *leader, epoch_t epoch, enum event_kind kind,
+			osd_id_t osd)
+{
+	return (event_t){ io_wall_clock(leader->monitor->io), epoch, kind, osd, { 0 } };
+}
+
 static struct osd_wishes *wishes_of(struct leader *leader, osd_id_t osd)
 {
 	while (leader->osds.count <= (uint32_t)osd)
@@ -73,6 +79,9 @@ struct leader *leader_create(struct monitor *monitor)
 	tree_root_init(&leader->tree, monitor->io, monitor->options->mon_tree_fanout,
 		       map_of(leader)->epoch);
 	leader_follow_map(leader);
+	chronicle_note(&leader->chronicle,
+		       event_of(leader, map_of(leader)->epoch, EVENT_LEADER, NO_OSD),
+		       "mon.%c leads", 'a' + monitor->quorum.raft.config.rank);
 	sweep(leader);
 	return leader;
 }
@@ -107,6 +116,7 @@ void leader_destroy(struct leader *leader)
 	free(leader->osds.items);
 	detector_free(&leader->detector);
 	pg_table_free(&leader->pgs);
+	chronicle_free(&leader->chronicle);
 	tree_root_free(&leader->tree);
 	free(leader->blocklist.items);
 	io_timer_stop(leader->monitor->io, &leader->monitor->more_scheduling);
@@ -175,8 +185,27 @@ void leader_schedule(struct leader *leader)
 		schedule_later(monitor);
 }
 
+struct cluster_view leader_view(struct leader *leader)
+{
+	struct monitor *monitor = leader->monitor;
+
+	return (struct cluster_view){ .options = monitor->options,
+				      .raft = &monitor->quorum.raft,
+				      .state = &monitor->state,
+				      .pgs = &leader->pgs,
+				      .detector = &leader->detector,
+				      .now_ns = now_of(leader),
+				      .wall_clock_ns = io_wall_clock(monitor->io),
+				      .manager = &leader->manager,
+				      .chronicle = &leader->chronicle,
+				      .dashboard_url = monitor->dashboard_url };
+}
+
 void leader_tick(struct leader *leader)
 {
+	struct cluster_view view = leader_view(leader);
+
+	chronicle_tick(&leader->chronicle, &view);
 	manager_tick(&leader->manager, now_of(leader));
 	leader_schedule(leader);
 	if (now_of(leader) - leader->swept_ns >= PROBE_SWEEP_NS)
@@ -260,6 +289,8 @@ int leader_receive(struct leader *leader, osd_id_t osd, const struct message *me
 		return 0;
 	case MSG_OSD_REPORT:
 		pg_table_report(&leader->pgs, map_of(leader), osd, message->body);
+		chronicle_report(&leader->chronicle, map_of(leader), osd, message->body,
+				 now_of(leader));
 		return 0;
 	case MSG_NODE_REPORT:
 		if (((const node_report_t *)message->body)->jobs.count > MAX_PGS_REPORTED ||
@@ -325,20 +356,27 @@ static void draft_osds(struct leader *leader, struct draft *draft, uint64_t now_
 	}
 }
 
-static void log_osd_change(struct leader *leader, const osd_info_t *next, epoch_t epoch)
+static void note_osd_change(struct leader *leader, const osd_info_t *next, epoch_t epoch)
 {
 	const osd_info_t *before = osdmap_osd(map_of(leader), next->osd);
 	enum down_cause cause = detector_cause(&leader->detector, next);
+	struct chronicle *chronicle = &leader->chronicle;
+	osd_id_t osd = next->osd;
 
 	if (next->up_from == epoch)
-		log_info("epoch %u: osd.%d is up", epoch, next->osd);
+		chronicle_note(chronicle, event_of(leader, epoch, EVENT_UP, osd), "osd.%d is up",
+			       osd);
 	if (next->down_at == epoch)
-		log_info("epoch %u: osd.%d is down%s%s", epoch, next->osd, cause ? ": " : "",
-			 down_cause_text(cause));
+		chronicle_note(chronicle, event_of(leader, epoch, EVENT_DOWN, osd),
+			       "osd.%d is down%s%s", osd, cause ? ": " : "",
+			       down_cause_text(cause));
 	if (next->dead_epoch == epoch)
-		log_info("epoch %u: osd.%d is dead", epoch, next->osd);
+		chronicle_note(chronicle, event_of(leader, epoch, EVENT_DEAD, osd),
+			       "osd.%d is dead", osd);
 	if (before && before->in != next->in)
-		log_info("epoch %u: osd.%d is %s", epoch, next->osd, next->in ? "in" : "out");
+		chronicle_note(chronicle,
+			       event_of(leader, epoch, next->in ? EVENT_IN : EVENT_OUT, osd),
+			       "osd.%d is %s", osd, next->in ? "in" : "out");
 }
 
 /* Waits for a tenth more than it keeps, so that trimming does not double the number of commits. */
@@ -382,11 +420,14 @@ static void propose(struct leader *leader, struct draft *draft, state_change_t c
 		change.salt = (secret_list_t){ &salt, 1 };
 		io_random(monitor->io, &salt, sizeof(salt));
 	}
-	if (change.increment.length || change.trim_to || change.answers.count)
+	FOR_EACH(info, draft->increment.osds)
+		note_osd_change(leader, info, draft->increment.epoch);
+	change.events = leader->chronicle.unproposed.list;
+	if (change.increment.length || change.trim_to || change.answers.count ||
+	    change.events.count)
 		leader->proposed = raft_propose(
 			&monitor->quorum.raft, must_encode(&state_change_codec, &change, &encoded));
-	FOR_EACH(info, draft->increment.osds)
-		log_osd_change(leader, info, draft->increment.epoch);
+	events_free(&leader->chronicle.unproposed);
 	FOR_EACH(wishes, leader->osds)
 		forget_alive(wishes);
 	builder_free(&increment);
@@ -423,15 +464,7 @@ mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t requ
 					const key_record_t *caller, struct command *command)
 {
 	struct monitor *monitor = leader->monitor;
-	struct cluster_view view = { .options = monitor->options,
-				     .raft = &monitor->quorum.raft,
-				     .state = &monitor->state,
-				     .pgs = &leader->pgs,
-				     .detector = &leader->detector,
-				     .now_ns = now_of(leader),
-				     .wall_clock_ns = io_wall_clock(monitor->io),
-				     .manager = &leader->manager,
-				     .caller = caller };
+	struct cluster_view view = leader_view(leader);
 	mon_command_reply_t *reply = NULL;
 	struct draft draft;
 
@@ -443,6 +476,7 @@ mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t requ
 		io_random(monitor->io, &view.fresh, sizeof(view.fresh));
 	}
 	draft_begin(&draft, map_of(leader));
+	view.caller = caller;
 	view.services = sessions_services(monitor);
 	command_run(command, &view, &draft);
 	json_decref(view.services);
@@ -455,7 +489,10 @@ mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t requ
 	if (draft_is_empty(&draft) && !command->queues && !command->key_edits) {
 		reply = reply_with(leader, command->result, &answer);
 	} else {
-		log_info("epoch %u: by command, %s", draft.increment.epoch, command->status.text);
+		chronicle_note(&leader->chronicle,
+			       event_of(leader, draft.increment.epoch, EVENT_COMMAND, NO_OSD),
+			       "by command of %.*s: %s", BYTES_ARG(caller->entity),
+			       command->status.text);
 		propose(leader, &draft,
 			(state_change_t){ .answers = { &answer, 1 },
 					  .key_edits = command->key_edits

@@ -1,11 +1,25 @@
 /* tenure-mon */
 #include <malloc.h>
 
-#include "mon/monitor.h"
+#include "mon/http/server.h"
+
+struct daemon {
+	struct monitor *monitor;
+	struct http_server *http;
+};
+
+static void destroy(void *context)
+{
+	struct daemon *daemon = context;
+
+	http_stop(daemon->http);
+	if (daemon->monitor)
+		monitor_destroy(daemon->monitor);
+	free(daemon);
+}
 
 static int start(const struct daemon_setup *setup, void **daemon, struct error *error)
 {
-	struct monitor *monitor = NULL;
 	struct named_key *keys = NULL;
 
 	if (!setup->options->keyring[0])
@@ -16,21 +30,21 @@ static int start(const struct daemon_setup *setup, void **daemon, struct error *
 	if (count < 0)
 		return count;
 
-	int err = monitor_start(setup, keys, count, NULL, &monitor, error);
+	struct daemon *started = NEW(struct daemon);
+	int err = monitor_start(setup, keys, count, NULL, &started->monitor, error);
 
 	free(keys);
-	*daemon = monitor;
+	if (!err)
+		err = http_start(started->monitor, setup, &started->http, error);
+	if (err)
+		destroy(started);
+	*daemon = err ? NULL : started;
 	return err;
 }
 
 static void stop(void *daemon)
 {
-	monitor_stop(daemon);
-}
-
-static void destroy(void *daemon)
-{
-	monitor_destroy(daemon);
+	monitor_stop(((struct daemon *)daemon)->monitor);
 }
 
 int main(int argc, char **argv)

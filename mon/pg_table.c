@@ -13,7 +13,7 @@ static int compare_pgs(const void *key, const void *item)
 	return (a->seed > b->seed) - (a->seed < b->seed);
 }
 
-static struct pg_record *find(const struct pg_table *table, pg_id_t pg)
+struct pg_record *pg_table_find(const struct pg_table *table, pg_id_t pg)
 {
 	if (!table->pgs.count)
 		return NULL;
@@ -41,7 +41,7 @@ static void rebuild(struct pg_table *table, const osdmap_t *map)
 	for (uint32_t i = 0; i < map->pools.count; i++) {
 		for (uint32_t seed = 0; seed < map->pools.items[i].pg_count; seed++) {
 			pg_id_t pg = { map->pools.items[i].id, seed };
-			const struct pg_record *known = find(table, pg);
+			const struct pg_record *known = pg_table_find(table, pg);
 
 			APPEND(pgs, known ? *known : (struct pg_record){ .pg = pg });
 		}
@@ -104,7 +104,7 @@ void pg_table_report(struct pg_table *table, const osdmap_t *map, osd_id_t osd,
 	keep_label(usage->version, sizeof(usage->version), report->version);
 	for (uint32_t i = 0; i < report->pgs.count; i++) {
 		const pg_stat_t *stat = &report->pgs.items[i];
-		struct pg_record *record = find(table, stat->pg);
+		struct pg_record *record = pg_table_find(table, stat->pg);
 
 		if (!record)
 			continue;
@@ -140,7 +140,7 @@ bool pg_table_is_clean(const struct pg_table *table, const struct pg_record *rec
 
 struct pool_usage pg_table_pool_usage(const struct pg_table *table, const pool_info_t *pool)
 {
-	const struct pg_record *first = find(table, (pg_id_t){ pool->id, 0 });
+	const struct pg_record *first = pg_table_find(table, (pg_id_t){ pool->id, 0 });
 	struct pool_usage usage = { .complete = true };
 
 	for (const struct pg_record *record = first; record < first + pool->pg_count; record++) {

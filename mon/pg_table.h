@@ -35,6 +35,9 @@ struct pg_table {
 void pg_table_follow(struct pg_table *table, const osdmap_t *map);
 void pg_table_free(struct pg_table *table);
 
+/* NULL if there is no such PG. */
+struct pg_record *pg_table_find(const struct pg_table *table, pg_id_t pg);
+
 void pg_table_report(struct pg_table *table, const osdmap_t *map, osd_id_t osd,
 		     const osd_report_t *report);
 void pg_table_session_closed(struct pg_table *table, osd_id_t osd);

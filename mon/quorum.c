@@ -77,6 +77,21 @@ int quorum_accept(struct quorum *quorum, struct connection *connection, const ra
 	return 0;
 }
 
+struct connection *quorum_connect(struct quorum *quorum, int rank,
+				  const struct connection_handlers *handlers, void *owner)
+{
+	identity_t identity = { .entity = bytes_of_string("mon.") };
+	struct builder encoded = { 0 };
+	credential_t credential = { must_encode(&identity_codec, &identity, &encoded),
+				    quorum->secret };
+	struct connection *connection =
+		must(messenger_connect(quorum->messenger, &quorum->addrs[rank], LANE_CONTROL,
+				       &credential, handlers, owner));
+
+	builder_free(&encoded);
+	return connection;
+}
+
 static struct connection *reach(struct quorum *quorum, int rank)
 {
 	struct link *link = &quorum->links[rank];
@@ -84,15 +99,9 @@ static struct connection *reach(struct quorum *quorum, int rank)
 	if (link->working || link->outgoing)
 		return link->working ? link->working : link->outgoing;
 	const struct raft_config *config = &quorum->raft.config;
-	identity_t identity = { .entity = bytes_of_string("mon.") };
-	struct builder encoded = { 0 };
-	credential_t credential = { must_encode(&identity_codec, &identity, &encoded),
-				    quorum->secret };
 
 	link->quorum = quorum;
-	link->outgoing = must(messenger_connect(quorum->messenger, &quorum->addrs[rank],
-						LANE_CONTROL, &credential, &link_handlers, link));
-	builder_free(&encoded);
+	link->outgoing = quorum_connect(quorum, rank, &link_handlers, link);
 	connection_send(link->outgoing, MSG_RAFT_HELLO,
 			&(raft_hello_t){ quorum->fsid, config->rank, config->members }, NULL);
 	return link->outgoing;

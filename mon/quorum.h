@@ -36,6 +36,9 @@ struct quorum {
 /* Takes over a connection that has proved the monitors' key and sent this. */
 int quorum_accept(struct quorum *quorum, struct connection *connection, const raft_hello_t *hello,
 		  struct error *error);
+/* With the monitors' key. */
+struct connection *quorum_connect(struct quorum *quorum, int rank,
+				  const struct connection_handlers *handlers, void *owner);
 void quorum_tick(struct quorum *quorum);
 /* Saves and sends Raft's output, unless the last one is still being saved. */
 void quorum_flush(struct quorum *quorum);

@@ -254,6 +254,8 @@ json_t *report_status(const struct cluster_view *view)
 
 	add_fsid(out, view->state->map);
 	add(out, "health", report_health(view));
+	add(out, "dashboard", view->dashboard_url ? json_string(view->dashboard_url) : json_null());
+	add(out, "activity", chronicle_present(view->chronicle));
 	sum_monitors(add_child(out, "monmap", json_object()), view->raft);
 	sum_osds(add_child(out, "osdmap", json_object()), view->state->map);
 	sum_pgs(add_child(out, "pgmap", json_object()), view->pgs, view->state->map);

@@ -502,6 +502,9 @@ static void session_received(struct connection *connection, struct message *mess
 	session->heard_ns = awake_now(&session->monitor->clock);
 	if (strcmp(session->entity, "mon.") != 0) {
 		err = receive(session, message, &error);
+	} else if (message->type == MSG_MON_COMMAND && has_room(session)) {
+		overview_answer(session->monitor, connection);
+		err = 0;
 	} else if (message->type != MSG_RAFT_HELLO) {
 		err = error_set(&error, -EPROTO, "it began with %s", message_name(message->type));
 	} else {

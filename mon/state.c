@@ -7,6 +7,7 @@
 	F(T, bytes_list, increments) \
 	F(T, key_record_list, keys)  \
 	F(T, secret, salt)           \
+	F(T, event_list, events)     \
 	F(T, answer_list, answers)   \
 	F(T, sched_config_list, queues)
 CODEC_STRUCT(state_image, STATE_IMAGE_FIELDS);
@@ -28,6 +29,7 @@ void state_free(struct state *state)
 	free(state->answers.items);
 	free(state->oldest);
 	free(state->map);
+	events_free(&state->events);
 	free(state->keys);
 	free(state->queues);
 }
@@ -124,6 +126,7 @@ int state_apply(struct state *state, const state_change_t *change)
 	edit_keys(state, state->keys, change->key_edits);
 	FOR_EACH(salt, change->salt)
 		state->salt = *salt;
+	events_add(&state->events, change->events);
 	keep_answers(state, change->answers);
 	return change->trim_to > state->oldest->epoch ? trim(state, change->trim_to) : 0;
 }
@@ -147,6 +150,7 @@ void state_encode(const struct state *state, struct builder *out)
 				.map = encode_map(state->map, &newest),
 				.increments = state->increments,
 				.keys = *state->keys,
+				.events = state->events.list,
 				.salt = state->salt,
 				.queues = { state->queues, state->queues != NULL } };
 
@@ -173,6 +177,7 @@ int state_decode(struct state *state, bytes_t encoded)
 			keep_increment(&next, *increment);
 		set_keys(&next, &image.keys);
 		next.salt = image.salt;
+		events_add(&next.events, image.events);
 		keep_answers(&next, image.answers);
 		err = set_queues(&next, image.queues);
 	}

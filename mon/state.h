@@ -3,6 +3,7 @@
 
 #include "common/map/osdmap.h"
 #include "common/sched/config.h"
+#include "mon/events.h"
 #include "mon/keys.h"
 
 /* So many of the latest commands that changed the map are recognised when they are resent. */
@@ -23,6 +24,7 @@ CODEC_STRUCT(answer, ANSWER_FIELDS);
 	F(T, key_record_list, keys) /* replace all that there are */ \
 	F(T, key_record_list, key_edits)                             \
 	F(T, secret_list, salt) /* one, in the first change */       \
+	F(T, event_list, events)                                     \
 	F(T, answer_list, answers)                                   \
 	F(T, sched_config_list, queues) /* one, to replace what there is */
 CODEC_STRUCT(state_change, STATE_CHANGE_FIELDS);
@@ -32,7 +34,8 @@ struct state {
 	bytes_list_t increments; /* lead from `oldest` to `map` */
 	key_record_list_t *keys; /* sorted by entity */
 	secret_t salt;		 /* of instances, so that no client can search for another's */
-	sched_config_t *queues;	 /* NULL for the default */
+	struct events events;
+	sched_config_t *queues; /* NULL for the default */
 	struct {
 		answer_t **items;
 		uint32_t count;

@@ -57,7 +57,9 @@ static void report_pgs(struct io_timer *timer)
 	PG_FOREACH(pg, service)
 	if (peering_leads(&pg->peering))
 		APPEND(report.pgs, pg_status(pg));
+	stages_report(service, &report);
 	relay_report(osd, REPORT_OSD, &report);
+	free(report.slow.items);
 	FOR_EACH(stat, report.pgs)
 		free(stat->blocked_by.items);
 	free(report.pgs.items);

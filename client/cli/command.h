@@ -35,6 +35,11 @@ enum {
 	X(YES, "yes", 0, NULL, "confirm that data may be lost") \
 	X(TIMEOUT, "timeout", 0, "SECONDS", "give up after this long (60); 0 is never") \
 	X(EXPIRE, "expire", 0, "SECONDS", "end the fence after this long (3600)") \
+	X(OBJECT_SIZE, "object-size", 'b', "SIZE", "the size of each object (4M)") \
+	X(DEPTH, "concurrent-ios", 't', "N", "how many requests are in flight (16)") \
+	X(NO_CLEANUP, "no-cleanup", 0, NULL, "keep the objects, for `bench seq` and `bench rand`") \
+	X(RUN_NAME, "run-name", 0, "NAME", "keep this run's objects apart from those of others") \
+	X(WATCH, "watch", 'w', NULL, "show it again every second") \
 	X(VERBOSE, "verbose", 'v', NULL, "print each name once it is stored") \
 	X(JSON, "json", 0, NULL, "report in JSON") \
 	X(CONF, "conf", 'c', "FILE", "the cluster's configuration ($TENURE_CONF)") \
@@ -81,6 +86,8 @@ command_fn folder_import, folder_export;
 command_fn run_program, show_manual, show_completion;
 command_fn plan_generate, plan_train, plan_solve, plan_compare;
 command_fn snap_create, snap_ls, snap_rm, snap_rollback;
+command_fn bench_write, bench_sequential, bench_random, bench_cleanup;
+command_fn show_log, show_slow, show_why, show_osd_space;
 command_fn show_status, show_health, show_space, wait_clean;
 command_fn osd_dump, osd_tree, osd_map, osd_down, osd_out, osd_in, osd_lost;
 command_fn auth_create, auth_ls, auth_get, auth_caps, auth_rotate, auth_rm;

@@ -74,14 +74,33 @@ const struct command commands[] = {
 	{ "snap rollback", "POOL NAME OBJECT...", snap_rollback, NEEDS_POOL, 0,
 	  "Put objects back as a snapshot has them, removing those that it lacks" },
 
-	{ "status", "", show_status, NEEDS_CLUSTER, TAKES(JSON), "Sum up the cluster" },
-	{ "health", "", show_health, NEEDS_CLUSTER, TAKES(JSON), "Show what is wrong, in detail" },
+	{ "status", "", show_status, NEEDS_CLUSTER, TAKES(JSON) | TAKES(WATCH),
+	  "Sum up the cluster" },
+	{ "health", "[detail]", show_health, NEEDS_CLUSTER, TAKES(JSON),
+	  "Show what is wrong, what that affects and what mends it" },
+	{ "why", "PG|POOL [OBJECT]", show_why, NEEDS_CLUSTER, TAKES(JSON),
+	  "Show where a PG, or a pool's object, lives and what it waits for" },
+	{ "slow", "", show_slow, NEEDS_CLUSTER, TAKES(JSON),
+	  "List slow requests, with their time in each stage" },
+	{ "log", "[N]", show_log, NEEDS_CLUSTER, TAKES(JSON), "Show the cluster's latest events" },
 	{ "df", "", show_space, NEEDS_CLUSTER, TAKES(JSON), "Show the space that pools take" },
 	{ "wait clean", "", wait_clean, NEEDS_CONF, TAKES(TIMEOUT),
 	  "Wait until every PG is clean as of the newest map" },
 
+	{ "bench write", "POOL SECONDS", bench_write, NEEDS_POOL,
+	  TAKES(OBJECT_SIZE) | TAKES(DEPTH) | TAKES(NO_CLEANUP) | TAKES(RUN_NAME) | TAKES(JSON),
+	  "Measure writes of new objects" },
+	{ "bench seq", "POOL SECONDS", bench_sequential, NEEDS_POOL,
+	  TAKES(DEPTH) | TAKES(RUN_NAME) | TAKES(JSON),
+	  "Measure reads of those objects, each once" },
+	{ "bench rand", "POOL SECONDS", bench_random, NEEDS_POOL,
+	  TAKES(DEPTH) | TAKES(RUN_NAME) | TAKES(JSON), "Measure reads of them at random" },
+	{ "bench cleanup", "POOL", bench_cleanup, NEEDS_POOL, TAKES(RUN_NAME), "Remove them" },
+
 	{ "osd dump", "", osd_dump, NEEDS_CLUSTER, TAKES(JSON), "Show the OSDMap" },
 	{ "osd tree", "", osd_tree, NEEDS_CLUSTER, TAKES(JSON), "Show the OSDs by rack and host" },
+	{ "osd df", "", show_osd_space, NEEDS_CLUSTER, TAKES(JSON),
+	  "Show the space and the PGs of each OSD" },
 	{ "osd map", "POOL OBJECT", osd_map, NEEDS_POOL, TAKES(JSON),
 	  "Show an object's PG and OSDs" },
 	{ "osd down", "N...", osd_down, NEEDS_CLUSTER, TAKES(DEAD),
@@ -242,15 +261,20 @@ static int parse_flags(int argc, char **argv, struct invocation *call)
 		FIRST_LONG_CODE = 256
 	};
 	struct option table[FLAG_COUNT + 1] = { 0 };
+	char letters[2 * FLAG_COUNT + 2] = ":", *end = letters + 1;
 	int code;
 
-	for (int i = 0; i < FLAG_COUNT; i++)
+	for (int i = 0; i < FLAG_COUNT; i++) {
+		if (flag_rows[i].letter)
+			end += sprintf(end, "%c%s", flag_rows[i].letter,
+				       flag_rows[i].argument ? ":" : "");
 		table[i] = (struct option){
 			.name = flag_rows[i].name,
 			.has_arg = flag_rows[i].argument ? required_argument : no_argument,
 			.val = flag_rows[i].letter ? flag_rows[i].letter : FIRST_LONG_CODE + i,
 		};
-	while ((code = getopt_long(argc, argv, ":c:n:hv", table, NULL)) != -1) {
+	}
+	while ((code = getopt_long(argc, argv, letters, table, NULL)) != -1) {
 		int flag = 0;
 
 		if (code == ':')

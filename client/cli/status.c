@@ -1,14 +1,73 @@
-/* How the cluster is: `status`, `health` and `wait clean`. */
+/* How the cluster is: `status`, `health`, `log`, `slow` and `wait clean`. */
+#include <unistd.h>
+
 #include "client/cli/output.h"
 #include "client/cli/session.h"
 
 int show_health(struct invocation *call)
 {
+	const char *word = call->operands[0];
+
+	if (word && strcmp(word, "detail") != 0)
+		return fail_usage("`health` takes `detail`, not '%s'", word);
 	return session_report(call, NULL, json_pack("{ss sb}", "prefix", "health", "detail", true));
+}
+
+/* Until it is interrupted, through outages too. JSON comes a line at a time. */
+static int watch_status(struct invocation *call)
+{
+	json_t *command = must(json_pack("{ss}", "prefix", "status"));
+	bool redraws = isatty(STDOUT_FILENO) && !call->flags[FLAG_JSON];
+
+	rados_conf_set(call->cluster, "rados_mon_op_timeout", "5s");
+	rados_conf_set(call->cluster, "log_to_stderr", "false");
+	for (; fflush(stdout) == 0; sleep_ns(SECONDS(1))) {
+		struct error cause;
+		json_t *status;
+		int err = session_ask(call, NULL, json_incref(command), &status, &cause);
+
+		if (redraws)
+			fputs("\033[H\033[J", stdout);
+		if (err)
+			notice("no status: %s", cause.text);
+		else if (call->flags[FLAG_JSON])
+			render_json(stdout, status, false);
+		else
+			render_answer(stdout, command, status);
+		if (!err)
+			putchar('\n');
+		json_decref(status);
+		fflush(stdout);
+	}
+	json_decref(command);
+	return EXIT_FAILURE;
+}
+
+int show_log(struct invocation *call)
+{
+	int count = 0;
+
+	if (read_number("the number of events", call->operands[0], 1, INT32_MAX, &count))
+		return EXIT_USAGE;
+	return session_report(call, NULL,
+			      json_pack("{ss so*}", "prefix", "log last", "num",
+					count ? json_integer(count) : NULL));
+}
+
+int show_slow(struct invocation *call)
+{
+	return session_report(call, NULL, json_pack("{ss}", "prefix", "slow"));
+}
+
+int show_osd_space(struct invocation *call)
+{
+	return session_report(call, NULL, json_pack("{ss}", "prefix", "osd df"));
 }
 
 int show_status(struct invocation *call)
 {
+	if (call->flags[FLAG_WATCH])
+		return watch_status(call);
 	return session_report(call, NULL, json_pack("{ss}", "prefix", "status"));
 }
 

@@ -34,6 +34,7 @@
 	X(time, rados_osd_op_timeout, "0", "0", "1d", "How long a client waits for an operation. 0 is for as long as the monitors can be reached.") \
 	X(flag, rados_full_try, "false", "", "", "Whether a write that has no room fails with `ENOSPC` or `EDQUOT` instead of waiting. The `tenure` tool sets it.") \
 	X(text, mon_data, "", "", "", "A monitor's folder.") \
+	X(text, mon_http_addr, "", "", "", "Where a monitor serves the dashboard and metrics, without authentication: HOST, HOST:PORT or `off`. Unset, it is 127.0.0.1:7380, or any port there if that one is taken.") \
 	X(time, mon_election_timeout, "1s", "50ms", "60s", "The silence after which monitors look for a new leader.") \
 	X(time, mon_osd_down_out_interval, "600s", "0", "30d", "How long an OSD is down before its data is placed elsewhere. 0 is never.") \
 	X(time, mon_osd_report_timeout, "10s", "1s", "1h", "The silence towards the monitors after which an OSD is marked down.") \
@@ -51,6 +52,7 @@
 	X(size, osd_memory_target, "1G", "1M", "1T", "The memory that an OSD spends on caches, buffers and its index.") \
 	X(time, read_lease_interval, "1s", "20ms", "60s", "How long a primary may serve reads after it asked its replicas.") \
 	X(time, osd_heartbeat_grace, "1750ms", "50ms", "600s", "The silence after which an OSD reports a peer.") \
+	X(time, osd_slow_request_time, "2s", "1ms", "1h", "How long a request takes before `tenure slow` lists it, and health warns.") \
 	X(time, osd_disk_timeout, "30s", "100ms", "1h", "How long one disk operation may take before the OSD stops.") \
 	X(count, osd_min_pg_log_entries, "250", "1", "10000", "The length of a clean PG's log.") \
 	X(count, osd_max_pg_log_entries, "10000", "1", "10000", "The length of a degraded PG's log. A copy that is further behind is backfilled.") \

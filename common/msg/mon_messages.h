@@ -6,6 +6,7 @@
 
 #include "common/base/addr.h"
 #include "common/base/ids.h"
+#include "common/msg/activity.h"
 
 /* Opens a session. A client's instance is a keyed hash of its name and nonce. */
 #define MON_HELLO_FIELDS(F, T) \
@@ -199,6 +200,9 @@ CODEC_STRUCT(pg_stat, PG_STAT_FIELDS);
 	F(T, uint64, total_bytes)                                              \
 	F(T, uint64, used_bytes)                                               \
 	F(T, uint64, slowest_disk_ns) /* one operation, in the last seconds */ \
+	F(T, uint64_list, activity)                                            \
+	F(T, uint32, slow_in_flight)                                           \
+	F(T, slow_request_list, slow)                                          \
 	F(T, pg_stat_list, pgs)                                                \
 	F(T, osd_id_list, too_full) /* for a write that was refused lately */
 CODEC_STRUCT(osd_report, OSD_REPORT_FIELDS);

@@ -8,9 +8,10 @@
 #include "osd/ops/replication.h"
 #include "osd/ops/request.h"
 #include "osd/ops/status.h"
+#include "osd/ops/why.h"
 
 enum {
-	MAX_COMMAND_BYTES = 4096
+	MAX_COMMAND_BYTES = 16 << 10
 };
 
 static json_t *version_json(eversion_t version)
@@ -213,6 +214,7 @@ static const struct command_row {
 	bool writes;
 } rows[] = {
 	{ "query", query, false },
+	{ "why", why_command, false },
 	{ "list_unfound", list_unfound, false },
 	{ "mark_unfound_lost", mark_unfound_lost, true },
 };
@@ -251,7 +253,7 @@ void pg_command_run(struct request *request)
 	struct error error;
 	int result = row ? row->run(request->work.pg, command, &output, &error)
 			 : error_set(&error, -EINVAL,
-				     "a PG command is a JSON object whose prefix is query, "
+				     "a PG command is a JSON object whose prefix is query, why, "
 				     "list_unfound or mark_unfound_lost");
 	char *text = must(result ? strdup(error.text)
 				 : json_dumps(output, JSON_COMPACT | JSON_REAL_PRECISION(6)));

@@ -46,6 +46,7 @@ void pg_service_destroy(struct pg_service *service)
 		pg_free(pg);
 	}
 	actions_free(&service->actions);
+	slow_requests_free(&service->slow);
 	leases_free(&service->leases);
 	free(service->room.items);
 }

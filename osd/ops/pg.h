@@ -6,6 +6,7 @@
 #include "common/base/options.h"
 #include "common/msg/peers.h"
 #include "osd/ops/latency.h"
+#include "osd/ops/stages.h"
 #include "osd/pg/peering.h"
 #include "osd/store/store.h"
 
@@ -38,6 +39,8 @@ struct pg_service {
 	struct io_task unblock;
 	bool crowded_with_answers;
 	struct client_latency latency;
+	union activity activity;
+	struct slow_requests slow;
 	struct node_manager *node_manager;
 	uint64_t transfers_started;
 

@@ -20,6 +20,13 @@ static void free_request(struct pg_work *work)
 	free(request);
 }
 
+struct request *request_of_work(struct pg_work *work)
+{
+	return work->free == free_request && !pg_work_is_stale(work)
+		       ? container_of(work, struct request, work)
+		       : NULL;
+}
+
 static void stop_waiting(struct request *request)
 {
 	if (!request->waiting)
@@ -89,8 +96,12 @@ static void reply_when_ready(struct request *request)
 		listing_answer(request);
 	else if (!request->answered)
 		run_steps(request);
+
+	uint64_t now_ns = io_now(service->io);
+
 	if (request->executed_ns)
-		latency_note(&service->latency, io_now(service->io) - request->executed_ns);
+		latency_note(&service->latency, now_ns - request->executed_ns);
+	stages_note_answer(request, now_ns);
 	if (!watches_take(request))
 		client_reply(request->client, request->op, execution->reply, &execution->output);
 	end(request);
@@ -105,6 +116,7 @@ static void finish(struct request *request, bool saw_unstable)
 	request->needs_counter = pg->peering.copy.log.head.counter;
 	if (saw_unstable && request->needs_counter > pg_stable_version(pg).counter) {
 		request->unstable = true;
+		request->stages.now = STAGE_COMMIT;
 		TAILQ_INSERT_TAIL(&pg->unstable, request, pg_link);
 		pg->service->unstable.bytes += request->growth.bytes;
 		pg->service->unstable.index_bytes += request->growth.index_bytes;
@@ -364,7 +376,7 @@ static bool turns_away(struct request *request)
 }
 
 /* Returns whether it has left the queue. */
-static bool try_request(struct request *request)
+static bool execute(struct request *request)
 {
 	struct pg *pg = request->work.pg;
 	bool writes = request->kind == REQUEST_WRITE;
@@ -403,6 +415,7 @@ static bool try_request(struct request *request)
 		return true;
 	}
 	request->executed_ns = io_now(pg->service->io);
+	stages_enter(request, STAGE_DISK, request->executed_ns);
 	request->execution.before = *request->object->stored;
 	if (request->snaps)
 		snapshots_show(request);
@@ -410,6 +423,14 @@ static bool try_request(struct request *request)
 		return execute_write(request);
 	execute_read(request);
 	return true;
+}
+
+static bool try_request(struct request *request)
+{
+	if (execute(request))
+		return true;
+	stages_note_waiting(request);
+	return false;
 }
 
 void requests_run_object(struct object *object)
@@ -529,14 +550,20 @@ void requests_expire_answers(struct pg_service *service, uint64_t now_ns)
 		answers * DUP_BYTES >= MAX(service->options->osd_memory_target / 8, MIB(8));
 }
 
+static void drop(struct request *request)
+{
+	stages_note_dropped(request);
+	end(request);
+}
+
 void requests_drop_all(struct pg *pg)
 {
 	struct request *request, *next;
 
 	TAILQ_FOREACH_SAFE(request, &pg->waiting, pg_link, next)
-		end(request);
+		drop(request);
 	TAILQ_FOREACH_SAFE(request, &pg->unstable, pg_link, next)
-		end(request);
+		drop(request);
 	watches_drop_all(pg);
 	for (struct object *object = object_first(pg); object; object = object_next(object))
 		object->last_write = (eversion_t){ 0 };
@@ -602,6 +629,9 @@ void requests_receive(struct client *client, struct message *message)
 	credit_raise(&request->credit, request->cost);
 	request->op = must(codec_clone(&osd_op_codec, op));
 	request->data = *data;
+	request->data_bytes = data->length;
+	request->stages.now = STAGE_ORDER;
+	request->stages.arrived_ns = request->stages.since_ns = io_now(pg->service->io);
 	*data = (struct chain){ 0 };
 	request->kind = kind;
 	request->confirm_sequence = pg->service->leases.sequence + 1;

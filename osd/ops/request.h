@@ -29,6 +29,8 @@ struct request {
 	uint64_t needs_counter; /* it replies once the log is stable up to here */
 	store_room_t growth;
 	uint64_t executed_ns;
+	struct stages stages;
+	uint32_t data_bytes;
 	void *kept; /* for free(): what the execution borrows until the reply */
 	TAILQ_ENTRY(request) pg_link, object_link;
 
@@ -58,6 +60,8 @@ void requests_drop_all(struct pg *pg);
 
 /* Whether it is a write that adds data, and not the resend of one that was admitted. */
 bool request_needs_room(const struct request *request);
+/* NULL if it is other work, or its interval has ended. */
+struct request *request_of_work(struct pg_work *work);
 
 /* For the other kinds of request. */
 

@@ -26,6 +26,7 @@ foreach(script ${scripts})
 endforeach()
 cluster_test(firewall test_failover.py --firewall Network DeposedPrimary)
 set_tests_properties(cluster/firewall cluster/kill_everything PROPERTIES LABELS slow)
+set_tests_properties(cluster/dashboard PROPERTIES LABELS all)
 
 set_tests_properties(cluster/packages PROPERTIES LABELS all)
 

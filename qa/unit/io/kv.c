@@ -14,7 +14,8 @@ static char seen[4096];
 
 static int open_store(bool create, struct kv **opened)
 {
-	return kv_open(io, &(struct kv_config){ "db", create, MIB(4) }, opened, &error);
+	return kv_open(io, &(struct kv_config){ "db", create, .memory_bytes = MIB(4) }, opened,
+		       &error);
 }
 
 static void begin(int round)

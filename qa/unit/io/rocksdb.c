@@ -13,7 +13,8 @@ static struct error error;
 
 static int open_store(bool create)
 {
-	return kv_open(io, &(struct kv_config){ "db", create, MIB(8) }, &kv, &error);
+	return kv_open(io, &(struct kv_config){ "db", create, .memory_bytes = MIB(8) }, &kv,
+		       &error);
 }
 
 static void fill(int batches, int keys_each)

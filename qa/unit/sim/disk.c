@@ -156,7 +156,8 @@ START_TEST(a_snapshot_keeps_its_pairs_through_later_batches)
 	struct kv *kv;
 
 	create_file(1);
-	ck_assert_int_eq(kv_open(sim_io(process), &(struct kv_config){ "db", true, 0 }, &kv, NULL),
+	ck_assert_int_eq(kv_open(sim_io(process),
+				 &(struct kv_config){ .path = "db", .create = true }, &kv, NULL),
 			 0);
 	for (const char *key = "dbcaez"; *key; key++)
 		kv_batch_put(&first, bytes_of(key, 1), bytes_of_string("1"));

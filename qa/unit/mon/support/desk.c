@@ -34,6 +34,7 @@ void desk_free(struct desk *desk)
 	command_free(&desk->command);
 	draft_free(&desk->draft);
 	pg_table_free(&desk->pgs);
+	chronicle_free(&desk->chronicle);
 	detector_free(&desk->detector);
 	state_free(&desk->state);
 	free(desk);
@@ -124,6 +125,7 @@ int desk_run(struct desk *desk, const char *json)
 		.detector = &desk->detector,
 		.now_ns = desk->now_ns,
 		.manager = &manager,
+		.chronicle = &desk->chronicle,
 		.caller = keys_find(desk->state.keys, bytes_of_string(desk->caller)),
 	};
 	char *text = requote(json);

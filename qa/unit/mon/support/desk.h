@@ -8,6 +8,7 @@ struct desk {
 	struct state state;
 	struct detector detector;
 	struct pg_table pgs;
+	struct chronicle chronicle;
 	struct raft raft;
 	struct draft draft; /* always open */
 	struct command command;
