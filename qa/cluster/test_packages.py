@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import BUILD, POOL, SMALL, ClusterTest, main, run, scratch_folder
 
-MANUAL = Path(__file__).resolve().parents[2] / "doc/library.md"
+MANUAL = Path(__file__).resolve().parents[2] / "doc/using.md"
 EXAMPLE = re.search(r"^```c\n(.*?)^```", MANUAL.read_text(), re.MULTILINE | re.DOTALL)[1]
 PROJECT = """cmake_minimum_required(VERSION 3.16)
 project(example C)
@@ -74,7 +74,7 @@ class Packages(ClusterTest):
         run(tool, "-c", self.cluster.conf, "pool", "create", POOL, "--size", 1)
         for program in "by-pkg-config", "for-ceph", "build/example":
             done = run(tool, "-c", self.cluster.conf, "run", "--", self.scratch / program)
-            self.assertEqual(done.stdout, b"hello\n")
+            self.assertTrue(done.stdout.endswith(b"goodbye\n"))
 
     def test_systemd_accepts_the_units_and_finds_them_hardened(self):
         (self.root / "lib/systemd/system").mkdir(parents=True)
