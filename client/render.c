@@ -242,6 +242,10 @@ static void render_osdmap(FILE *out, const json_t *map)
 	render_pools(out, member(map, "pools"));
 	fputc('\n', out);
 	render_table(out, member(map, "osds"), columns);
+	if (json_array_size(member(map, "exceptions"))) {
+		fputs("\nexceptions\n", out);
+		render_table(out, member(map, "exceptions"), (const char *[]){ "pgid", "from", "to", NULL });
+	}
 	if (json_array_size(member(map, "pg_temp"))) {
 		fputs("\npg_temp ", out);
 		render_by_shape(out, member(map, "pg_temp"));
@@ -264,7 +268,7 @@ static void render_osd_tree(FILE *out, const json_t *tree)
 		render_value(out, member(node, "name"));
 		if (is_osd)
 			fprintf(out, "  %s  %s  weight %.5f", member_text(node, "status"),
-				member_number(node, "reweight") ? "in" : "out",
+				json_number_value(member(node, "reweight")) > 0 ? "in" : "out",
 				json_number_value(member(node, "crush_weight")));
 		fputc('\n', out);
 	}

@@ -1,4 +1,4 @@
-tenure_folder(mon USES raft sched)
+tenure_folder(mon USES raft sched plan)
 
 add_subdirectory(http)
 

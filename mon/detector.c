@@ -375,7 +375,7 @@ static void judge_absence(struct detector *detector, struct draft *draft, uint64
 
 		all += info != NULL;
 		in += info && info->in;
-		if (!info || info->up || !info->in)
+		if (!info || info->up || !info->in || info->noout || draft->increment.cluster.noout)
 			detector_osd(detector, osd)->placed_ns = now_ns;
 	}
 	for (uint32_t osd = 0; interval_ns && osd < count; osd++) {

@@ -15,6 +15,7 @@ void draft_free(struct draft *draft)
 	free(draft->increment.removed_pools.items);
 	free(draft->increment.revoked.items);
 	free(draft->increment.pg_temps.items);
+	free(draft->increment.exceptions.items);
 	free(draft->increment.blocklist.items);
 }
 
@@ -25,6 +26,7 @@ bool draft_is_empty(const struct draft *draft)
 
 	return !next->osds.count && !next->pools.count && !next->removed_pools.count &&
 	       !next->pg_temps.count && !next->blocklist.count && !next->revoked.count &&
+	       !next->exceptions.count && next->cluster.noout == cluster->noout &&
 	       next->cluster.ticket_generation == cluster->ticket_generation &&
 	       next->cluster.read_lease_max_ns == cluster->read_lease_max_ns;
 }
@@ -41,18 +43,23 @@ const osd_info_t *draft_osd(const struct draft *draft, osd_id_t osd)
 {
 	const osd_info_t *edited = edited_osd(draft, osd);
 
-	return edited ? edited : osdmap_osd(draft->map, osd);
+	if (edited)
+		return edited->exists ? edited : NULL;
+	return osdmap_osd(draft->map, osd);
 }
 
 osd_info_t *draft_edit_osd(struct draft *draft, osd_id_t osd)
 {
 	osd_info_t *edited = edited_osd(draft, osd);
-	const osd_info_t *known = osdmap_osd(draft->map, osd);
+	const osd_info_t *known = osdmap_past_osd(draft->map, osd);
 
 	if (edited)
 		return edited;
-	APPEND(draft->increment.osds,
-	       known ? *known : (osd_info_t){ .osd = osd, .exists = true, .in = true });
+	osd_info_t info = known ? *known : (osd_info_t){ .osd = osd };
+
+	if (!info.exists)
+		info.exists = info.in = true;
+	APPEND(draft->increment.osds, info);
 	return &draft->increment.osds.items[draft->increment.osds.count - 1];
 }
 
@@ -100,6 +107,18 @@ void draft_revoke(struct draft *draft, uint64_t serial)
 		next->cluster.ticket_generation = draft->map->cluster.ticket_generation + 2;
 }
 
+void draft_place(struct draft *draft, osd_id_t osd, bool in)
+{
+	const osd_info_t *info = draft_osd(draft, osd);
+
+	if (info->in == in && !info->auto_out)
+		return;
+	osd_info_t *next = draft_edit_osd(draft, osd);
+
+	next->in = in;
+	next->auto_out = false;
+}
+
 bool label_is_valid(bytes_t label)
 {
 	if (label.length > MAX_LABEL_BYTES)
@@ -133,7 +152,15 @@ bool boot_is_stale(const osdmap_t *map, osd_id_t osd, const osd_boot_t *boot)
 {
 	const osd_info_t *info = osdmap_osd(map, osd);
 
-	return info && (info->up_from > boot->epoch || info->boot_nonce == boot->boot_nonce);
+	return osdmap_has_retired(map, osd, boot->store_id) ||
+	       (info && (info->up_from > boot->epoch || info->boot_nonce == boot->boot_nonce));
+}
+
+void osd_set_weight(osd_info_t *info, uint32_t size_weight, uint32_t discount)
+{
+	info->size_weight = size_weight;
+	info->discount = discount;
+	info->weight = MAX((uint64_t)size_weight * (WEIGHT_ONE - discount) / WEIGHT_ONE, 1);
 }
 
 void draft_boot(struct draft *draft, osd_id_t osd, const osd_boot_t *boot)
@@ -151,8 +178,9 @@ void draft_boot(struct draft *draft, osd_id_t osd, const osd_boot_t *boot)
 
 	info->up = true;
 	info->in |= info->auto_out;
-	info->auto_out = false;
-	info->weight = MAX(MIN(boot->total_bytes / (GIB(1024) / WEIGHT_ONE), INT32_MAX), 1);
+	info->auto_out = info->retired = false;
+	osd_set_weight(info, MIN(boot->total_bytes / (GIB(1024) / WEIGHT_ONE), INT32_MAX),
+		       info->discount);
 	info->host = boot->host;
 	info->rack = boot->rack;
 	info->up_from = draft->increment.epoch;
@@ -265,9 +293,48 @@ static void settle_temps(struct draft *draft)
 	free(wishes.items);
 }
 
+/* It must have an effect, and not work against a change of weight that comes after it. */
+static bool exception_serves(const osdmap_t *map, const osdmap_t *next,
+			     const pg_exception_t *exception)
+{
+	const pool_info_t *pool = osdmap_pool(next, exception->pg.pool);
+	struct osd_set drawn, placed;
+
+	placement_draw(next, pool, exception->pg.seed, &drawn);
+	placement_compute(next, pool, exception->pg.seed, &placed);
+
+	uint32_t place = osd_set_find(&drawn, exception->from);
+
+	return place < placed.count && placed.items[place] == exception->to &&
+	       next->osds.items[exception->to].weight >= map->osds.items[exception->to].weight &&
+	       next->osds.items[exception->from].weight <= map->osds.items[exception->from].weight;
+}
+
+/* Returns whether it dropped any, which can leave others of the same PG without effect. */
+static bool drop_exceptions(struct draft *draft)
+{
+	osdmap_increment_t *increment = &draft->increment;
+	uint32_t count = increment->exceptions.count;
+	osdmap_t *next = NULL;
+
+	if (!draft->map->exceptions.count)
+		return false;
+	INVARIANT(osdmap_apply(draft->map, increment, &next) == 0);
+	FOR_EACH(exception, next->exceptions)
+		if (next->layout_epoch == next->epoch &&
+		    !exception_serves(draft->map, next, exception))
+			APPEND(increment->exceptions,
+			       (pg_exception_t){ exception->pg, exception->from, NO_OSD });
+	free(next);
+	return increment->exceptions.count > count;
+}
+
 bool draft_finish(struct draft *draft)
 {
-	if (!draft_is_empty(draft))
-		settle_temps(draft);
+	if (draft_is_empty(draft))
+		return false;
+	while (drop_exceptions(draft))
+		;
+	settle_temps(draft);
 	return !draft_is_empty(draft);
 }

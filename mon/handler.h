@@ -43,6 +43,14 @@ static inline json_int_t integer_argument(const struct call *call, const char *n
 	return argument(call, name) ? json_integer_value(argument(call, name)) : otherwise;
 }
 
+/* Ends a refusal that says what would be lost. */
+#define GIVE_CONFIRMATION "; give yes_i_really_mean_it"
+
+static inline bool is_confirmed(const struct call *call)
+{
+	return json_is_true(argument(call, "yes_i_really_mean_it"));
+}
+
 /* -1 unless it is a few digits. */
 static inline json_int_t parse_count(const char *text)
 {
@@ -71,10 +79,15 @@ int run_quota_get(struct call *call);
 
 /* osd_commands.c */
 int find_osd(struct call *call, const json_t *id, const osd_info_t **info);
+/* Those in the argument `ids`. The list lasts as long as the command. */
+int find_osds(struct call *call, osd_id_list_t *osds);
+struct shown name_osd_list(osd_id_list_t osds);
 int run_osd_down(struct call *call);
 int run_osd_out(struct call *call);
 int run_osd_in(struct call *call);
-int run_osd_lost(struct call *call);
+int run_osd_reweight(struct call *call);
+int run_osd_set(struct call *call);
+int run_osd_unset(struct call *call);
 int run_osd_version(struct call *call);
 int run_osd_status(struct call *call);
 
@@ -98,6 +111,19 @@ int run_log(struct call *call);
 int run_why(struct call *call);
 /* Parses the argument `pg`. */
 int find_pg_id(struct call *call, pg_id_t *pg);
+
+/* maintenance.c */
+int run_ok_to_stop(struct call *call);
+int run_safe_to_destroy(struct call *call);
+int run_osd_lost(struct call *call);
+int run_osd_rm(struct call *call);
+int run_osd_replace(struct call *call);
+
+/* move_commands.c */
+int run_osd_drain(struct call *call);
+int run_balance(struct call *call);
+int run_balance_reset(struct call *call);
+json_t *report_moves(const struct cluster_view *view);
 
 /* blocklist.c */
 int run_blocklist(struct call *call);

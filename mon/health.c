@@ -154,7 +154,12 @@ static void check_requests(struct findings *findings, osd_id_t osd)
 
 static void check_osds(struct findings *findings)
 {
+	if (findings->map->cluster.noout)
+		FIND(findings, OSD_NOOUT, "no OSD that is down is marked out, until `osd unset noout`");
 	FOR_EACH(info, findings->map->osds) {
+		if (info->noout)
+			FIND(findings, OSD_NOOUT,
+			     "osd.%d is not marked out when it is down, until `osd unset noout %d`", info->osd, info->osd);
 		if (info->up) {
 			check_links(findings, info);
 			check_requests(findings, info->osd);

@@ -19,6 +19,9 @@
 	X(OSD_BOOT_HELD, false, "OSDs held back for flapping", \
 	  "Its PGs have a copy less meanwhile.", \
 	  "Mend its network; `systemctl restart tenure-osd@N` has it rejoin at once.") \
+	X(OSD_NOOUT, false, "noout flags set", \
+	  "The copies of an OSD that stays down are not made again elsewhere.", \
+	  "After the maintenance, `tenure osd unset noout [N]`.") \
 	X(OSD_SLOW_DISK, false, "OSDs with a slow disk", \
 	  "Writes to its PGs are as slow.", \
 	  "Check the device, and if it is failing run `tenure osd drain N`.") \

@@ -7,6 +7,7 @@
 #include "mon/blocklist.h"
 #include "mon/command.h"
 #include "mon/monitor.h"
+#include "mon/planner.h"
 #include "mon/prober.h"
 #include "mon/quorum.h"
 #include "mon/tree_root.h"
@@ -33,6 +34,7 @@ struct monitor {
 	TAILQ_HEAD(, session) sessions, busy_sessions;
 	uint64_t service_bytes; /* that they have registered */
 	struct prober prober;
+	struct planner planner;
 	const char *dashboard_url;
 	struct leader *leader;	/* NULL unless it leads */
 	struct leader *retired; /* what is left of the last, while its jobs are being freed */

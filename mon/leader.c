@@ -114,6 +114,7 @@ void leader_destroy(struct leader *leader)
 		free(wishes->alive.items);
 	}
 	free(leader->osds.items);
+	leader->monitor->planner.manager = NULL;
 	detector_free(&leader->detector);
 	pg_table_free(&leader->pgs);
 	chronicle_free(&leader->chronicle);
@@ -134,8 +135,11 @@ void leader_follow_map(struct leader *leader)
 	blocklist_follow_map(&leader->blocklist, map, now_of(leader));
 	manager_follow_map(&leader->manager, map);
 	FOR_EACH(info, map->osds) {
-		if (!info->exists)
+		/* If its id is used again, the sessions need tickets for it anew. */
+		if (!info->exists) {
+			wishes_of(leader, info->osd)->known_since = 0;
 			continue;
+		}
 		if (!wishes_of(leader, info->osd)->known_since)
 			wishes_of(leader, info->osd)->known_since = map->epoch;
 		if (info->down_at == map->epoch)
@@ -207,6 +211,8 @@ void leader_tick(struct leader *leader)
 
 	chronicle_tick(&leader->chronicle, &view);
 	manager_tick(&leader->manager, now_of(leader));
+	planner_poll(&leader->monitor->planner, leader->monitor->io, &leader->manager, &leader->pgs,
+		     now_of(leader));
 	leader_schedule(leader);
 	if (now_of(leader) - leader->swept_ns >= PROBE_SWEEP_NS)
 		sweep(leader);

@@ -359,6 +359,7 @@ void monitor_destroy(struct monitor *monitor)
 	io_timer_stop(monitor->io, &monitor->tick);
 	io_cancel(monitor->io, &monitor->step);
 	prober_free(&monitor->prober);
+	planner_free(&monitor->planner);
 	quorum_free(&monitor->quorum);
 	state_free(&monitor->state);
 	free(monitor);

@@ -1,4 +1,6 @@
 /* The commands that name OSDs. */
+#include <stdio.h>
+
 #include "common/msg/auth.h"
 #include "mon/handler.h"
 
@@ -20,28 +22,50 @@ int find_osd(struct call *call, const json_t *id, const osd_info_t **info)
 	return -ENOENT;
 }
 
-/* Changes all of the OSDs in `ids`, or none. */
-static int change_osds(struct call *call, const char *outcome,
-		       void (*change)(struct call *call, const osd_info_t *info))
+int find_osds(struct call *call, osd_id_list_t *osds)
 {
 	json_t *ids = argument(call, "ids"), *id;
-	const osd_info_t *info = NULL;
 	size_t i;
 
+	*osds = (osd_id_list_t){ .items =
+					 must(calloc(json_array_size(ids) + 1, sizeof(osd_id_t))) };
+	call->command->kept = osds->items;
 	json_array_foreach(ids, i, id) {
+		const osd_info_t *info;
 		int err = find_osd(call, id, &info);
 
 		if (err)
 			return err;
+		osds->items[osds->count++] = info->osd;
 	}
-	json_array_foreach(ids, i, id)
-		if (!find_osd(call, id, &info))
-			change(call, info);
-	const char *already = draft_is_empty(call->draft) ? "already" : "now";
+	return 0;
+}
 
-	if (info && json_array_size(ids) == 1)
-		return REPLY(call, 0, "osd.%d is %s %s", info->osd, already, outcome);
-	return REPLY(call, 0, "%zu OSDs are %s %s", json_array_size(ids), already, outcome);
+struct shown name_osd_list(osd_id_list_t osds)
+{
+	struct shown shown;
+
+	if (osds.count == 1)
+		snprintf(shown.text, sizeof(shown.text), "osd.%d", osds.items[0]);
+	else
+		snprintf(shown.text, sizeof(shown.text), "%u OSDs", osds.count);
+	return shown;
+}
+
+/* Changes all of the OSDs in `ids`, or none. */
+static int change_osds(struct call *call, const char *outcome,
+		       void (*change)(struct call *call, const osd_info_t *info))
+{
+	osd_id_list_t osds;
+	int err = find_osds(call, &osds);
+
+	if (err)
+		return err;
+	FOR_EACH(osd, osds)
+		change(call, osdmap_osd(call->map, *osd));
+	return REPLY(call, 0, "%s %s %s %s", name_osd_list(osds).text,
+		     osds.count == 1 ? "is" : "are",
+		     draft_is_empty(call->draft) ? "already" : "now", outcome);
 }
 
 static void mark_down(struct call *call, const osd_info_t *info)
@@ -54,25 +78,14 @@ static void mark_dead(struct call *call, const osd_info_t *info)
 	draft_mark_dead(call->draft, incarnation_of(info));
 }
 
-/* An operator's choice replaces an automatic one, so the next boot does not undo it. */
-static void place(struct call *call, const osd_info_t *info, bool in)
-{
-	if (info->in == in && !info->auto_out)
-		return;
-	osd_info_t *next = draft_edit_osd(call->draft, info->osd);
-
-	next->in = in;
-	next->auto_out = false;
-}
-
 static void mark_out(struct call *call, const osd_info_t *info)
 {
-	place(call, info, false);
+	draft_place(call->draft, info->osd, false);
 }
 
 static void mark_in(struct call *call, const osd_info_t *info)
 {
-	place(call, info, true);
+	draft_place(call->draft, info->osd, true);
 }
 
 int run_osd_down(struct call *call)
@@ -92,20 +105,59 @@ int run_osd_in(struct call *call)
 	return change_osds(call, "in", mark_in);
 }
 
-int run_osd_lost(struct call *call)
+int run_osd_reweight(struct call *call)
 {
+	double factor = json_number_value(argument(call, "weight"));
 	const osd_info_t *info;
 	int err = find_osd(call, argument(call, "id"), &info);
 
 	if (err)
 		return err;
-	if (!json_is_true(argument(call, "yes_i_really_mean_it")))
-		return REPLY(
-			call, -EPERM,
-			"this can lose acknowledged writes for good; give yes_i_really_mean_it");
-	draft_edit_osd(call->draft, info->osd)->lost_at = call->draft->increment.epoch;
-	return REPLY(call, 0, "gave up on %s of osd.%d",
-		     info->up ? "any earlier store" : "the store", info->osd);
+	if (factor <= 0 || factor > 1)
+		return REPLY(call, -EINVAL,
+			     "the weight must be over 0 and at most 1; `osd drain` empties an OSD");
+
+	uint32_t discount = (uint32_t)((1 - factor) * WEIGHT_ONE + 0.5);
+
+	if (discount != info->discount)
+		osd_set_weight(draft_edit_osd(call->draft, info->osd), info->size_weight, discount);
+	return REPLY(call, 0, "osd.%d now weighs %g of its size", info->osd, factor);
+}
+
+static void keep_in(struct call *call, const osd_info_t *info)
+{
+	if (!info->noout)
+		draft_edit_osd(call->draft, info->osd)->noout = true;
+}
+
+static void let_out(struct call *call, const osd_info_t *info)
+{
+	if (info->noout)
+		draft_edit_osd(call->draft, info->osd)->noout = false;
+}
+
+static int set_flag(struct call *call, bool value)
+{
+	const char *flag = text_argument(call, "key");
+
+	if (strcmp(flag, "noout") != 0)
+		return REPLY(call, -EINVAL, "there is no flag '%s'; there is noout",
+			     show(flag).text);
+	if (argument(call, "ids"))
+		return value ? change_osds(call, "noout", keep_in)
+			     : change_osds(call, "without noout", let_out);
+	call->draft->increment.cluster.noout = value;
+	return REPLY(call, 0, "noout is %s", value ? "set" : "unset");
+}
+
+int run_osd_set(struct call *call)
+{
+	return set_flag(call, true);
+}
+
+int run_osd_unset(struct call *call)
+{
+	return set_flag(call, false);
 }
 
 /* The commands for one OSD are answered from its latest report. */

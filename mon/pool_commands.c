@@ -1,4 +1,6 @@
 /* The commands that create, change and remove pools. */
+#include <stdio.h>
+
 #include "mon/handler.h"
 #include "mon/pg_sizing.h"
 #include "mon/sched_command.h"
@@ -225,6 +227,26 @@ static int set_variable(struct call *call, pool_info_t *pool, const char *name, 
 		     show(name).text);
 }
 
+/* As last reported. */
+static struct shown describe_contents(const struct call *call, const pool_info_t *pool)
+{
+	uint64_t objects = 0, bytes = 0;
+	bool is_known = true;
+	struct shown shown;
+
+	FOR_EACH(record, call->view->pgs->pgs) {
+		if (record->pg.pool != pool->id)
+			continue;
+		objects += record->stat.objects;
+		bytes += record->stat.bytes;
+		is_known &= record->reported_at != 0;
+	}
+	snprintf(shown.text, sizeof(shown.text),
+		 "pool '%.*s' (%s%" PRIu64 " objects, %" PRIu64 " bytes)", BYTES_ARG(pool->name),
+		 is_known ? "" : "at least ", objects, bytes);
+	return shown;
+}
+
 int run_pool_set(struct call *call)
 {
 	const char *name = text_argument(call, "var"), *value = text_argument(call, "val");
@@ -238,6 +260,12 @@ int run_pool_set(struct call *call)
 	err = set_variable(call, &next, name, value);
 	if (err)
 		return err;
+	if (next.size < pool->size && !is_confirmed(call))
+		return REPLY(call, -EPERM,
+			     "this deletes %d of the %d copies of every object in "
+			     "%s%s" GIVE_CONFIRMATION,
+			     pool->size - next.size, pool->size, describe_contents(call, pool).text,
+			     next.size == 1 ? ", so that one bad disk loses data" : "");
 	if (next.size != pool->size || next.min_size != pool->min_size ||
 	    next.pg_count != pool->pg_count || next.confirm_reads != pool->confirm_reads ||
 	    !bytes_equal(next.queue, pool->queue))
@@ -256,9 +284,9 @@ int run_pool_rm(struct call *call)
 	if (!json_equal(argument(call, "pool"), argument(call, "pool2")) ||
 	    !json_is_true(argument(call, "yes_i_really_really_mean_it")))
 		return REPLY(call, -EPERM,
-			     "this destroys every object in pool '%.*s'; give its name twice, and "
+			     "this destroys every object in %s; give its name twice, and "
 			     "yes_i_really_really_mean_it",
-			     BYTES_ARG(pool->name));
+			     describe_contents(call, pool).text);
 	APPEND(call->draft->increment.removed_pools, pool->id);
 	return REPLY(call, 0, "pool '%.*s' removed", BYTES_ARG(pool->name));
 }

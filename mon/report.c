@@ -78,6 +78,11 @@ json_t *report_pool(const pool_info_t *pool)
 	return out;
 }
 
+static double reweight_of(const osd_info_t *info)
+{
+	return 1 - (double)info->discount / WEIGHT_ONE;
+}
+
 static void describe_osd(json_t *out, const osd_info_t *info)
 {
 	char addr[ADDR_TEXT_SIZE];
@@ -86,6 +91,8 @@ static void describe_osd(json_t *out, const osd_info_t *info)
 	add_number(out, "up", info->up);
 	add_number(out, "in", info->in);
 	add(out, "weight", json_real((double)info->weight / WEIGHT_ONE));
+	add(out, "reweight", json_real(reweight_of(info)));
+	add(out, "noout", json_boolean(info->noout));
 	add_label(out, "host", info->host);
 	add_label(out, "rack", info->rack);
 	add(out, "addr", json_string(addr_format(&info->addr, addr)));
@@ -106,7 +113,16 @@ json_t *report_osds(const struct cluster_view *view)
 	json_t *pools = add_child(out, "pools", json_array());
 	json_t *osds = add_child(out, "osds", json_array());
 	json_t *temps = add_child(out, "pg_temp", json_array());
+	json_t *exceptions = add_child(out, "exceptions", json_array());
 
+	add(out, "flags", json_string(map->cluster.noout ? "noout" : ""));
+	FOR_EACH(exception, map->exceptions) {
+		json_t *item = append_object(exceptions);
+
+		add(item, "pgid", json_sprintf(PG_FORMAT, PG_ARG(exception->pg)));
+		add_number(item, "from", exception->from);
+		add_number(item, "to", exception->to);
+	}
 	FOR_EACH(pool, map->pools)
 		json_array_append_new(pools, report_pool(pool));
 	FOR_EACH(info, map->osds)
@@ -388,7 +404,7 @@ static void add_leaf(json_t *nodes, json_t *host, const osd_info_t *info)
 	add(node, "name", json_sprintf("osd.%d", info->osd));
 	add(node, "crush_weight", json_real((double)info->weight / WEIGHT_ONE));
 	add(node, "status", json_string(info->up ? "up" : "down"));
-	add_number(node, "reweight", info->in);
+	add(node, "reweight", json_real(info->in ? reweight_of(info) : 0));
 }
 
 /* Each node follows its parent. Hosts without a rack hang from the root. */

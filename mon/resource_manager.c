@@ -11,6 +11,7 @@ enum {
 	STEPS_PER_RUN = 1000,
 	EXPIRIES_PER_TICK = 1000
 };
+#define MOST_SLACK 1.5
 #define TICK_NS MILLISECONDS(100)
 #define RATE_WINDOW_NS SECONDS(1)
 /* Longer than the lease, however the clocks drift. */
@@ -118,6 +119,7 @@ static void set_offer(struct resource_manager *manager, struct managed_node *nod
 
 void manager_follow_map(struct resource_manager *manager, const osdmap_t *map)
 {
+	manager->plan.outdated |= manager->plan.moves > 0;
 	FOR_EACH(each, manager->nodes) {
 		struct managed_node *node = *each;
 
@@ -135,13 +137,26 @@ static void owe_grants(struct resource_manager *manager, struct managed_node *no
 	node->owed = true;
 }
 
+struct managed_node *manager_node(const struct resource_manager *manager, osd_id_t osd)
+{
+	return (uint32_t)osd < manager->nodes.count ? manager->nodes.items[osd] : NULL;
+}
+
+uint64_t manager_count_jobs(const struct resource_manager *manager)
+{
+	uint64_t count = 0;
+
+	FOR_EACH(node, manager->nodes)
+		count += *node ? HASH_COUNT((*node)->jobs) : 0;
+	return count;
+}
+
 static const resources_t *offer_of(const struct resource_manager *manager, osd_id_t osd)
 {
 	static const resources_t nothing;
+	const struct managed_node *node = manager_node(manager, osd);
 
-	return (uint32_t)osd < manager->nodes.count && manager->nodes.items[osd]
-		       ? &manager->nodes.items[osd]->offered
-		       : &nothing;
+	return node ? &node->offered : &nothing;
 }
 
 /* To four significant bits, so that similar requests become equal and wait together. */
@@ -173,6 +188,22 @@ static resources_t common_offer(const struct resource_manager *manager,
 	return least;
 }
 
+/* Slack is free only while it makes the container no larger a share of any of its OSDs. */
+static double slack_in(const struct resource_manager *manager, const struct sched_request *request,
+		       const resources_t *op, enum resource resource)
+{
+	double slack = MOST_SLACK;
+
+	for (uint32_t i = 0; i < request->node_count; i++) {
+		const resources_t *offer = offer_of(manager, request->nodes[i]);
+		double share = resource_share(op, offer, resource);
+
+		if (share > 0)
+			slack = MIN(slack, resources_dominant_share(op, offer) / share);
+	}
+	return slack;
+}
+
 /* The shape is the job's. It gets some slack in what is not dominant, since that is an estimate. */
 static resources_t container_size(const struct resource_manager *manager,
 				  const struct sched_request *request, const struct sched_app *app,
@@ -194,9 +225,10 @@ static resources_t container_size(const struct resource_manager *manager,
 	double dominant = MAX(resources_dominant_share(&op, &offer), 1e-15);
 
 	FOR_EACH_RESOURCE(r)
-		size.of[r] =
-			round_amount(MIN(1.5 * (double)op.of[r] / dominant, (double)offer.of[r]) /
-				     CONTAINERS_PER_OSD);
+		size.of[r] = round_amount(
+			MIN(slack_in(manager, request, &op, r) * (double)op.of[r] / dominant,
+			    (double)offer.of[r]) /
+			CONTAINERS_PER_OSD);
 	size.of[RESOURCE_MEMORY] = memory;
 	return size;
 }
@@ -219,6 +251,33 @@ static bool is_named(const struct sched_request *request, osd_id_t osd)
 	return false;
 }
 
+bool job_follows_plan(const struct job *job)
+{
+	return job->report.kind == JOB_BACKFILL ||
+	       (job->report.kind != JOB_TRIM && job->report.risk == RISK_MISPLACED);
+}
+
+/* Only a copy that no PG is short of ever waits. */
+const char *job_held_for(const struct resource_manager *manager, const struct job *job)
+{
+	if (!manager->plan.begun || job->report.risk != RISK_MISPLACED ||
+	    job->report.kind > JOB_BACKFILL)
+		return NULL;
+	if (manager->plan.adopted < job->first_plan)
+		return "its move is being planned";
+	return job->waits_for_room && job->planned_in == manager->plan.adopted
+		       ? "an OSD that it copies to must first shed data"
+		       : NULL;
+}
+
+/* What the plan has not met goes last. */
+static uint32_t order_of(const struct resource_manager *manager, const struct job *job)
+{
+	if (!manager->plan.adopted || !job_follows_plan(job))
+		return 0;
+	return job->planned_in == manager->plan.adopted ? job->order : UINT32_MAX;
+}
+
 static void submit(struct resource_manager *manager, const osdmap_t *map, struct job *job,
 		   const job_report_t *report)
 {
@@ -229,9 +288,12 @@ static void submit(struct resource_manager *manager, const osdmap_t *map, struct
 				pool ? pool->queue : (bytes_t){ 0 } };
 	struct sched_request request = { .risk = report->risk,
 					 .wanted = MIN(report->wanted, 2 * CONTAINERS_PER_OSD),
+					 .order = order_of(manager, job),
 					 .node_count = 1,
 					 .nodes = { self } };
 
+	if (job_held_for(manager, job))
+		request.wanted = 0;
 	FOR_EACH(osd, report->targets)
 		if (osdmap_is_up(map, *osd) && !is_named(&request, *osd) &&
 		    request.node_count < MAX_APP_NODES)
@@ -278,7 +340,8 @@ static struct job *update_job(struct resource_manager *manager, struct managed_n
 		job = NEW(struct job);
 		job->report = *report;
 		job->node = node;
-		job->started_ns = now_ns;
+		job->started_ns = job->fitted_ns = now_ns;
+		job->first_plan = manager->plan.begun + 1;
 		HASH_ADD(hh, node->jobs, report.pg, sizeof(report->pg), job);
 		must(job->hh.tbl);
 	}
@@ -286,6 +349,10 @@ static struct job *update_job(struct resource_manager *manager, struct managed_n
 	manager->done.bytes += report->done.bytes - job->report.done.bytes;
 	job->report = *report;
 	job->report.targets = job->report.sources = (osd_id_list_t){ 0 };
+	if (!job_follows_plan(job))
+		job->first_plan = manager->plan.begun + 1;
+	else if (job->first_plan > manager->plan.begun)
+		manager->plan.outdated = true;
 	return job;
 }
 
@@ -324,6 +391,7 @@ int manager_report(struct resource_manager *manager, const osdmap_t *map, osd_id
 	node->heard_ns = now_ns;
 	node->report_sent_ns = report->sent_ns;
 	set_offer(manager, node, &report->capacity, &report->offered);
+	node->expected = report->expected;
 	sched_note_offer(manager->sched);
 	begin_report(node);
 	FOR_EACH(each, report->jobs) {

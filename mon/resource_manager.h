@@ -22,13 +22,18 @@ struct job {
 	uint64_t seen;	  /* the last of its node's reports that named it */
 	uint64_t told_in; /* the first grants that show its containers as they are */
 	bool listed;
+	uint64_t first_plan; /* the number of the first that could know of it */
+	uint64_t planned_in; /* and of the last that did, which gave it these two: */
+	uint32_t order;
+	bool waits_for_room;
+	uint64_t fitted_ns; /* when a plan last had room for it */
 	TAILQ_ENTRY(job) listed_link;
 	UT_hash_handle hh;
 };
 
 struct managed_node {
 	incarnation_t who;
-	resources_t capacity, offered;
+	resources_t capacity, offered, expected;
 	struct job *jobs;	  /* by PG */
 	TAILQ_HEAD(, job) listed; /* those that the next grants may have to name */
 	work_t left;
@@ -45,6 +50,15 @@ struct past_job {
 	uint64_t started_ns, ended_ns;
 };
 
+/* The plans of moves, which are numbered from 1. */
+struct plan_state {
+	uint64_t begun, adopted;
+	bool outdated; /* by a new job or map */
+	uint64_t begun_ns;
+	uint32_t moves;
+	double seconds; /* that the last takes */
+};
+
 struct resource_manager {
 	struct sched *sched;
 	uint64_t term_ns;
@@ -55,6 +69,7 @@ struct resource_manager {
 	TAILQ_HEAD(, managed_node) owed;
 	job_grant_list_t grants;
 	uint64_t ticked_ns;
+	struct plan_state plan;
 
 	struct past_job history[JOB_HISTORY]; /* a ring */
 	uint64_t jobs_ended;
@@ -75,6 +90,14 @@ void manager_follow_map(struct resource_manager *manager, const osdmap_t *map);
 int manager_report(struct resource_manager *manager, const osdmap_t *map, osd_id_t osd,
 		   const node_report_t *report, uint64_t now_ns);
 void manager_tick(struct resource_manager *manager, uint64_t now_ns);
+
+/* NULL if the OSD has never reported. */
+struct managed_node *manager_node(const struct resource_manager *manager, osd_id_t osd);
+uint64_t manager_count_jobs(const struct resource_manager *manager);
+/* Whether it is part of a move: a delete, a backfill, or a copy that no PG is short of. */
+bool job_follows_plan(const struct job *job);
+/* Why the plan of moves has it wait, or NULL. */
+const char *job_held_for(const struct resource_manager *manager, const struct job *job);
 
 /* Schedules for a millisecond or two at most. Returns whether more is due. */
 bool manager_run(struct resource_manager *manager, uint64_t now_ns);

@@ -91,10 +91,12 @@ static bool is_waiting(const struct job *job)
 	return !job->app.held;
 }
 
-static json_t *wait_reason(const struct job *job)
+static json_t *wait_reason(const struct resource_manager *manager, const struct job *job)
 {
 	struct error reason;
 
+	if (job_held_for(manager, job))
+		return json_string(job_held_for(manager, job));
 	if (job->report.limit == LIMIT_ROOM)
 		return json_string("an OSD that it copies to is full");
 	if (job->report.limit == LIMIT_UNFOUND)
@@ -115,7 +117,7 @@ static void add_app(json_t *rows, const struct job *job, const struct cluster_vi
 					      "bytes_left", (json_int_t)job->report.left.bytes,
 					      "containers", app->held, "limited_by",
 					      limit_name(job->report.limit), "reason",
-					      wait_reason(job)));
+					      wait_reason(view->manager, job)));
 	add_share(row, &app->used, &view->manager->sched->total);
 	json_array_append_new(rows, row);
 }
@@ -162,19 +164,10 @@ static json_t *list_jobs(const struct cluster_view *view,
 	return rows;
 }
 
-static json_int_t count_jobs(const struct resource_manager *manager)
-{
-	json_int_t count = 0;
-
-	FOR_EACH(node, manager->nodes)
-		count += *node ? HASH_COUNT((*node)->jobs) : 0;
-	return count;
-}
-
 json_t *report_apps(const struct cluster_view *view)
 {
 	return json_pack("{so sI}", "apps", list_jobs(view, add_app), "count",
-			 count_jobs(view->manager));
+			 (json_int_t)manager_count_jobs(view->manager));
 }
 
 json_t *report_containers(const struct cluster_view *view)
@@ -285,7 +278,7 @@ json_t *report_recovery(const struct cluster_view *view, const pg_id_t *pg)
 	double window = (double)MAX(view->now_ns - manager->then_ns[1], 1) / SECONDS(1);
 	double objects = (double)(manager->done.objects - manager->done_then[1].objects) / window;
 	double bytes = (double)(manager->done.bytes - manager->done_then[1].bytes) / window;
-	json_int_t jobs = count_jobs(manager);
+	json_int_t jobs = (json_int_t)manager_count_jobs(manager);
 	work_t left = { 0 };
 
 	FOR_EACH(node, manager->nodes) {

@@ -41,6 +41,10 @@ void osd_announce(struct osd *osd)
 	    !rejoin_is_due(osd))
 		return;
 	store_status(osd->service.store, &store);
+	if (osdmap_has_retired(osd->service.map, osd->service.self.osd, store.id)) {
+		leave(osd, STORE_IS_RETIRED);
+		return;
+	}
 	mon_client_send(osd->mon, MSG_OSD_BOOT,
 			&(osd_boot_t){
 				.epoch = osd->service.map->epoch,

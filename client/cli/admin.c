@@ -1,4 +1,6 @@
 /* Commands on pools, OSDs and PGs: each is one question to the monitors or to a primary. */
+#include <math.h>
+
 #include "client/cli/output.h"
 #include "client/cli/session.h"
 #include "client/extensions.h"
@@ -35,12 +37,18 @@ int pool_get(struct invocation *call)
 					call->operands[0], "var", pool_setting(call)));
 }
 
+static json_t *confirmation(const struct invocation *call)
+{
+	return call->flags[FLAG_YES] ? json_true() : NULL;
+}
+
 int pool_set(struct invocation *call)
 {
 	return session_order(call, NULL,
-			     json_pack("{ss ss ss ss}", "prefix", "osd pool set", "pool",
+			     json_pack("{ss ss ss ss so*}", "prefix", "osd pool set", "pool",
 				       call->operands[0], "var", pool_setting(call), "val",
-				       call->operands[2]));
+				       call->operands[2], "yes_i_really_mean_it",
+				       confirmation(call)));
 }
 
 int pool_set_quota(struct invocation *call)
@@ -62,11 +70,10 @@ int pool_rm(struct invocation *call)
 {
 	const char *pool = call->operands[0];
 
-	if (require_yes(call, "this destroys every object in the pool"))
-		return EXIT_USAGE;
 	return session_order(call, NULL,
-			     json_pack("{ss ss ss sb}", "prefix", "osd pool rm", "pool", pool,
-				       "pool2", pool, "yes_i_really_really_mean_it", true));
+			     json_pack("{ss ss ss so*}", "prefix", "osd pool rm", "pool", pool,
+				       "pool2", pool, "yes_i_really_really_mean_it",
+				       confirmation(call)));
 }
 
 int osd_dump(struct invocation *call)
@@ -115,22 +122,32 @@ static int read_osd(const char *text, int *osd)
 			   osd);
 }
 
-static int mark_osds(struct invocation *call, const char *prefix)
+json_t *command_on_osds(const char *prefix, char **words)
 {
 	json_t *ids = must(json_array());
 	int osd;
 
-	for (char **operand = call->operands; *operand; operand++) {
-		if (read_osd(*operand, &osd)) {
+	for (; *words; words++) {
+		if (read_osd(*words, &osd)) {
 			json_decref(ids);
-			return EXIT_USAGE;
+			return NULL;
 		}
 		json_array_append_new(ids, must(json_sprintf("%d", osd)));
 	}
-	return session_order(call, NULL,
-			     json_pack("{ss so so*}", "prefix", prefix, "ids", ids,
-				       "definitely_dead",
-				       call->flags[FLAG_DEAD] ? json_true() : NULL));
+	return must(json_pack("{ss so}", "prefix", prefix, "ids", ids));
+}
+
+static int mark_osds(struct invocation *call, const char *prefix)
+{
+	json_t *command = command_on_osds(prefix, call->operands);
+
+	if (!command)
+		return EXIT_USAGE;
+	if (call->flags[FLAG_DEAD])
+		json_object_set_new(command, "definitely_dead", json_true());
+	if (call->flags[FLAG_YES])
+		json_object_set_new(command, "yes_i_really_mean_it", json_true());
+	return session_order(call, NULL, command);
 }
 
 int osd_down(struct invocation *call)
@@ -148,16 +165,76 @@ int osd_in(struct invocation *call)
 	return mark_osds(call, "osd in");
 }
 
+int osd_ok_to_stop(struct invocation *call)
+{
+	return mark_osds(call, "osd ok-to-stop");
+}
+
+int osd_safe_to_destroy(struct invocation *call)
+{
+	return mark_osds(call, "osd safe-to-destroy");
+}
+
+int osd_replace(struct invocation *call)
+{
+	return mark_osds(call, "osd replace");
+}
+
+int osd_rm(struct invocation *call)
+{
+	return mark_osds(call, "osd rm");
+}
+
+static int set_flag(struct invocation *call, const char *prefix)
+{
+	if (strcmp(call->operands[0], "noout") != 0)
+		return fail_usage("say noout, not '%s'", call->operands[0]);
+
+	json_t *command = command_on_osds(prefix, call->operands + 1);
+
+	if (!command)
+		return EXIT_USAGE;
+	if (!call->operands[1])
+		json_object_del(command, "ids");
+	json_object_set_new(command, "key", json_string("noout"));
+	return session_order(call, NULL, command);
+}
+
+int osd_set(struct invocation *call)
+{
+	return set_flag(call, "osd set");
+}
+
+int osd_unset(struct invocation *call)
+{
+	return set_flag(call, "osd unset");
+}
+
+int osd_reweight(struct invocation *call)
+{
+	char *end;
+	double factor = strtod(call->operands[1], &end);
+	int osd;
+
+	if (read_osd(call->operands[0], &osd))
+		return EXIT_USAGE;
+	if (*end || end == call->operands[1] || !isfinite(factor))
+		return fail_usage("the factor must be a number such as 0.8, not '%s'",
+				  call->operands[1]);
+	return session_order(
+		call, NULL,
+		json_pack("{ss si sf}", "prefix", "osd reweight", "id", osd, "weight", factor));
+}
+
 int osd_lost(struct invocation *call)
 {
 	int osd;
 
-	if (read_osd(call->operands[0], &osd) ||
-	    require_yes(call, "writes that only this OSD holds will be lost"))
+	if (read_osd(call->operands[0], &osd))
 		return EXIT_USAGE;
 	return session_order(call, NULL,
-			     json_pack("{ss si sb}", "prefix", "osd lost", "id", osd,
-				       "yes_i_really_mean_it", true));
+			     json_pack("{ss si so*}", "prefix", "osd lost", "id", osd,
+				       "yes_i_really_mean_it", confirmation(call)));
 }
 
 int pg_dump(struct invocation *call)
@@ -175,12 +252,29 @@ int pg_list_unfound(struct invocation *call)
 	return session_report(call, call->operands[0], json_pack("{ss}", "prefix", "list_unfound"));
 }
 
+static int warn_of_unfound(struct invocation *call, const char *how)
+{
+	struct error message;
+	json_t *reply;
+
+	if (session_ask(call, call->operands[0], json_pack("{ss}", "prefix", "list_unfound"),
+			&reply, &message))
+		return fail("%s", message.text);
+	error_set(&message, 0, "this %s %" PRId64 " unfound objects, which `pg list-unfound` names",
+		  strcmp(how, "delete") == 0 ? "deletes" : "loses the newest writes to",
+		  member_number(reply, "num_unfound"));
+	json_decref(reply);
+	return require_yes(call, message.text);
+}
+
 int pg_mark_unfound_lost(struct invocation *call)
 {
 	const char *how = call->operands[1];
 
 	if (strcmp(how, "revert") != 0 && strcmp(how, "delete") != 0)
 		return fail_usage("say revert or delete, not '%s'", how);
+	if (!call->flags[FLAG_YES])
+		return warn_of_unfound(call, how);
 	return session_order(call, call->operands[0],
 			     json_pack("{ss ss}", "prefix", "mark_unfound_lost", "mulcmd", how));
 }

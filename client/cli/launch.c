@@ -3,6 +3,7 @@
 #include "client/cli/output.h"
 #include "client/cli/processes.h"
 #include "common/base/file.h"
+#include "common/map/osdmap.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -42,6 +43,7 @@ struct start {
 
 struct launch {
 	const struct local_cluster *cluster;
+	const struct local_daemon *only; /* or NULL for all */
 	char programs[PATH_MAX]; /* the folder of this executable */
 	uint64_t began_ns;
 	bool rebuilds;
@@ -140,6 +142,10 @@ static enum start_state judge_failure(const struct launch *launch, struct start 
 		return START_DUE;
 	}
 	start->said[strcspn(start->said, "\n")] = '\0';
+	if (!launch->only && strstr(start->said, STORE_IS_RETIRED)) {
+		notice("%s stays stopped: %s", name, start->said);
+		return START_UNWANTED;
+	}
 	if (start->said[0])
 		notice("%s could not start: %s", name, start->said);
 	else
@@ -224,8 +230,9 @@ static bool advance(struct launch *launch)
 	return busy;
 }
 
-static int plan(struct launch *launch, const struct local_daemon *only)
+static int plan(struct launch *launch)
 {
+	const struct local_daemon *only = launch->only;
 	struct processes running;
 	bool was_running = false;
 
@@ -254,13 +261,14 @@ static int launch_all(const struct local_cluster *cluster, const struct local_da
 		      bool rebuilds)
 {
 	struct launch launch = { .cluster = cluster,
+				 .only = only,
 				 .began_ns = clock_ns(),
 				 .rebuilds = rebuilds,
 				 .count = cluster->mons + cluster->osds };
 
 	/* If whoever ran us ignores it, the daemons' exit statuses would be thrown away. */
 	signal(SIGCHLD, SIG_DFL);
-	if (plan(&launch, only))
+	if (plan(&launch))
 		return EXIT_FAILURE;
 	/* A user may have cleared these away. If they cannot be made, the daemons say so. */
 	mkdirat(cluster->lock, "log", 0755);

@@ -5,6 +5,8 @@
 
 #include <getopt.h>
 
+#define MOVES_DATA (TAKES(DRY_RUN) | TAKES(CHART) | TAKES(DETACH) | TAKES(TIMEOUT) | TAKES(JSON))
+
 const struct command commands[] = {
 	{ "cluster up", "DIR", cluster_up, NEEDS_NOTHING,
 	  TAKES(MONS) | TAKES(OSDS) | TAKES(OSD_SIZE) | TAKES(SET),
@@ -23,7 +25,7 @@ const struct command commands[] = {
 	{ "pool ls", "", pool_ls, NEEDS_CLUSTER, TAKES(JSON), "List the pools" },
 	{ "pool get", "POOL SETTING", pool_get, NEEDS_CLUSTER, TAKES(JSON),
 	  "Show size, min_size, pgs, confirm_reads or queue" },
-	{ "pool set", "POOL SETTING VALUE", pool_set, NEEDS_CLUSTER, 0,
+	{ "pool set", "POOL SETTING VALUE", pool_set, NEEDS_CLUSTER, TAKES(YES),
 	  "Change size, min_size, pgs, confirm_reads or queue" },
 	{ "pool set-quota", "POOL max_bytes|max_objects VALUE", pool_set_quota, NEEDS_CLUSTER, 0,
 	  "Limit a pool's data or objects; 0 is no limit" },
@@ -70,8 +72,8 @@ const struct command commands[] = {
 
 	{ "snap create", "POOL NAME", snap_create, NEEDS_CLUSTER, 0, "Take a snapshot of a pool" },
 	{ "snap ls", "POOL", snap_ls, NEEDS_CLUSTER, TAKES(JSON), "List a pool's snapshots" },
-	{ "snap rm", "POOL NAME", snap_rm, NEEDS_CLUSTER, 0, "Remove a snapshot" },
-	{ "snap rollback", "POOL NAME OBJECT...", snap_rollback, NEEDS_POOL, 0,
+	{ "snap rm", "POOL NAME", snap_rm, NEEDS_CLUSTER, TAKES(YES), "Remove a snapshot" },
+	{ "snap rollback", "POOL NAME OBJECT...", snap_rollback, NEEDS_POOL, TAKES(YES),
 	  "Put objects back as a snapshot has them, removing those that it lacks" },
 
 	{ "status", "", show_status, NEEDS_CLUSTER, TAKES(JSON) | TAKES(WATCH),
@@ -85,7 +87,7 @@ const struct command commands[] = {
 	{ "log", "[N]", show_log, NEEDS_CLUSTER, TAKES(JSON), "Show the cluster's latest events" },
 	{ "df", "", show_space, NEEDS_CLUSTER, TAKES(JSON), "Show the space that pools take" },
 	{ "wait clean", "", wait_clean, NEEDS_CONF, TAKES(TIMEOUT),
-	  "Wait until every PG is clean as of the newest map" },
+	  "Wait, by default for 60 s, until every PG is clean as of the newest map" },
 
 	{ "bench write", "POOL SECONDS", bench_write, NEEDS_POOL,
 	  TAKES(OBJECT_SIZE) | TAKES(DEPTH) | TAKES(NO_CLEANUP) | TAKES(RUN_NAME) | TAKES(JSON),
@@ -107,8 +109,28 @@ const struct command commands[] = {
 	  "Mark OSDs down; one that still runs comes back" },
 	{ "osd out", "N...", osd_out, NEEDS_CLUSTER, 0, "Move the data off OSDs" },
 	{ "osd in", "N...", osd_in, NEEDS_CLUSTER, 0, "Place data on OSDs again" },
+	{ "osd drain", "N...", osd_drain, NEEDS_CLUSTER, MOVES_DATA,
+	  "Move every copy off OSDs, with no loss of redundancy, and wait for that" },
+	{ "osd reweight", "N FACTOR", osd_reweight, NEEDS_CLUSTER, 0,
+	  "Have an OSD take a part, up to 1, of the data that its size earns it" },
+	{ "osd set", "noout [N...]", osd_set, NEEDS_CLUSTER, 0,
+	  "Keep all OSDs, or these, in while they are down" },
+	{ "osd unset", "noout [N...]", osd_unset, NEEDS_CLUSTER, 0, "Undo `osd set`" },
+	{ "osd ok-to-stop", "N...", osd_ok_to_stop, NEEDS_CLUSTER, 0,
+	  "Succeed if every PG would go on serving without these OSDs" },
+	{ "osd safe-to-destroy", "N...", osd_safe_to_destroy, NEEDS_CLUSTER, 0,
+	  "Succeed if every PG has all of its copies on other OSDs" },
+	{ "osd replace", "N...", osd_replace, NEEDS_CLUSTER, TAKES(YES),
+	  "Give up the stores of down OSDs, and keep their places for new ones" },
+	{ "osd rm", "N...", osd_rm, NEEDS_CLUSTER, TAKES(YES),
+	  "Give up the stores of down OSDs, and take them off the map" },
 	{ "osd lost", "N", osd_lost, NEEDS_CLUSTER, TAKES(YES),
 	  "Give up the data of a down OSD, so that PGs stop waiting for it" },
+
+	{ "balance reset", "", balance_reset, NEEDS_CLUSTER, 0, "Go back to placement by hashing alone" },
+	{ "balance", "", balance, NEEDS_CLUSTER, MOVES_DATA,
+	  "Give each OSD its fair share of PGs, and wait for that" },
+	{ "moves", "", show_moves, NEEDS_CLUSTER, TAKES(JSON), "Show what is left to move" },
 
 	{ "auth create", "NAME FILE [CAPS]...", auth_create, NEEDS_CLUSTER, 0,
 	  "Make a key in a new file, with CAPS such as: mon 'allow r' osd 'allow rw pool=a'" },
@@ -133,7 +155,7 @@ const struct command commands[] = {
 	  "Ask a PG's primary for its state, its lease and whom it waits for" },
 	{ "pg list-unfound", "PG", pg_list_unfound, NEEDS_CLUSTER, TAKES(JSON),
 	  "List the objects whose newest version is on no OSD that is up" },
-	{ "pg mark-unfound-lost", "PG revert|delete", pg_mark_unfound_lost, NEEDS_CLUSTER, 0,
+	{ "pg mark-unfound-lost", "PG revert|delete", pg_mark_unfound_lost, NEEDS_CLUSTER, TAKES(YES),
 	  "Give up unfound objects: go back to an older version, or remove them" },
 
 	{ "recovery status", "[PG]", recovery_status, NEEDS_CLUSTER, TAKES(JSON),

@@ -116,10 +116,18 @@ void progress_start(struct progress *progress)
 	*progress = (struct progress){ .visible = isatty(STDERR_FILENO), .started_ns = clock_ns() };
 }
 
-void progress_step(struct progress *progress, uint64_t bytes)
+void progress_draw(uint64_t done, uint64_t total, const char *text)
 {
 	static const char full[] = "########################";
 	const int width = sizeof(full) - 1;
+
+	fprintf(stderr, "\r[%-*.*s] %s\033[K", width, (int)(done * width / total), full, text);
+	bar_on_screen = true;
+}
+
+void progress_step(struct progress *progress, uint64_t bytes)
+{
+	char text[128];
 	uint64_t now = clock_ns(), total;
 	double seconds = (double)(now - progress->started_ns + 1) / 1e9;
 
@@ -128,13 +136,15 @@ void progress_step(struct progress *progress, uint64_t bytes)
 	if (!progress->visible || now - progress->drawn_ns < MILLISECONDS(100))
 		return;
 	total = MAX(progress->total, progress->done);
-	fprintf(stderr, "\r[%-*.*s] %" PRIu64 "/%" PRIu64 "\033[K", width,
-		(int)(progress->done * width / total), full, progress->done, total);
+
+	int length = snprintf(text, sizeof(text), "%" PRIu64 "/%" PRIu64, progress->done, total);
+
 	if (progress->bytes)
-		fprintf(stderr, "  %s  %s/s", format_size(progress->bytes).text,
-			format_size((uint64_t)((double)progress->bytes / seconds)).text);
+		snprintf(text + length, sizeof(text) - length, "  %s  %s/s",
+			 format_size(progress->bytes).text,
+			 format_size((uint64_t)((double)progress->bytes / seconds)).text);
+	progress_draw(progress->done, total, text);
 	progress->drawn_ns = now;
-	bar_on_screen = true;
 }
 
 void progress_wipe(void)

@@ -29,4 +29,6 @@ struct progress {
 };
 void progress_start(struct progress *progress);
 void progress_step(struct progress *progress, uint64_t bytes);
+/* The bar alone, for a caller that knows standard error to be a terminal. */
+void progress_draw(uint64_t done, uint64_t total, const char *text);
 void progress_wipe(void);

@@ -124,8 +124,17 @@ int session_order(struct invocation *call, const char *pg, json_t *command)
 {
 	struct error message;
 	json_t *reply;
+	int err = session_ask(call, pg, command, &reply, &message);
+	/* The monitors end what would be lost with their own way to confirm it. */
+	char *advice = err == -EPERM && strstr(message.text, "_mean_it")
+			       ? strrchr(message.text, ';')
+			       : NULL;
 
-	if (session_ask(call, pg, command, &reply, &message))
+	if (advice && !call->flags[FLAG_YES]) {
+		*advice = '\0';
+		return require_yes(call, message.text);
+	}
+	if (err)
 		return fail("%s", message.text);
 	json_decref(reply);
 	if (message.text[0]) {

@@ -22,6 +22,8 @@ const char *session_explain(int code, struct error *room);
  */
 int session_ask(struct invocation *call, const char *pg, json_t *command, json_t **reply,
 		struct error *message);
+/* A command on the OSDs that the words name. NULL for misuse, which it reports. */
+json_t *command_on_osds(const char *prefix, char **words);
 /* For a command that changes something. */
 int session_order(struct invocation *call, const char *pg, json_t *command);
 /* For a command that reports: prints the reply, as JSON if that was asked for. */

@@ -18,6 +18,8 @@ int snap_create(struct invocation *call)
 
 int snap_rm(struct invocation *call)
 {
+	if (require_yes(call, "this destroys the versions of objects that only this snapshot has"))
+		return EXIT_USAGE;
 	return order(call, "osd pool rmsnap");
 }
 
@@ -81,6 +83,8 @@ int snap_rollback(struct invocation *call)
 
 	if (status)
 		return status;
+	if (require_yes(call, "this destroys what was written to these objects since the snapshot"))
+		return EXIT_USAGE;
 	for (char **name = call->operands + 2; *name; name++) {
 		int err = rados_ioctx_selfmanaged_snap_rollback(call->pool, *name, id);
 		struct error room;

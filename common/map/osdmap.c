@@ -32,11 +32,23 @@ static int compare_blocklistings(const void *a, const void *b)
 #define SEARCH(list, key, compare) \
 	((list).count ? bsearch(key, (list).items, (list).count, sizeof(*(key)), compare) : NULL)
 
+const osd_info_t *osdmap_past_osd(const osdmap_t *map, osd_id_t osd)
+{
+	return osd >= 0 && (uint32_t)osd < map->osds.count ? &map->osds.items[osd] : NULL;
+}
+
 const osd_info_t *osdmap_osd(const osdmap_t *map, osd_id_t osd)
 {
-	bool known = osd >= 0 && (uint32_t)osd < map->osds.count && map->osds.items[osd].exists;
+	const osd_info_t *info = osdmap_past_osd(map, osd);
 
-	return known ? &map->osds.items[osd] : NULL;
+	return info && info->exists ? info : NULL;
+}
+
+bool osdmap_has_retired(const osdmap_t *map, osd_id_t osd, uint64_t store_id)
+{
+	const osd_info_t *info = osdmap_past_osd(map, osd);
+
+	return info && info->retired && info->store_id == store_id;
 }
 
 const pool_info_t *osdmap_pool(const osdmap_t *map, uint32_t pool)
@@ -59,6 +71,24 @@ const pg_temp_t *osdmap_pg_temp(const osdmap_t *map, pg_id_t pg)
 	pg_temp_t key = { .pg = pg };
 
 	return SEARCH(map->pg_temps, &key, compare_pg_temps);
+}
+
+pg_exception_list_t osdmap_exceptions(const osdmap_t *map, pg_id_t pg)
+{
+	pg_exception_t *all = map->exceptions.items;
+	uint32_t first = 0, end = map->exceptions.count;
+
+	while (first < end) {
+		uint32_t middle = first + (end - first) / 2;
+
+		if (pg_order(all[middle].pg) < pg_order(pg))
+			first = middle + 1;
+		else
+			end = middle;
+	}
+	while (end < map->exceptions.count && pg_id_equal(all[end].pg, pg))
+		end++;
+	return (pg_exception_list_t){ end > first ? all + first : NULL, end - first };
 }
 
 const blocklisting_t *osdmap_blocklisting(const osdmap_t *map, uint64_t instance)
@@ -187,6 +217,27 @@ static bool pg_temps_are_valid(const osdmap_t *map)
 	return true;
 }
 
+_Static_assert(MAX_POOL_PGS <= 1 << 16 && MAX_OSDS <= 1 << 16, "both are packed into 16 bits");
+
+static uint64_t exception_order(const pg_exception_t *exception)
+{
+	return (uint64_t)exception->pg.pool << 32 | exception->pg.seed << 16 |
+	       (uint16_t)exception->from;
+}
+
+static bool exceptions_are_valid(const osdmap_t *map)
+{
+	uint64_t previous = 0;
+
+	FOR_EACH(exception, map->exceptions) {
+		if (!has_pg(map, exception->pg) || !osdmap_past_osd(map, exception->from) ||
+		    !osdmap_past_osd(map, exception->to) || exception_order(exception) <= previous)
+			return false;
+		previous = exception_order(exception);
+	}
+	return true;
+}
+
 static bool blocklist_is_valid(const osdmap_t *map)
 {
 	uint64_t previous = 0;
@@ -211,7 +262,7 @@ static bool revocations_are_valid(const osdmap_t *map)
 static int seal(const osdmap_t *draft, osdmap_t **map)
 {
 	if (draft->layout_epoch > draft->epoch || !osds_are_valid(draft) ||
-	    !pools_are_valid(draft) || !pg_temps_are_valid(draft) || !blocklist_is_valid(draft))
+	    !pools_are_valid(draft) || !pg_temps_are_valid(draft) || !exceptions_are_valid(draft) || !blocklist_is_valid(draft))
 		return -EBADMSG;
 	if (!revocations_are_valid(draft))
 		return -EBADMSG;
@@ -360,6 +411,36 @@ static int apply_pg_temps(osdmap_t *draft, pg_temp_list_t changes, struct arena 
 	return 0;
 }
 
+/* An exception goes with its PG. */
+static void add_exceptions(struct edits *edits, const osdmap_t *draft, pg_exception_list_t list)
+{
+	FOR_EACH(exception, list)
+		if (has_pg(draft, exception->pg))
+			add_edit(edits, exception_order(exception),
+				 exception->to == NO_OSD ? NULL : exception);
+}
+
+static int apply_exceptions(osdmap_t *draft, const osdmap_increment_t *increment,
+			    struct arena *arena)
+{
+	size_t most = (size_t)draft->exceptions.count + increment->exceptions.count;
+
+	if (!most || (!increment->exceptions.count && !increment->removed_pools.count))
+		return 0;
+
+	struct edits edits = { arena_alloc(arena, most * sizeof(struct edit)), 0 };
+	pg_exception_t *list = arena_alloc(arena, most * sizeof(*list));
+
+	if (!edits.items || !list)
+		return -ENOMEM;
+	add_exceptions(&edits, draft, draft->exceptions);
+	add_exceptions(&edits, draft, increment->exceptions);
+	draft->exceptions = (pg_exception_list_t){ list, settle(edits, list, sizeof(*list)) };
+	if (increment->exceptions.count)
+		draft->layout_epoch = draft->epoch;
+	return 0;
+}
+
 static int apply_blocklist(osdmap_t *draft, blocklisting_list_t changes, struct arena *arena)
 {
 	if (!changes.count)
@@ -418,6 +499,8 @@ int osdmap_apply(const osdmap_t *map, const osdmap_increment_t *increment, osdma
 		err = apply_pools(&draft, increment, arena);
 	if (!err)
 		err = apply_pg_temps(&draft, increment->pg_temps, arena);
+	if (!err)
+		err = apply_exceptions(&draft, increment, arena);
 	if (!err)
 		err = apply_blocklist(&draft, increment->blocklist, arena);
 	if (!err)

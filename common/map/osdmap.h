@@ -12,25 +12,29 @@ enum {
 	MAX_LABEL_BYTES = 128
 };
 
-#define OSD_INFO_FIELDS(F, T)                                                       \
-	F(T, osd_id, osd)                                                           \
-	F(T, flag, exists)                                                          \
-	F(T, flag, up)                                                              \
-	F(T, flag, in)                                                              \
-	F(T, flag, auto_out) /* marked out for being down, so a boot marks it in */ \
-	F(T, uint32, weight) /* WEIGHT_ONE is a TiB */                              \
-	F(T, bytes, host)                                                           \
-	F(T, bytes, rack)                                                           \
-	F(T, epoch, up_from) /* its latest boot */                                  \
-	F(T, epoch, up_thru) /* it was alive, and wanted to activate PGs, then */   \
-	F(T, epoch, down_at)                                                        \
-	F(T, epoch, dead_epoch) /* it is known to have stopped serving by then */   \
-	F(T, epoch, lost_at)	/* an operator gave up on what it stored before */  \
-	F(T, addr, addr)                                                            \
-	F(T, uint64, boot_nonce)                                                    \
-	F(T, uint64, store_id)	 /* changes when the OSD is wiped */                \
-	F(T, uint64, store_runs) /* processes that have booted from that store */   \
-	F(T, lock_site, lock)
+#define OSD_INFO_FIELDS(F, T)                                                                \
+	F(T, osd_id, osd)                                                                    \
+	F(T, flag, exists)                                                                   \
+	F(T, flag, up)                                                                       \
+	F(T, flag, in)                                                                       \
+	F(T, flag, auto_out) /* marked out for being down, so a boot marks it in */          \
+	F(T, uint32, weight) /* WEIGHT_ONE is a TiB */                                       \
+	F(T, bytes, host)                                                                    \
+	F(T, bytes, rack)                                                                    \
+	F(T, epoch, up_from) /* its latest boot */                                           \
+	F(T, epoch, up_thru) /* it was alive, and wanted to activate PGs, then */            \
+	F(T, epoch, down_at)                                                                 \
+	F(T, epoch, dead_epoch) /* it is known to have stopped serving by then */            \
+	F(T, epoch, lost_at)	/* an operator gave up on what it stored before */           \
+	F(T, addr, addr)                                                                     \
+	F(T, uint64, boot_nonce)                                                             \
+	F(T, uint64, store_id)	 /* changes when the OSD is wiped */                         \
+	F(T, uint64, store_runs) /* processes that have booted from that store */            \
+	F(T, lock_site, lock)                                                                \
+	F(T, uint32, size_weight) /* the weight that its size gives it */                    \
+	F(T, uint32, discount)	  /* how much of that an operator took off, of WEIGHT_ONE */ \
+	F(T, flag, noout)	  /* it stays in, however long it is down */                 \
+	F(T, flag, retired)	  /* the store `store_id` may not boot again */
 CODEC_STRUCT(osd_info, OSD_INFO_FIELDS);
 
 /* Down is an opinion. Dead is a proof that the latest incarnation serves nothing. */
@@ -94,11 +98,12 @@ CODEC_STRUCT(pool_quota, POOL_QUOTA_FIELDS);
 	F(T, pool_snaps, snaps)
 CODEC_STRUCT(pool_info, POOL_INFO_FIELDS);
 
-#define CLUSTER_INFO_FIELDS(F, T)       \
-	F(T, guid, fsid)                \
-	F(T, uint32, last_pool)         \
-	F(T, uint32, ticket_generation) \
-	F(T, uint64, read_lease_max_ns) /* no grant is longer; it never falls */
+#define CLUSTER_INFO_FIELDS(F, T)                                                \
+	F(T, guid, fsid)                                                         \
+	F(T, uint32, last_pool)                                                  \
+	F(T, uint32, ticket_generation)                                          \
+	F(T, uint64, read_lease_max_ns) /* no grant is longer; it never falls */ \
+	F(T, flag, noout)		/* as for an OSD, for all of them */
 CODEC_STRUCT(cluster_info, CLUSTER_INFO_FIELDS);
 
 /* A client whose requests the OSDs refuse. */
@@ -114,28 +119,37 @@ CODEC_STRUCT(blocklisting, BLOCKLISTING_FIELDS);
 	F(T, uint32, generation) /* of the newest */
 CODEC_STRUCT(revocation, REVOCATION_FIELDS);
 
+/* The copy that hashing gives to `from` is placed on `to`. */
+#define PG_EXCEPTION_FIELDS(F, T) \
+	F(T, pg_id, pg)           \
+	F(T, osd_id, from)        \
+	F(T, osd_id, to)
+CODEC_STRUCT(pg_exception, PG_EXCEPTION_FIELDS);
+
 /* One allocation, for free(), which never changes. */
 #define OSDMAP_FIELDS(F, T)                                                                  \
 	F(T, epoch, epoch)                                                                   \
 	F(T, epoch, layout_epoch) /* the last in which placement_compute's inputs changed */ \
 	F(T, cluster_info, cluster)                                                          \
-	F(T, osd_info_list, osds)	   /* indexed by id */                               \
-	F(T, pool_info_list, pools)	   /* sorted by id */                                \
-	F(T, revocation_list, revocations) /* sorted by serial */                            \
-	F(T, pg_temp_list, pg_temps)	   /* sorted by PG */                                \
-	F(T, blocklisting_list, blocklist) /* sorted by instance */
+	F(T, osd_info_list, osds)	    /* indexed by id */                              \
+	F(T, pool_info_list, pools)	    /* sorted by id */                               \
+	F(T, revocation_list, revocations)  /* sorted by serial */                           \
+	F(T, pg_temp_list, pg_temps)	    /* sorted by PG */                               \
+	F(T, pg_exception_list, exceptions) /* sorted by PG, then by `from` */               \
+	F(T, blocklisting_list, blocklist)  /* sorted by instance */
 CODEC_STRUCT(osdmap, OSDMAP_FIELDS);
 
 /* Each item replaces the one with its id. A pg_temp without OSDs is removed. */
-#define OSDMAP_INCREMENT_FIELDS(F, T)    \
-	F(T, epoch, epoch)               \
-	F(T, cluster_info, cluster)      \
-	F(T, osd_info_list, osds)        \
-	F(T, pool_info_list, pools)      \
-	F(T, uint32_list, removed_pools) \
-	F(T, uint64_list, revoked)       \
-	F(T, pg_temp_list, pg_temps)     \
-	F(T, blocklisting_list, blocklist) /* one without a duration is removed */
+#define OSDMAP_INCREMENT_FIELDS(F, T)                                                 \
+	F(T, epoch, epoch)                                                            \
+	F(T, cluster_info, cluster)                                                   \
+	F(T, osd_info_list, osds)                                                     \
+	F(T, pool_info_list, pools)                                                   \
+	F(T, uint32_list, removed_pools)                                              \
+	F(T, uint64_list, revoked)                                                    \
+	F(T, pg_temp_list, pg_temps)                                                  \
+	F(T, pg_exception_list, exceptions) /* one that leads to NO_OSD is removed */ \
+	F(T, blocklisting_list, blocklist)  /* one without a duration is removed */
 CODEC_STRUCT(osdmap_increment, OSDMAP_INCREMENT_FIELDS);
 
 /* These check what they are given, and return 0, -EBADMSG or -ENOMEM. A zeroed map is epoch 0. */
@@ -157,6 +171,14 @@ static inline bool tickets_expired(const osdmap_t *map, uint32_t generation)
 {
 	return map->cluster.ticket_generation > (uint64_t)generation + 1;
 }
+
+/* Those of one PG, borrowed from the map. */
+pg_exception_list_t osdmap_exceptions(const osdmap_t *map, pg_id_t pg);
+/* As osdmap_osd, but also what is remembered of one that was removed. */
+const osd_info_t *osdmap_past_osd(const osdmap_t *map, osd_id_t osd);
+/* An OSD with such a store ends, and gives this reason. */
+#define STORE_IS_RETIRED "`osd rm` or `osd replace` has retired this store; only a new one can join"
+bool osdmap_has_retired(const osdmap_t *map, osd_id_t osd, uint64_t store_id);
 
 bool osdmap_is_up(const osdmap_t *map, osd_id_t osd);
 /* Whether this very incarnation is up. */

@@ -8,12 +8,18 @@
 
 #include "common/base/object_key.h"
 
+uint32_t osd_set_find(const struct osd_set *set, osd_id_t osd)
+{
+	uint32_t place = 0;
+
+	while (place < set->count && set->items[place] != osd)
+		place++;
+	return place;
+}
+
 bool osd_set_has(const struct osd_set *set, osd_id_t osd)
 {
-	for (uint32_t i = 0; i < set->count; i++)
-		if (set->items[i] == osd)
-			return true;
-	return false;
+	return osd_set_find(set, osd) < set->count;
 }
 
 bool osd_set_equal(const struct osd_set *a, const struct osd_set *b)
@@ -58,7 +64,7 @@ static bool beats(struct runner a, struct runner b)
 }
 
 /* Without a rack, an OSD's host is a rack of its own. Without a host, the OSD is one. */
-static bool share_domain(const osd_info_t *a, const osd_info_t *b, enum failure_domain domain)
+bool placement_shares_domain(const osd_info_t *a, const osd_info_t *b, enum failure_domain domain)
 {
 	if (domain == DOMAIN_RACK && (a->rack.length || b->rack.length))
 		return bytes_equal(a->rack, b->rack);
@@ -75,8 +81,8 @@ static void enter(struct race *race, struct runner runner)
 {
 	uint32_t at = 0;
 
-	while (at < race->count &&
-	       !share_domain(race->leaders[at].osd, runner.osd, race->pool->failure_domain))
+	while (at < race->count && !placement_shares_domain(race->leaders[at].osd, runner.osd,
+							    race->pool->failure_domain))
 		at++;
 	if (at == race->count)
 		race->count = MIN(race->count + 1, race->pool->size);
@@ -87,8 +93,13 @@ static void enter(struct race *race, struct runner runner)
 	race->leaders[at] = runner;
 }
 
-void placement_compute(const osdmap_t *map, const pool_info_t *pool, uint32_t seed,
-		       struct osd_set *placed)
+static bool takes_data(const osd_info_t *osd)
+{
+	return osd->in && osd->weight;
+}
+
+void placement_draw(const osdmap_t *map, const pool_info_t *pool, uint32_t seed,
+		    struct osd_set *drawn)
 {
 	const uint64_t stride = UINT64_C(0x9e3779b97f4a7c15);
 	uint64_t pg_hash = mix64((uint64_t)pool->id << 32 | seed);
@@ -99,12 +110,49 @@ void placement_compute(const osdmap_t *map, const pool_info_t *pool, uint32_t se
 		uint32_t uniform = (uint32_t)(mix64(pg_hash + stride * (uint64_t)osd->osd) >> 32);
 
 		/* The uniform draw is a lower bound, which spares most OSDs the logarithm. */
-		if (osd->in && osd->weight && could_lead(&race, (struct runner){ osd, uniform }))
+		if (takes_data(osd) && could_lead(&race, (struct runner){ osd, uniform }))
 			enter(&race, (struct runner){ osd, exponential(uniform) });
 	}
-	*placed = (struct osd_set){ .count = race.count };
+	*drawn = (struct osd_set){ .count = race.count };
 	for (uint32_t i = 0; i < race.count; i++)
-		placed->items[i] = race.leaders[i].osd->osd;
+		drawn->items[i] = race.leaders[i].osd->osd;
+}
+
+bool placement_allows(const osdmap_t *map, const pool_info_t *pool, const struct osd_set *set,
+		      uint32_t place, osd_id_t osd)
+{
+	const osd_info_t *osds = map->osds.items;
+
+	for (uint32_t i = 0; i < set->count; i++)
+		if (i != place && (set->items[i] == osd ||
+				   placement_shares_domain(&osds[set->items[i]], &osds[osd],
+							   pool->failure_domain)))
+			return false;
+	return takes_data(&osds[osd]);
+}
+
+/* A PG's exceptions count together, since one may enter the domain that another leaves. */
+void placement_compute(const osdmap_t *map, const pool_info_t *pool, uint32_t seed,
+		       struct osd_set *placed)
+{
+	pg_exception_list_t exceptions = osdmap_exceptions(map, (pg_id_t){ pool->id, seed });
+
+	placement_draw(map, pool, seed, placed);
+	if (!exceptions.count)
+		return;
+
+	struct osd_set changed = *placed;
+
+	FOR_EACH(exception, exceptions) {
+		uint32_t place = osd_set_find(placed, exception->from);
+
+		if (place < placed->count && takes_data(&map->osds.items[exception->to]))
+			changed.items[place] = exception->to;
+	}
+	for (uint32_t place = 0; place < changed.count; place++)
+		if (!placement_allows(map, pool, &changed, place, changed.items[place]))
+			return;
+	*placed = changed;
 }
 
 static struct osd_set those_up(const osdmap_t *map, const osd_id_t *osds, uint32_t count)

@@ -9,6 +9,8 @@ struct osd_set {
 	osd_id_t items[MAX_POOL_SIZE];
 };
 
+/* Its place, or the count if it has none. */
+uint32_t osd_set_find(const struct osd_set *set, osd_id_t osd);
 bool osd_set_has(const struct osd_set *set, osd_id_t osd);
 bool osd_set_equal(const struct osd_set *a, const struct osd_set *b);
 
@@ -18,8 +20,16 @@ static inline osd_id_t osd_set_primary(const struct osd_set *set)
 }
 
 /* Weighted rendezvous hashing over the OSDs that are in, one per failure domain, up or not. */
+void placement_draw(const osdmap_t *map, const pool_info_t *pool, uint32_t seed,
+		    struct osd_set *drawn);
+/* The same with the PG's exceptions, as far as they make sense in this map. */
 void placement_compute(const osdmap_t *map, const pool_info_t *pool, uint32_t seed,
 		       struct osd_set *placed);
+
+/* Whether the OSD may take the place of a set's member: it is in, and alone in its domain then. */
+bool placement_allows(const osdmap_t *map, const pool_info_t *pool, const struct osd_set *set,
+		      uint32_t place, osd_id_t osd);
+bool placement_shares_domain(const osd_info_t *a, const osd_info_t *b, enum failure_domain domain);
 
 struct pg_mapping {
 	struct osd_set up;     /* those placed that are up */

@@ -7,6 +7,8 @@ static int rank_compare(const struct app_rank *a, const struct app_rank *b)
 		return a->risk > b->risk ? -1 : 1;
 	if (a->share != b->share)
 		return a->share < b->share ? -1 : 1;
+	if (a->order != b->order)
+		return a->order < b->order ? -1 : 1;
 	return (a->arrival > b->arrival) - (a->arrival < b->arrival);
 }
 

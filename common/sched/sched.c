@@ -155,7 +155,9 @@ void app_line_up(struct sched *sched, struct sched_app *app)
 	uint64_t policy = app->user->leaf->config.policy;
 
 	app->rank.risk = app->request.risk;
-	app->rank.share = policy == POLICY_FIFO ? 0
+	app->rank.order = policy == POLICY_FIFO ? 0 : app->request.order;
+	/* So an application outside the plan goes first for one container, and last for more. */
+	app->rank.share = policy == POLICY_FIFO || app->rank.order ? 0
 			  : policy == POLICY_FAIR
 				  ? resource_share(&app->used, &sched->total, RESOURCE_MEMORY)
 				  : resources_dominant_share(&app->used, &sched->total);
@@ -348,7 +350,7 @@ static bool same_sources(const struct sched_request *a, const struct sched_reque
 
 static bool same_request(const struct sched_request *a, const struct sched_request *b)
 {
-	return resources_equal(&a->size, &b->size) && a->wanted == b->wanted &&
+	return resources_equal(&a->size, &b->size) && a->wanted == b->wanted && a->order == b->order &&
 	       a->node_count == b->node_count && same_sources(a, b) &&
 	       !memcmp(a->nodes, b->nodes, a->node_count * sizeof(*a->nodes));
 }

@@ -45,6 +45,8 @@ struct sched_request {
 	uint32_t node_count, source_count;
 	osd_id_t nodes[MAX_APP_NODES]; /* at least one; no node is named twice here or below */
 	struct sched_source sources[MAX_APP_SOURCES];
+	/* Its place in a plan, or 0. Planned ones are served in that order, and not in shares. */
+	uint32_t order;
 };
 
 struct sched_part {
@@ -69,6 +71,7 @@ struct sched_container {
 
 struct app_rank {
 	enum risk risk;
+	uint32_t order;
 	double share;
 	uint64_t arrival;
 };

@@ -46,12 +46,18 @@ static uint32_t peering_state_bits(enum peering_state state)
 static void add_recovery(struct pg *pg, pg_stat_t *stat)
 {
 	FOR_EACH(member, pg->peering.members) {
-		stat->missing += peering_missing_of(&pg->peering, member)->count;
+		uint64_t missing = peering_missing_of(&pg->peering, member)->count;
+
+		stat->missing += missing;
+		/* A copy that is being filled outside the acting set is one more, not one less. */
+		if (missing > member->unacknowledged &&
+		    osd_set_has(&pg_mapping_of(pg)->acting, member->who.osd))
+			stat->state |= PG_STATE_DEGRADED;
 		if (member->backfill.phase != BACKFILL_NOT_NEEDED)
 			stat->state |= PG_STATE_BACKFILLING;
 	}
 	if (stat->missing)
-		stat->state |= PG_STATE_DEGRADED | PG_STATE_RECOVERING;
+		stat->state |= PG_STATE_RECOVERING;
 	if (stat->state & (PG_STATE_RECOVERING | PG_STATE_BACKFILLING) &&
 	    (pg->recovery.out_of_room || pg->recovery.was_out_of_room)) {
 		stat->state |= PG_STATE_TOOFULL;

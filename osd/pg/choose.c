@@ -46,18 +46,30 @@ static bool is_usable(const struct probe *probe, eversion_t tail)
 	return probe->info->complete && log_reaches(probe->info, tail);
 }
 
+/* Writes wait for every member, so one that took part in the latest interval has them all. */
+bool copy_is_whole(const pg_info_t *copy, const pg_info_t *authority)
+{
+	int order = eversion_compare(copy->last_update, authority->last_update);
+	bool took_part = MAX(copy->last_epoch_started, copy->last_update.epoch) >=
+			 authority->last_epoch_started;
+
+	return copy->complete && !copy->missing_count && (!order || (order < 0 && took_part));
+}
+
 struct choice {
 	struct osd_set acting;
 	uint32_t size;
 	eversion_t tail; /* of the primary's log, which the others are brought up from */
 	struct osd_set lagging;
+	const pg_info_t *whole_by; /* if only whole copies will do, the authority */
 };
 
 static bool can_add(const struct choice *choice, const struct probe *probe)
 {
 	return choice->acting.count < choice->size && is_usable(probe, choice->tail) &&
 	       !osd_set_has(&choice->acting, probe->who.osd) &&
-	       !osd_set_has(&choice->lagging, probe->who.osd);
+	       !osd_set_has(&choice->lagging, probe->who.osd) &&
+	       (!choice->whole_by || copy_is_whole(probe->info, choice->whole_by));
 }
 
 static void add_usable(struct choice *choice, const struct probes *probes,
@@ -105,20 +117,31 @@ static struct osd_set find_lagging(const struct probes *probes, const struct pro
 	return lagging;
 }
 
+static uint32_t count_whole(const struct probes *probes, const struct probe *authority)
+{
+	uint32_t count = 0;
+
+	FOR_EACH(probe, *probes)
+		count += is_usable(probe, authority->info->log_tail) &&
+			 copy_is_whole(probe->info, authority->info);
+	return count;
+}
+
 struct osd_set choose_acting(const struct probes *probes, const struct probe *authority,
 			     const struct pg_mapping *mapping, uint64_t far_behind)
 {
-	struct osd_set lagging = find_lagging(probes, authority, &mapping->up, far_behind);
 	const struct probe *primary = probe_of(probes, osd_set_primary(&mapping->up));
+	struct choice choice = { .size = mapping->size, .tail = authority->info->log_tail };
 
-	if (!primary || !is_usable(primary, authority->info->log_tail) ||
-	    osd_set_has(&lagging, primary->who.osd))
+	/* A move must not trade a whole copy for one that has yet to be filled. */
+	if (count_whole(probes, authority) >= mapping->size)
+		choice.whole_by = authority->info;
+	else
+		choice.lagging = find_lagging(probes, authority, &mapping->up, far_behind);
+	if (!primary || !can_add(&choice, primary))
 		primary = authority;
-
-	struct choice choice = {
-		{ 1, { primary->who.osd } }, mapping->size, primary->info->log_tail, lagging
-	};
-
+	choice.acting = (struct osd_set){ 1, { primary->who.osd } };
+	choice.tail = primary->info->log_tail;
 	add_usable(&choice, probes, &mapping->up);
 	add_usable(&choice, probes, &mapping->acting);
 	while (add_newest_stray(&choice, probes))
@@ -126,6 +149,7 @@ struct osd_set choose_acting(const struct probes *probes, const struct probe *au
 	/* Serving at all comes before serving quickly. */
 	choice.size = mapping->min_size;
 	choice.lagging.count = 0;
+	choice.whole_by = NULL;
 	add_usable(&choice, probes, &mapping->up);
 	return choice.acting;
 }

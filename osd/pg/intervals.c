@@ -89,7 +89,7 @@ osd_id_list_t intervals_participants(const struct intervals *intervals)
 /* A later life of the OSD says nothing of this one unless both needed the same store's lock. */
 bool holder_is_gone(const participant_t *holder, const osdmap_t *map)
 {
-	const osd_info_t *osd = osdmap_osd(map, holder->who.osd);
+	const osd_info_t *osd = osdmap_past_osd(map, holder->who.osd);
 
 	return osd && osd->store_id == holder->store_id &&
 	       (osd->up_from > holder->who.up_from || osd_is_dead(osd));
@@ -112,7 +112,7 @@ static void note_lack_of_witness(struct prior_set *prior, const struct past_inte
 	bool written_off = true;
 
 	FOR_EACH(member, past->acting) {
-		const osd_info_t *osd = osdmap_osd(map, member->who.osd);
+		const osd_info_t *osd = osdmap_past_osd(map, member->who.osd);
 
 		if (osd && osd->lost_at > past->last)
 			continue;

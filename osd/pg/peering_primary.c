@@ -90,7 +90,11 @@ static void activate_member(struct peering *p, const struct probe *probe, pg_act
 	const pg_info_t *info = probe->info;
 	struct pg_member member = { .who = probe->who, .committed = log->head };
 	eversion_t since = probe->who.osd == step->self.osd ? log->head : info->last_update;
+	const struct probe *authority = choose_authority(&p->probes, 0);
 
+	if (authority && copy_is_whole(info, authority->info))
+		member.unacknowledged =
+			authority->info->last_update.counter - info->last_update.counter;
 	if (osd_set_has(&p->intervals.mapping.acting, probe->who.osd)) {
 		/* It gets every write in full. */
 	} else if (info->complete && log_reaches(info, log->tail)) {
@@ -331,6 +335,8 @@ void peering_note_recovered(struct peering *p, const struct peering_step *step)
 
 	if (!peering_is_done(p) || p->clean || p->wants_pg_temp)
 		return;
+	FOR_EACH(member, p->members)
+		member->unacknowledged = 0;
 	FOR_EACH(member, p->members) {
 		if (member->backfill.phase != BACKFILL_NOT_NEEDED)
 			return;

@@ -38,3 +38,5 @@ resources_t capacity_total(const struct capacity *capacity);
 resources_t capacity_offered(const struct capacity *capacity);
 /* What background work keeps whatever happens. */
 resources_t capacity_minimum(const struct capacity *capacity);
+/* What is offered, but no more than was measured. */
+resources_t capacity_expected(const struct capacity *capacity);

@@ -51,7 +51,8 @@ static void send_report(struct io_timer *timer)
 				 manager->obeyed,
 				 capacity_total(&manager->capacity),
 				 capacity_offered(&manager->capacity),
-				 manager->finished };
+				 manager->finished,
+				 capacity_expected(&manager->capacity) };
 	struct master *master;
 
 	TAILQ_FOREACH(master, &manager->masters, link)

@@ -73,7 +73,7 @@ static void report(struct bench *bench, osd_id_t osd)
 	INVARIANT(!manager_report(
 		&bench->manager, &bench->map, osd,
 		&(node_report_t){
-			1, bench->now_ns, UINT64_MAX, capacity, capacity, { jobs, JOBS_PER_OSD } },
+			1, bench->now_ns, UINT64_MAX, capacity, capacity, .jobs = { jobs, JOBS_PER_OSD } },
 		bench->now_ns));
 }
 

@@ -137,7 +137,7 @@ class Full(ClusterTest):
                          b"x" * MIB)
         self.assertFalse(any(map(rados.rados_aio_is_complete, waiting)))
 
-        cluster.tool("snap", "rm", POOL, "before")
+        cluster.tool("snap", "rm", POOL, "before", "--yes")
         self.expect_success(waiting)
         self.assertEqual(cluster.get("waits"), large + b"12")
 

@@ -135,7 +135,10 @@ class LastCopy(ClusterTest):
             self.assertRegex(cluster.refusal("get", POOL, name, "-",
                                              "--set=rados_osd_op_timeout=300ms"), "(?i)time")
         self.assertRegex(cluster.tool("health").decode(), "(?i)unfound")
-        self.assertIn("osd.1", cluster.refusal("pg", "mark-unfound-lost", self.pg, "delete"))
+        self.assertRegex(cluster.refusal("pg", "mark-unfound-lost", self.pg, "delete", status=2),
+                         r"deletes [1-9]\d* unfound objects.*--yes")
+        self.assertIn("osd.1",
+                      cluster.refusal("pg", "mark-unfound-lost", self.pg, "delete", "--yes"))
         with background(TOOL, "-c", cluster.conf, "get", POOL, overwritten, "-") as waiting:
             cluster.start("osd.1")
             self.assertEqual(next_line(waiting).encode(), self.new[overwritten])
@@ -147,7 +150,7 @@ class LastCopy(ClusterTest):
         self.cluster.tool("osd", "lost", 1, "--yes")
         until(lambda: not self.cluster.report("pg", "list-unfound", self.pg)["might_have_unfound"],
               "the PG has stopped waiting for osd.1")
-        self.cluster.tool("pg", "mark-unfound-lost", self.pg, how)
+        self.cluster.tool("pg", "mark-unfound-lost", self.pg, how, "--yes")
         return unfound
 
     def test_reverting_unfound_objects_brings_back_their_older_versions(self) -> None:

@@ -16,7 +16,8 @@ class Snapshots(ClusterTest):
         self.cluster.create_pool(pgs=2)
 
     def snap(self, verb: str, *words: str) -> bytes:
-        return self.cluster.tool("snap", verb, POOL, *words)
+        return self.cluster.tool("snap", verb, POOL, *words,
+                                 *(["--yes"] if verb in ("rm", "rollback") else []))
 
     def get_at(self, snap: str, name: str) -> bytes:
         return self.cluster.tool("get", POOL, name, "-", "--snap", snap)
@@ -41,6 +42,8 @@ class Snapshots(ClusterTest):
         self.assertEqual(self.cluster.primary_of("kept"), primary)
         self.assertEqual(self.cluster.tool("ls", POOL), b"later\n")
         self.assertEqual(self.get_at("monday", "kept"), b"old")
+        for words in (["rollback", POOL, "monday", "later"], ["rm", POOL, "monday"]):
+            self.assertRegex(self.cluster.refusal("snap", *words, status=2), "destroys.*--yes")
         self.snap("rollback", "monday", "kept", "later")
         self.assertEqual(self.cluster.fetch_all(), {"kept": b"old"})
         self.assertIn("no snapshot 'friday'",

@@ -2,17 +2,21 @@ tenure_folder(sim USES io)
 add_subdirectory(checkers)
 add_subdirectory(cluster)
 add_subdirectory(stage)
+add_subdirectory(moves)
 
 # A sanitizer makes a seed several times slower.
 if(TENURE_SANITIZE)
   set(seeds 1-300)
   set(scenario_seeds 1-2)
+  set(move_seeds 1)
 else()
   set(seeds 1-1500)
   set(scenario_seeds 1-5)
+  set(move_seeds 2)
 endif()
 
 add_test(NAME sim/seeds COMMAND tenure-sim --seeds ${seeds})
+add_test(NAME sim/moves COMMAND tenure-sim-moves ${move_seeds})
 add_test(NAME sim/program
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/test-program $<TARGET_FILE:tenure-sim>)
 

@@ -64,7 +64,8 @@ START_TEST(a_pool_is_created_changed_and_removed_and_its_id_is_not_used_again)
 	ck_assert(number_at(OUTPUT, "size") == 3 && number_at(OUTPUT, "min_size") == 2);
 	ck_assert_int_eq(number_at(OUTPUT, "pg_num"), 32);
 
-	RUN("{'prefix':'osd pool set','pool':'p','var':'size','val':'1'}");
+	RUN("{'prefix':'osd pool set','pool':'p','var':'size','val':'1',"
+	    "'yes_i_really_mean_it':true}");
 	RUN("{'prefix':'osd pool set','pool':'p','var':'confirm_reads','val':'true'}");
 	RUN("{'prefix':'osd pool ls','detail':true}");
 	ck_assert_int_eq(number_at(OUTPUT, "0/min_size"), 1);

@@ -290,12 +290,18 @@ START_TEST(a_stray_is_kept_until_the_pg_is_clean)
 	story_map("201");
 	story_settle();
 
-	struct peering_step step = story_step(2);
+	struct peering_step step = story_step(0);
 
-	peering_note_recovered(&osds[2].pg, &step);
-	story_deliver();
-	assert_state(1, "stray");
+	/* It even goes on serving, until the copy that takes its place is whole. */
+	peering_note_recovered(&osds[0].pg, &step);
+	story_settle();
+	assert_state(1, "replica");
 	recover(2, "a");
+	missing_clear(&peering_member(&osds[0].pg, 2)->missing);
+	peering_note_recovered(&osds[0].pg, &step);
+	story_settle();
+	assert_state(1, "stray");
+	step = story_step(2);
 	peering_note_recovered(&osds[2].pg, &step);
 	story_deliver();
 	ck_assert(osds[2].pg.clean);
