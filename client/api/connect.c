@@ -93,7 +93,7 @@ static int create_engine(struct cluster *cluster, const struct options *options,
 	if (err)
 		return err;
 	config.mons = (addr_list_t){ mons, (uint32_t)count };
-	err = engine_create(config, engine, error);
+	err = engine_create(config, options->ms_local_channel, engine, error);
 	explicit_bzero(&config.key, sizeof(config.key));
 	return err;
 }

@@ -439,7 +439,8 @@ int engine_run(struct engine *engine, struct job *job)
 
 /* Beginning and end */
 
-int engine_create(struct client_config config, struct engine **created, struct error *error)
+int engine_create(struct client_config config, bool local_channel, struct engine **created,
+		  struct error *error)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct engine *engine = malloc(sizeof(*engine));
@@ -466,7 +467,10 @@ int engine_create(struct client_config config, struct engine **created, struct e
 	if (err)
 		goto free_engine;
 	config.io = engine_io(engine);
-	err = client_create(&config, &engine->client, error);
+	if (local_channel)
+		err = loop_add_local_channel(engine->loop, error);
+	if (!err)
+		err = client_create(&config, &engine->client, error);
 	if (err)
 		goto destroy_loop;
 	*created = engine;

@@ -46,7 +46,8 @@ enum {
 };
 
 /* Fills in `config.io`. Until engine_start_threads, only engine_run makes the client run. */
-int engine_create(struct client_config config, struct engine **created, struct error *error);
+int engine_create(struct client_config config, bool local_channel, struct engine **created,
+		  struct error *error);
 int engine_start_threads(struct engine *engine, struct error *error);
 /* Aborts every job, runs the callbacks and ends the threads. Then calls give -ESHUTDOWN. */
 void engine_stop(struct engine *engine);

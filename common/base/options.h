@@ -22,7 +22,7 @@
 	X(count, ms_dscp_client, "0", "0", "63", "The DSCP mark on requests, replies and replication.") \
 	X(count, ms_dscp_recovery, "0", "0", "63", "The DSCP mark on recovery and other background work.") \
 	X(count, ms_max_clients, "32768", "1", "1000000", "The connections from clients that a daemon keeps. Further ones are turned away.") \
-	X(flag, ms_local_channel, "false", "", "", "Whether processes of one user on one host talk through shared memory, if both have it on.") \
+	X(flag, ms_local_channel, "false", "", "", "Whether processes on one host talk through [shared memory](internals/channels.md), if both have it on. It is faster, and spends more CPU time on waiting.") \
 	X(choice, io_backend, "auto", "auto|io_uring|epoll", "", "How a daemon waits for I/O. `auto` takes epoll where io_uring is forbidden.") \
 	X(choice, log_level, "info", "error|warn|info|debug", "", "How much a daemon logs.") \
 	X(text, log_file, "", "", "", "Where a daemon logs, instead of standard error.") \

@@ -58,6 +58,8 @@ int loop_create_daemon(const struct options *options, struct loop **created, str
 		error_set_errno(error, err, "cannot start threads");
 	else if (*options->fault_file)
 		err = fault_injector_create(loop, options->fault_file, error);
+	if (!err && options->ms_local_channel)
+		err = loop_add_local_channel(loop, error);
 	if (err)
 		loop_destroy(loop);
 	else

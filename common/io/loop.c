@@ -269,6 +269,8 @@ void loop_destroy(struct loop *loop)
 	struct tcp_socket *socket;
 
 	loop_halt(loop);
+	if (loop->local_channel)
+		local_channel_destroy(loop->local_channel);
 	while ((socket = LIST_FIRST(&loop->sockets))) {
 		/* The tree of timers is left alone, as the owners of others may be gone. */
 		socket->accept_again.armed = false;

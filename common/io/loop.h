@@ -14,6 +14,9 @@ struct loop;
  */
 int loop_create_client(struct loop **loop, struct error *error);
 
+/* From now on, it reaches those on this host that have done the same through shared memory. */
+int loop_add_local_channel(struct loop *loop, struct error *error);
+
 struct io *loop_io(struct loop *loop);
 
 /*

@@ -45,6 +45,7 @@ struct loop {
 	uint64_t waiting_until_ns;   /* 0 unless a thread is in the wait */
 	uint64_t unflushed_since_ns; /* 0 unless disk requests have yet to reach the kernel */
 	bool halted;
+	struct local_channel *local_channel; /* or NULL */
 
 	/* A client has none of these. */
 	void (*halt)(struct loop *loop);
@@ -102,6 +103,8 @@ void tcp_close(struct io_socket *base);
 unsigned tcp_filter(struct watch *watch, unsigned events);
 /* Resets the connection, and tells the socket's user of `failure`. */
 void tcp_abort(struct tcp_socket *socket, int failure);
+
+void local_channel_destroy(struct local_channel *channel);
 
 /* Threads that start as they are needed, up to `most`. */
 int workers_create(struct loop *loop, int most, struct workers **created);

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+uint32_t node_eager_bytes = NODE_EAGER_BYTES;
+
 static const secret_t node_secret = { { 42 } };
 
 /* Numbered messages */
@@ -131,7 +133,7 @@ void node_start(struct node *node, struct io *io, addr_t addr, bool secure)
 {
 	struct messenger_config config = { .io = io,
 					   .secure = secure,
-					   .settings = { .eager_bytes = NODE_EAGER_BYTES },
+					   .settings = { .eager_bytes = node_eager_bytes },
 					   .credit_bytes = NODE_CREDIT_BYTES };
 	struct listener_config listener = { node, find_key, accepted };
 	struct error error;

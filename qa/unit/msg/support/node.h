@@ -15,6 +15,9 @@ enum {
 #define CLIENT_IS_SECURE(round) (((round)&1) != 0)
 #define SERVER_IS_SECURE(round) (((round)&2) != 0)
 
+/* For the nodes that start from now on. */
+extern uint32_t node_eager_bytes;
+
 struct node {
 	struct sim_machine *machine;
 	struct sim_process *process;
