@@ -4,6 +4,7 @@
 #include "client/rados/librados.h"
 #include "common/base/error.h"
 #include "common/map/placement.h"
+#include "common/msg/gauge_messages.h"
 
 /* Like their namesakes, but deaf to CEPH_ARGS, and refusing any option that is not ours. */
 int tenure_create(rados_t *cluster, const char *id);
@@ -19,6 +20,10 @@ void tenure_last_error(rados_t cluster, struct error *error);
 epoch_t tenure_map_epoch(rados_t cluster);
 /* A copy of the handle's map, for free(). */
 int tenure_map_copy(rados_t cluster, osdmap_t **copy);
+
+/* Has a daemon carry out the order. The result's `reason` is moved to `error`. */
+int tenure_gauge_link(rados_t cluster, const gauge_end_t *from, const gauge_order_t *order,
+		      gauge_result_t *result, struct error *error);
 
 struct object_location {
 	epoch_t epoch;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/msg/gauge.h"
 #include "mon/blocklist.h"
 #include "mon/command.h"
 #include "mon/monitor.h"
@@ -36,6 +37,7 @@ struct monitor {
 	struct prober prober;
 	struct planner planner;
 	const char *dashboard_url;
+	struct link_gauge gauge;
 	struct leader *leader;	/* NULL unless it leads */
 	struct leader *retired; /* what is left of the last, while its jobs are being freed */
 	struct io_timer draining;
@@ -96,6 +98,8 @@ mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t requ
 
 /* For another monitor's web server. */
 void overview_answer(struct monitor *monitor, struct connection *connection);
+struct connection *link_gauge_connect(struct link_gauge *gauge, const gauge_end_t *target,
+				      const struct connection_handlers *handlers);
 
 void sessions_accept(void *owner, struct connection *connection);
 /* Answers, and sends maps, as far as is possible now. */

@@ -303,6 +303,7 @@ static struct monitor *monitor_new(const struct daemon_setup *setup)
 					   .map = &monitor->state.map,
 					   .owner = monitor,
 					   .found_dead = found_dead };
+	monitor->gauge = (struct link_gauge){ .io = setup->io, .connect = link_gauge_connect };
 	state_init(&monitor->state);
 	TAILQ_INIT(&monitor->sessions);
 	TAILQ_INIT(&monitor->busy_sessions);
@@ -354,6 +355,7 @@ void monitor_destroy(struct monitor *monitor)
 		step_down(monitor);
 	leader_free_retired(monitor);
 	sessions_close(monitor, true);
+	gauge_stop(&monitor->gauge);
 	if (monitor->quorum.messenger)
 		messenger_destroy(monitor->quorum.messenger);
 	io_timer_stop(monitor->io, &monitor->tick);

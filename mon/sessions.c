@@ -493,6 +493,28 @@ static int receive(struct session *session, const struct message *message, struc
 	return 0;
 }
 
+/* Any monitor takes part, whether or not it leads. Returns whether the message was for this. */
+static bool receive_gauge(struct session *session, const struct message *message)
+{
+	if (message->type != MSG_GAUGE_PROBE && message->type != MSG_GAUGE_ORDER)
+		return false;
+
+	const key_record_t *key = key_of(session);
+	bool is_daemon = strcmp(session->entity, "mon.") == 0 || (key && session->osd != NO_OSD);
+	struct error error;
+
+	if (message->type == MSG_GAUGE_PROBE && is_daemon) {
+		gauge_answer(session->connection, message);
+	} else if (message->type == MSG_GAUGE_PROBE || !key ||
+		   !(key_mon_caps(key, NULL) & CAP_ADMINISTER)) {
+		error_set(&error, -EACCES, "it may not send %s", message_name(message->type));
+		expel(session, &error);
+	} else if (gauge_take_order(&session->monitor->gauge, session->connection, message->body)) {
+		forget(session);
+	}
+	return true;
+}
+
 static void session_received(struct connection *connection, struct message *message)
 {
 	struct session *session = connection_owner(connection);
@@ -500,6 +522,8 @@ static void session_received(struct connection *connection, struct message *mess
 	int err;
 
 	session->heard_ns = awake_now(&session->monitor->clock);
+	if (receive_gauge(session, message))
+		return;
 	if (strcmp(session->entity, "mon.") != 0) {
 		err = receive(session, message, &error);
 	} else if (message->type == MSG_MON_COMMAND && has_room(session)) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/map/mon_client.h"
+#include "common/msg/gauge.h"
 #include "osd/ops/client.h"
 #include "osd/osd.h"
 #include "osd/relay.h"
@@ -60,6 +61,7 @@ struct osd {
 	uint64_t held_bytes;
 	struct heartbeats heartbeats;
 	struct relay relay;
+	struct link_gauge gauge;
 	LIST_HEAD(, greeting) greetings; /* peers to reach before booting again */
 	struct disk_watchdog watchdog;
 	struct io_timer tick, stop_timer, report_timer;

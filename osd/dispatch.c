@@ -54,7 +54,11 @@ static void on_client_message(struct connection *connection, struct message *mes
 	struct osd *osd = osd_of(client->service);
 	const osd_op_t *op = message->body;
 
-	if (message->type != MSG_OSD_OP) {
+	if (message->type == MSG_GAUGE_ORDER &&
+	    connection_identity(connection)->capabilities & CAP_ADMINISTER) {
+		if (gauge_take_order(&osd->gauge, connection, message->body))
+			client_note_closed(client);
+	} else if (message->type != MSG_OSD_OP) {
 		log_warn("a client sent %s, so its connection is closed",
 			 message_name(message->type));
 		client_close(client);

@@ -427,6 +427,13 @@ static void on_peer_message(void *owner, incarnation_t from, UNUSED enum lane la
 		dispatch_peer_message(&((struct osd *)owner)->service, from, message);
 }
 
+static struct connection *connect_gauge(struct link_gauge *gauge, const gauge_end_t *target,
+					const struct connection_handlers *handlers)
+{
+	return mon_client_dial(container_of(gauge, struct osd, gauge)->mon, target, handlers,
+			       gauge);
+}
+
 static void on_refused(void *owner, incarnation_t peer)
 {
 	heartbeat_note_refusal(owner, peer);
@@ -534,6 +541,7 @@ int osd_start(const struct daemon_setup *setup, const struct named_key *key,
 	pg_service_init(&osd->service);
 	recovery_init(&osd->service);
 	relay_init(osd);
+	osd->gauge = (struct link_gauge){ .io = setup->io, .connect = connect_gauge };
 	TAILQ_INIT(&osd->held);
 	osd->host = setup->host;
 	osd->key = *key;
@@ -555,6 +563,7 @@ int osd_start(const struct daemon_setup *setup, const struct named_key *key,
 void osd_destroy(struct osd *osd)
 {
 	rejoin_destroy(osd);
+	gauge_stop(&osd->gauge);
 	if (osd->mon)
 		mon_client_destroy(osd->mon);
 	if (osd->service.peers)

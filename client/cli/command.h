@@ -36,6 +36,7 @@ enum {
 	X(DRY_RUN, "dry-run", 0, NULL, "change nothing, and show what would move and for how long") \
 	X(DETACH, "detach", 0, NULL, "return at once; `moves` shows the progress") \
 	X(TIMEOUT, "timeout", 0, "SECONDS", "give up after this long; 0 is never") \
+	X(TIME, "time", 0, "TIME", "how long each measurement takes (250ms)") \
 	X(EXPIRE, "expire", 0, "SECONDS", "end the fence after this long (3600)") \
 	X(OBJECT_SIZE, "object-size", 'b', "SIZE", "the size of each object (4M)") \
 	X(DEPTH, "concurrent-ios", 't', "N", "how many requests are in flight (16)") \
@@ -95,6 +96,7 @@ command_fn osd_dump, osd_tree, osd_map, osd_down, osd_out, osd_in, osd_lost;
 command_fn auth_create, auth_ls, auth_get, auth_caps, auth_rotate, auth_rm;
 command_fn osd_reweight, osd_set, osd_unset, osd_ok_to_stop, osd_safe_to_destroy, osd_replace, osd_rm;
 command_fn osd_drain, balance, balance_reset, show_moves;
+command_fn bench_net;
 command_fn blocklist_add, blocklist_rm, blocklist_ls, blocklist_clear;
 command_fn pg_dump, pg_query, pg_list_unfound, pg_mark_unfound_lost;
 command_fn sched_queues, sched_apps, sched_containers, sched_history, sched_show_config;

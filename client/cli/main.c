@@ -98,6 +98,8 @@ const struct command commands[] = {
 	{ "bench rand", "POOL SECONDS", bench_random, NEEDS_POOL,
 	  TAKES(DEPTH) | TAKES(RUN_NAME) | TAKES(JSON), "Measure reads of them at random" },
 	{ "bench cleanup", "POOL", bench_cleanup, NEEDS_POOL, TAKES(RUN_NAME), "Remove them" },
+	{ "bench net", "FROM TO [SIZE]...", bench_net, NEEDS_CLUSTER, TAKES(TIME) | TAKES(JSON),
+	  "Measure latency and bandwidth from one daemon to another" },
 
 	{ "osd dump", "", osd_dump, NEEDS_CLUSTER, TAKES(JSON), "Show the OSDMap" },
 	{ "osd tree", "", osd_tree, NEEDS_CLUSTER, TAKES(JSON), "Show the OSDs by rack and host" },

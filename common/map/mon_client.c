@@ -480,6 +480,23 @@ const credential_t *mon_client_ticket(const struct mon_client *client, osd_id_t 
 	return (uint32_t)osd < client->ticket_count ? client->tickets[osd] : NULL;
 }
 
+struct connection *mon_client_dial(const struct mon_client *client, const gauge_end_t *daemon,
+				   const struct connection_handlers *handlers, void *owner)
+{
+	credential_t own = { builder_bytes(&client->identity), client->config.key.secret };
+	const credential_t *ticket = mon_client_ticket(client, daemon->osd);
+
+	if (ticket && client->map && osdmap_is_up(client->map, daemon->osd))
+		return messenger_connect(client->config.messenger,
+					 &osdmap_osd(client->map, daemon->osd)->addr, LANE_DATA,
+					 ticket, handlers, owner);
+	FOR_EACH(known, client->mons)
+		if (daemon->osd == NO_OSD && addr_equal(&known->addr, &daemon->monitor))
+			return messenger_connect(client->config.messenger, &known->addr, LANE_DATA,
+						 &own, handlers, owner);
+	return NULL;
+}
+
 uint64_t mon_client_instance(const struct mon_client *client)
 {
 	return client->instance;

@@ -53,6 +53,10 @@ void mon_client_explain(const struct mon_client *client, struct error *reason);
 /* From `rejected` until the next session. Commands then fail with -EKEYREJECTED. */
 bool mon_client_is_rejected(const struct mon_client *client);
 
+/* A further connection, on the data lane, to an OSD that is up or a known monitor; or NULL. */
+struct connection *mon_client_dial(const struct mon_client *client, const gauge_end_t *daemon,
+				   const struct connection_handlers *handlers, void *owner);
+
 /* Dropped if there is no session. */
 void mon_client_send(struct mon_client *client, enum message_type type, const void *body);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/msg/client_messages.h"
+#include "common/msg/gauge_messages.h"
 #include "common/msg/mon_messages.h"
 #include "common/msg/peer_messages.h"
 #include "common/msg/raft_messages.h"
@@ -13,6 +14,7 @@
 enum message_type {
 #define X(constant, type) MSG_##constant,
 	MSG_GROUP_SESSION = 0x10, SESSION_MESSAGES(X)
+	MSG_GROUP_GAUGE = 0x18, GAUGE_MESSAGES(X)
 	MSG_GROUP_CLIENT = 0x20, CLIENT_MESSAGES(X)
 	MSG_GROUP_MON = 0x40, MON_MESSAGES(X)
 	MSG_GROUP_RAFT = 0x60, RAFT_MESSAGES(X)
@@ -26,6 +28,7 @@ enum message_type {
 
 #define MESSAGES(X)         \
 	SESSION_MESSAGES(X) \
+	GAUGE_MESSAGES(X)   \
 	TREE_MESSAGES(X)    \
 	CLIENT_MESSAGES(X) MON_MESSAGES(X) RAFT_MESSAGES(X) SCHED_MESSAGES(X) PEER_MESSAGES(X)
 

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "common/base/log.h"
+#include "common/msg/gauge.h"
 #include "common/msg/session.h"
 
 /* An accepted connection whose hello has not come. */
@@ -142,6 +143,11 @@ static void arrival_received(struct connection *connection, struct message *mess
 {
 	struct arrival *arrival = connection_owner(connection);
 
+	if (message->type == MSG_GAUGE_PROBE) {
+		io_timer_start(arrival->peers->config.io, &arrival->timeout, GAUGE_PATIENCE_NS);
+		gauge_answer(connection, message);
+		return;
+	}
 	if (message->type == MSG_LINK_PROBE && !arrival->probed) {
 		arrival->probed = true;
 		connection_send(connection, message->type, message->body, &message->data);
