@@ -218,6 +218,17 @@ static void render_unfound(FILE *out, const json_t *reply)
 		fprintf(out, "and more\n");
 }
 
+static void render_damaged(FILE *out, const json_t *reply)
+{
+	static const char *const columns[] = { "damage",    "offset", "length", "snap",
+					       "namespace", "name",   NULL };
+
+	if (json_array_size(member(reply, "objects")))
+		render_table(out, member(reply, "objects"), columns);
+	if (json_is_true(member(reply, "more")))
+		fprintf(out, "and perhaps more\n");
+}
+
 static void render_pools(FILE *out, const json_t *pools)
 {
 	static const char *const columns[] = { "pool",		"pool_name", "size",
@@ -300,9 +311,19 @@ static void render_space(FILE *out, const json_t *space)
 
 static void render_pgs(FILE *out, const json_t *answer)
 {
-	static const char *const columns[] = { "pgid",	      "state",	    "up",      "acting",
-					       "objects",     "bytes",	    "missing", "unfound",
-					       "last_update", "blocked_by", NULL };
+	static const char *const columns[] = { "pgid",
+					       "state",
+					       "up",
+					       "acting",
+					       "objects",
+					       "bytes",
+					       "missing",
+					       "unfound",
+					       "repaired",
+					       "last_update",
+					       "last_deep_scrub_stamp",
+					       "blocked_by",
+					       NULL };
 
 	render_table(out, member(answer, "pg_stats"), columns);
 }
@@ -437,6 +458,7 @@ void render_answer(FILE *out, const json_t *command, const json_t *answer)
 		{ "fsid", render_fsid },
 		{ "get_command_descriptions", render_descriptions },
 		{ "help", render_help },
+		{ "list_damaged", render_damaged },
 		{ "list_unfound", render_unfound },
 		{ "log last", render_log },
 		{ "osd df", render_osd_space },

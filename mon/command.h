@@ -60,6 +60,12 @@ void command_free(struct command *command);
 json_t *report_status(const struct cluster_view *view);
 json_t *report_health(const struct cluster_view *view);
 json_t *report_osds(const struct cluster_view *view);
+/* In UTC, as ISO 8601 has it. Empty for 0. */
+struct stamp_text {
+	char text[32];
+};
+struct stamp_text report_stamp(uint64_t wall_clock_ns);
+
 json_t *report_pgs(const struct cluster_view *view);
 json_t *report_pool(const pool_info_t *pool);
 json_t *report_applications(const pool_info_t *pool);

@@ -210,6 +210,27 @@ static void find_pg(struct findings *findings, enum check check, const struct pg
 	     record->mapping.min_size, name_osds("; it waits for ", &record->blocked_by).text);
 }
 
+static void check_integrity(struct findings *findings, const struct pg_record *record)
+{
+	const integrity_stat_t *stat = &record->stat.integrity;
+	const char *name = record->first_damaged;
+
+	if (stat->damaged)
+		FIND(findings, OBJECT_DAMAGED,
+		     "pg " PG_FORMAT
+		     " has %u damaged objects%s%s%s; `tenure pg list-damaged " PG_FORMAT
+		     "` lists them",
+		     PG_ARG(record->pg), stat->damaged, *name ? ", such as '" : "", name,
+		     *name ? "'" : "", PG_ARG(record->pg));
+	if (stat->overdue)
+		FIND(findings, PG_NOT_SCRUBBED, "pg " PG_FORMAT " was last scrubbed at %s",
+		     PG_ARG(record->pg), report_stamp(stat->scrubbed_ns).text);
+	if (stat->deep_overdue)
+		FIND(findings, PG_NOT_DEEP_SCRUBBED,
+		     "pg " PG_FORMAT " was last deep-scrubbed at %s", PG_ARG(record->pg),
+		     report_stamp(stat->deep_scrubbed_ns).text);
+}
+
 static void check_pg(struct findings *findings, const struct pg_record *record)
 {
 	uint32_t state = pg_table_state(findings->view->pgs, record);
@@ -224,6 +245,8 @@ static void check_pg(struct findings *findings, const struct pg_record *record)
 		find_pg(findings, PG_DEGRADED, record);
 	if (state & PG_STATE_TOOFULL)
 		find_pg(findings, PG_TOO_FULL, record);
+	if (state)
+		check_integrity(findings, record);
 	if (state & PG_STATE_LAGGY)
 		find_pg(findings, PG_LAGGY, record);
 	if (state && record->stat.unfound)

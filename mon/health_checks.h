@@ -58,6 +58,15 @@
 	X(PG_LAGGY, false, "PGs laggy", \
 	  "Requests to them wait for a lease.", \
 	  "It clears when the peer answers or is marked down, as by `tenure osd down N`.") \
+	X(OBJECT_DAMAGED, true, "PGs with damage that is not repaired", \
+	  "Reads of blocks that no OSD has fail with EIO.", \
+	  "Start an OSD that had them, or write or remove what `tenure pg list-damaged PG` lists.") \
+	X(PG_NOT_SCRUBBED, false, "PGs whose scrub is overdue", \
+	  "Copies that differ go unnoticed.", \
+	  "Make them active and recovered, then run `tenure pg scrub PG`.") \
+	X(PG_NOT_DEEP_SCRUBBED, false, "PGs whose deep scrub is overdue", \
+	  "Bad blocks go unnoticed while good copies remain to repair them from.", \
+	  "Run `tenure pg scrub PG --deep`, or give scrubs a larger share with `tenure sched set`.") \
 	X(OBJECT_UNFOUND, true, "PGs with unfound objects", \
 	  "Requests for those objects wait.", \
 	  "Start an OSD that may have them, or give them up with `tenure pg mark-unfound-lost`.") \

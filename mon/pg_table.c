@@ -71,9 +71,15 @@ void pg_table_free(struct pg_table *table)
 
 static void take_stat(struct pg_record *record, const pg_stat_t *stat, epoch_t epoch)
 {
+	bytes_t name = stat->integrity.first_damaged;
+
 	record->reported_at = epoch;
 	record->stat = *stat;
 	record->stat.blocked_by = (osd_id_list_t){ 0 };
+	record->stat.integrity.first_damaged = (bytes_t){ 0 };
+	memset(record->first_damaged, 0, sizeof(record->first_damaged));
+	if (name.length && name.length < sizeof(record->first_damaged) && label_is_valid(name))
+		bytes_copy(record->first_damaged, name);
 	record->blocked_by.count = MIN(stat->blocked_by.count, MAX_POOL_SIZE);
 	for (uint32_t i = 0; i < record->blocked_by.count; i++)
 		record->blocked_by.items[i] = stat->blocked_by.items[i];

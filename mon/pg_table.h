@@ -9,8 +9,9 @@ struct pg_record {
 	epoch_t interval_since; /* or when this leader began, if that is later */
 	epoch_t reported_at;	/* the epoch of the report that `stat` is from */
 	epoch_t floor;		/* it needs no older map; 0 until it is reported */
-	pg_stat_t stat;		/* its `blocked_by` is empty */
+	pg_stat_t stat;		/* its `blocked_by` and `first_damaged` are empty */
 	struct osd_set blocked_by;
+	char first_damaged[64]; /* empty if the name is not fit to show */
 };
 
 struct osd_usage {

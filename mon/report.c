@@ -1,4 +1,6 @@
 /* The JSON of the commands that report. Field names are Ceph's where they mean the same. */
+#include <time.h>
+
 #include "mon/command.h"
 
 static json_t *osd_list(const osd_id_t *osds, uint32_t count)
@@ -137,6 +139,17 @@ json_t *report_osds(const struct cluster_view *view)
 	return out;
 }
 
+struct stamp_text report_stamp(uint64_t wall_clock_ns)
+{
+	struct stamp_text stamp = { "" };
+	time_t seconds = (time_t)(wall_clock_ns / SECONDS(1));
+	struct tm parts;
+
+	if (wall_clock_ns)
+		strftime(stamp.text, sizeof(stamp.text), "%FT%TZ", gmtime_r(&seconds, &parts));
+	return stamp;
+}
+
 static void describe_pg(json_t *out, const struct pg_record *record, uint32_t state)
 {
 	add(out, "pgid", json_sprintf(PG_FORMAT, PG_ARG(record->pg)));
@@ -150,6 +163,12 @@ static void describe_pg(json_t *out, const struct pg_record *record, uint32_t st
 	add_number(out, "bytes", record->stat.bytes);
 	add_number(out, "missing", record->stat.missing);
 	add_number(out, "unfound", record->stat.unfound);
+	add_number(out, "damaged", record->stat.integrity.damaged);
+	add_number(out, "repaired", record->stat.integrity.repaired);
+	add(out, "last_scrub_stamp",
+	    json_string(report_stamp(record->stat.integrity.scrubbed_ns).text));
+	add(out, "last_deep_scrub_stamp",
+	    json_string(report_stamp(record->stat.integrity.deep_scrubbed_ns).text));
 	add(out, "blocked_by", state ? osd_set_json(&record->blocked_by) : json_array());
 }
 
@@ -238,9 +257,10 @@ static uint64_t free_bytes(const struct osd_usage *usage)
 static void sum_pgs(json_t *out, const struct pg_table *table, const osdmap_t *map)
 {
 	struct osd_usage space = total_usage(table);
-	uint64_t clean = 0, objects = 0, bytes = 0;
+	uint64_t clean = 0, objects = 0, bytes = 0, repaired = 0;
 
 	FOR_EACH(record, table->pgs) {
+		repaired += record->stat.integrity.repaired;
 		clean += pg_table_is_clean(table, record, map->epoch);
 		objects += record->stat.objects;
 		bytes += record->stat.bytes;
@@ -249,6 +269,7 @@ static void sum_pgs(json_t *out, const struct pg_table *table, const osdmap_t *m
 	add_number(out, "num_pgs", table->pgs.count);
 	add_number(out, "num_clean_pgs", clean);
 	add_number(out, "num_objects", objects);
+	add_number(out, "num_repaired", repaired);
 	add_number(out, "data_bytes", bytes);
 	add_number(out, "bytes_used", space.used_bytes);
 	add_number(out, "bytes_avail", free_bytes(&space));

@@ -17,7 +17,8 @@ enum {
 /* Longer than the lease, however the clocks drift. */
 #define SILENCE_NS (GRANT_LEASE_NS + GRANT_LEASE_NS / 4)
 
-const char *const job_kind_names[JOB_KINDS] = { "recovery", "backfill", "removal", "trim" };
+const char *const job_kind_names[JOB_KINDS] = { "recovery", "backfill", "removal", "trim",
+						"scrub" };
 
 void manager_init(struct resource_manager *manager, const sched_config_t *config, uint64_t term_ns,
 		  uint64_t now_ns)

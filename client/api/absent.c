@@ -20,16 +20,6 @@ int rados_pool_get_base_tier(rados_t cluster, int64_t pool, int64_t *base)
 	return err;
 }
 
-/* Nothing compares the copies yet, so no PG is known to be inconsistent. */
-int rados_inconsistent_pg_list(rados_t cluster, int64_t pool, char *pgs, size_t room)
-{
-	int err = room && !pgs ? -EINVAL : check_pool(cluster, pool);
-
-	if (!err && room)
-		memset(pgs, 0, room);
-	return err ? err : 1;
-}
-
 int rados_ioctx_pool_requires_alignment2(rados_ioctx_t io, int *needed)
 {
 	*needed = 0;

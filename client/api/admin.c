@@ -27,6 +27,34 @@ int rados_cluster_stat(rados_t cluster, struct rados_cluster_stat_t *stat)
 	return err;
 }
 
+/* As rados_pool_list does, it returns the room that all would take. */
+int rados_inconsistent_pg_list(rados_t cluster, int64_t pool, char *pgs, size_t room)
+{
+	char name[MAX_LABEL_BYTES + 1], prefix[32];
+	json_t *dump = NULL, *pg;
+	size_t needed = 0, i;
+	int err = room && !pgs ? -EINVAL
+			       : rados_pool_reverse_lookup(cluster, pool, name, sizeof(name));
+
+	if (err < 0 || (err = run_json(cluster, json_pack("{ss}", "prefix", "pg dump"), &dump)))
+		return err;
+	if (room)
+		memset(pgs, 0, room);
+	snprintf(prefix, sizeof(prefix), "%" PRId64 ".", pool);
+	json_array_foreach(member(dump, "pg_stats"), i, pg) {
+		bytes_t id = bytes_of_string(member_text(pg, "pgid"));
+
+		if (!member_number(pg, "damaged") ||
+		    !bytes_starts_with(id, bytes_of_string(prefix)))
+			continue;
+		if (needed + id.length + 2 <= room)
+			bytes_copy(pgs + needed, id);
+		needed += id.length + 1;
+	}
+	json_decref(dump);
+	return (int)needed + 1;
+}
+
 /* Returns JSON for free() in `text`, or -EHOSTDOWN for a monitor that is outside the quorum. */
 static int describe_monitor(const json_t *status, const char *monitor, char **text)
 {

@@ -31,6 +31,8 @@ enum {
 	X(SEED, "seed", 0, "N", "the same seed gives the same result (1)") \
 	X(CHART, "chart", 0, "FILE", "draw the plan as a Gantt chart in SVG") \
 	X(SNAP, "snap", 0, "NAME", "read the object as this snapshot has it") \
+	X(DEEP, "deep", 0, NULL, "also read, verify and compare all data and omap") \
+	X(WAIT, "wait", 0, NULL, "return only when it is done") \
 	X(DEAD, "dead", 0, NULL, "vouch that the process is gone, so that nobody waits for its lease") \
 	X(YES, "yes", 0, NULL, "confirm that data may be lost") \
 	X(DRY_RUN, "dry-run", 0, NULL, "change nothing, and show what would move and for how long") \
@@ -99,6 +101,7 @@ command_fn osd_drain, balance, balance_reset, show_moves;
 command_fn bench_net;
 command_fn blocklist_add, blocklist_rm, blocklist_ls, blocklist_clear;
 command_fn pg_dump, pg_query, pg_list_unfound, pg_mark_unfound_lost;
+command_fn pool_scrub, pg_scrub, pg_list_damaged;
 command_fn sched_queues, sched_apps, sched_containers, sched_history, sched_show_config;
 command_fn sched_set, sched_rm, sched_load, sched_reset, recovery_status;
 

@@ -54,6 +54,9 @@
 	X(time, osd_heartbeat_grace, "1750ms", "50ms", "600s", "The silence after which an OSD reports a peer.") \
 	X(time, osd_slow_request_time, "2s", "1ms", "1h", "How long a request takes before `tenure slow` lists it, and health warns.") \
 	X(time, osd_disk_timeout, "30s", "100ms", "1h", "How long one disk operation may take before the OSD stops.") \
+	X(time, osd_scrub_interval, "1d", "0", "365d", "How often a PG's copies are compared by version, size and xattrs. 0 is never.") \
+	X(time, osd_deep_scrub_interval, "7d", "0", "365d", "How often all of a PG's data and omap is read, verified and compared. 0 is never.") \
+	X(flag, osd_scrub_auto_repair, "true", "", "", "Whether a scrub repairs what it finds, or only reports it. Reads and recovery always repair.") \
 	X(count, osd_min_pg_log_entries, "250", "1", "10000", "The length of a clean PG's log.") \
 	X(count, osd_max_pg_log_entries, "10000", "1", "10000", "The length of a degraded PG's log. A copy that is further behind is backfilled.") \
 	X(count, osd_async_recovery_min_cost, "100", "0", "1000000", "How many writes or objects a copy must lack to catch up outside the acting set. 0 is never.") \

@@ -140,22 +140,25 @@ CODEC_STRUCT(osd_failure, OSD_FAILURE_FIELDS);
 CODEC_STRUCT(osd_failures, OSD_FAILURES_FIELDS);
 
 /* X(name, text), as bits from the lowest. */
-#define PG_STATES(X)                   \
-	X(ACTIVE, "active")            \
-	X(CLEAN, "clean")              \
-	X(PEERING, "peering")          \
-	X(ACTIVATING, "activating")    \
-	X(PEERED, "peered")            \
-	X(DOWN, "down")                \
-	X(INCOMPLETE, "incomplete")    \
-	X(UNDERSIZED, "undersized")    \
-	X(DEGRADED, "degraded")        \
-	X(REMAPPED, "remapped")        \
-	X(RECOVERING, "recovering")    \
-	X(BACKFILLING, "backfilling")  \
-	X(TOOFULL, "toofull")          \
-	X(UNFOUND, "recovery_unfound") \
-	X(LAGGY, "laggy")              \
+#define PG_STATES(X)                    \
+	X(ACTIVE, "active")             \
+	X(CLEAN, "clean")               \
+	X(PEERING, "peering")           \
+	X(ACTIVATING, "activating")     \
+	X(PEERED, "peered")             \
+	X(DOWN, "down")                 \
+	X(INCOMPLETE, "incomplete")     \
+	X(UNDERSIZED, "undersized")     \
+	X(DEGRADED, "degraded")         \
+	X(REMAPPED, "remapped")         \
+	X(RECOVERING, "recovering")     \
+	X(BACKFILLING, "backfilling")   \
+	X(TOOFULL, "toofull")           \
+	X(UNFOUND, "recovery_unfound")  \
+	X(SCRUBBING, "scrubbing")       \
+	X(DEEP, "deep")                 \
+	X(INCONSISTENT, "inconsistent") \
+	X(LAGGY, "laggy")               \
 	X(WAIT, "wait")
 
 enum {
@@ -171,9 +174,19 @@ enum {
 
 /* Such as "active+clean", or "unknown" for none. */
 enum {
-	PG_STATE_TEXT_SIZE = 192
+	PG_STATE_TEXT_SIZE = 256
 };
 char *pg_state_format(uint32_t state, char text[PG_STATE_TEXT_SIZE]);
+
+#define INTEGRITY_STAT_FIELDS(F, T)                                          \
+	F(T, uint64, scrubbed_ns)                                            \
+	F(T, uint64, deep_scrubbed_ns)                                       \
+	F(T, flag, overdue)                                                  \
+	F(T, flag, deep_overdue)                                             \
+	F(T, uint64, repaired)	   /* copies of objects */                   \
+	F(T, uint32, damaged)	   /* objects that have not been repaired */ \
+	F(T, bytes, first_damaged) /* the name of one */
+CODEC_STRUCT(integrity_stat, INTEGRITY_STAT_FIELDS);
 
 #define PG_STAT_FIELDS(F, T)                                                      \
 	F(T, pg_id, pg)                                                           \
@@ -183,6 +196,7 @@ char *pg_state_format(uint32_t state, char text[PG_STATE_TEXT_SIZE]);
 	F(T, uint64, objects)                                                     \
 	F(T, uint64, bytes)                                                       \
 	F(T, uint64, missing) /* copies of objects */                             \
+	F(T, integrity_stat, integrity)                                           \
 	F(T, uint64, unfound)                                                     \
 	F(T, osd_id_list, blocked_by) /* whose answer, return, grant or death it waits for */
 CODEC_STRUCT(pg_stat, PG_STAT_FIELDS);

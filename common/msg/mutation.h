@@ -8,6 +8,22 @@
 	F(T, bytes, value)
 CODEC_STRUCT(pair, PAIR_FIELDS);
 
+#define BYTE_RANGE_FIELDS(F, T) \
+	F(T, uint32, offset)    \
+	F(T, uint32, length)
+CODEC_STRUCT(byte_range, BYTE_RANGE_FIELDS);
+
+/* The least range that covers both. */
+static inline byte_range_t byte_range_join(byte_range_t a, byte_range_t b)
+{
+	if (!a.length || !b.length)
+		return a.length ? a : b;
+
+	uint32_t offset = MIN(a.offset, b.offset);
+
+	return (byte_range_t){ offset, MAX(a.offset + a.length, b.offset + b.length) - offset };
+}
+
 /* All but MUTATION_REMOVE create the object if it is absent. The numbers are stored. */
 enum mutation_kind {
 	MUTATION_CREATE,
@@ -21,6 +37,7 @@ enum mutation_kind {
 	MUTATION_REMOVE_OMAP,
 	MUTATION_REMOVE_OMAP_RANGE, /* from the one pair's key up to, but without, its value */
 	MUTATION_CLEAR_OMAP,
+	MUTATION_DAMAGE, /* the blocks in `offset` and `length` are lost, and give EIO */
 	MUTATION_KINDS,
 };
 

@@ -225,7 +225,8 @@ CODEC_STRUCT(delta, DELTA_FIELDS);
 	F(T, eversion, version)                     \
 	F(T, copy_cursor, cursor)                   \
 	F(T, uint32, most) /* bytes in the chunk */ \
-	F(T, delta, delta)
+	F(T, delta, delta)                          \
+	F(T, uint32, lost) /* if the next bytes are damaged, up to so many go as lost */
 CODEC_STRUCT(transfer, TRANSFER_FIELDS);
 
 /* Asks for the chunk at the cursor, if the receiver has that very version. */
@@ -247,7 +248,8 @@ CODEC_STRUCT(pg_push, PG_PUSH_FIELDS);
 #define PG_PUSHED_FIELDS(F, T)   \
 	F(T, pg_header, header)  \
 	F(T, transfer, transfer) \
-	F(T, int32, result)
+	F(T, int32, result)      \
+	F(T, byte_range, damaged) /* the blocks that gave -EIO, with which the chunk began */
 CODEC_STRUCT(pg_pushed, PG_PUSHED_FIELDS);
 
 /* Every key below the cursor is in place or unfound. Store that, and list what follows. */
@@ -263,6 +265,96 @@ CODEC_STRUCT(pg_backfill, PG_BACKFILL_FIELDS);
 	F(T, listed_object_list, objects) \
 	F(T, flag, more)
 CODEC_STRUCT(pg_backfilled, PG_BACKFILLED_FIELDS);
+
+/* Repair and scrub, on LANE_RECOVERY unless it says otherwise */
+
+enum {
+	MEND_BLOCKS = 64 /* a bit for each in the masks below */
+};
+
+/* Asks for a range of that very version; or, with `patch`, brings those blocks of it. */
+#define PG_MEND_FIELDS(F, T)                                    \
+	F(T, pg_header, header)                                 \
+	F(T, uint64, id)                                        \
+	F(T, uint32, holder) /* for the answer to repeat */     \
+	F(T, bytes, object)                                     \
+	F(T, eversion, version)                                 \
+	F(T, byte_range, range)                                 \
+	F(T, flag, cached) /* from the cache, if it is there */ \
+	F(T, uint64, patch)
+CODEC_STRUCT(pg_mend, PG_MEND_FIELDS);
+
+/* The range, with zeros for the `damaged` blocks; or that the patch is durable. */
+#define PG_MENDED_FIELDS(F, T)  \
+	F(T, pg_header, header) \
+	F(T, uint64, id)        \
+	F(T, uint32, holder)    \
+	F(T, bytes, object)     \
+	F(T, int32, result)     \
+	F(T, uint64, damaged)
+CODEC_STRUCT(pg_mended, PG_MENDED_FIELDS);
+
+/* What to read of one object. With `omap_bytes`, also a page of its omap of about that size. */
+#define SCRUB_PIECE_FIELDS(F, T) \
+	F(T, bytes, object)      \
+	F(T, byte_range, data)   \
+	F(T, bytes, omap_from)   \
+	F(T, uint32, omap_bytes)
+CODEC_STRUCT(scrub_piece, SCRUB_PIECE_FIELDS);
+
+/* On LANE_DATA, so that every copy lists the keys just after it has logged `counter`. */
+#define PG_SCRUB_FIELDS(F, T)   \
+	F(T, pg_header, header) \
+	F(T, uint64, id)        \
+	F(T, uint64, counter)   \
+	F(T, bytes, start)      \
+	F(T, bytes, end)        \
+	F(T, scrub_piece_list, pieces)
+CODEC_STRUCT(pg_scrub, PG_SCRUB_FIELDS);
+
+/* What a copy has in a piece. It may be of a later version than the listing. */
+#define SCRUB_DIGEST_FIELDS(F, T)                            \
+	F(T, eversion, version)                              \
+	F(T, uint64, attributes) /* size, time and xattrs */ \
+	F(T, uint64, omap)                                   \
+	F(T, uint64, data)                                   \
+	F(T, byte_range, damaged)
+CODEC_STRUCT(scrub_digest, SCRUB_DIGEST_FIELDS);
+
+#define PG_SCRUBBED_FIELDS(F, T)          \
+	F(T, pg_header, header)           \
+	F(T, uint64, id)                  \
+	F(T, listed_object_list, objects) \
+	F(T, flag, more)                  \
+	F(T, scrub_digest_list, digests)  \
+	F(T, bytes, omap_next) /* where the last piece's omap goes on, if it does */
+CODEC_STRUCT(pg_scrubbed, PG_SCRUBBED_FIELDS);
+
+/* An object that has not been repaired. */
+#define DAMAGED_OBJECT_FIELDS(F, T)                                                  \
+	F(T, bytes, object)                                                          \
+	F(T, eversion, version)                                                      \
+	F(T, byte_range, blocks) /* covers the damaged ones */                       \
+	F(T, flag, lost)	 /* no OSD within reach has some of them */          \
+	F(T, flag, differs)	 /* its copies pass their checksums, and disagree */ \
+	F(T, flag, unconfirmed)	 /* by the deep scrub that is under way */
+CODEC_STRUCT(damaged_object, DAMAGED_OBJECT_FIELDS);
+
+/* Every copy stores one, and the highest version counts. The stamps are on the wall clock. */
+#define INTEGRITY_RECORD_FIELDS(F, T)                                                    \
+	F(T, eversion, version)                                                          \
+	F(T, uint64, scrubbed_ns)                                                        \
+	F(T, uint64, deep_scrubbed_ns)                                                   \
+	F(T, uint8, requested) /* the depth of a scrub that an operator has asked for */ \
+	F(T, uint64, repaired) /* copies of objects, ever */                             \
+	F(T, damaged_object_list, damaged)
+CODEC_STRUCT(integrity_record, INTEGRITY_RECORD_FIELDS);
+
+/* From the primary, on LANE_DATA. A member that has a later one sends that back. */
+#define PG_INTEGRITY_FIELDS(F, T) \
+	F(T, pg_header, header)   \
+	F(T, integrity_record, record)
+CODEC_STRUCT(pg_integrity, PG_INTEGRITY_FIELDS);
 
 #define PEER_MESSAGES(X)                      \
 	X(PG_LEASE, pg_lease)                 \
@@ -281,5 +373,10 @@ CODEC_STRUCT(pg_backfilled, PG_BACKFILLED_FIELDS);
 	X(PG_PULL, pg_pull)                   \
 	X(PG_PUSH, pg_push)                   \
 	X(PG_PUSHED, pg_pushed)               \
+	X(PG_MEND, pg_mend)                   \
+	X(PG_MENDED, pg_mended)               \
+	X(PG_SCRUB, pg_scrub)                 \
+	X(PG_SCRUBBED, pg_scrubbed)           \
+	X(PG_INTEGRITY, pg_integrity)         \
 	X(PG_BACKFILL, pg_backfill)           \
 	X(PG_BACKFILLED, pg_backfilled)

@@ -19,6 +19,7 @@ enum job_kind {
 	JOB_BACKFILL,
 	JOB_REMOVAL,
 	JOB_TRIM,
+	JOB_SCRUB, /* or a repair */
 	JOB_KINDS
 };
 

@@ -5,6 +5,7 @@
 #include "common/base/log.h"
 #include "common/base/object_key.h"
 #include "osd/ops/admission.h"
+#include "osd/ops/integrity.h"
 #include "osd/ops/replication.h"
 #include "osd/ops/request.h"
 #include "osd/ops/status.h"
@@ -208,6 +209,67 @@ static int mark_unfound_lost(struct pg *pg, json_t *command, json_t **output, st
 	return 0;
 }
 
+static int list_damaged(struct pg *pg, UNUSED json_t *command, json_t **output,
+			UNUSED struct error *error)
+{
+	damaged_object_list_t list = pg->integrity.record.damaged;
+	json_t *objects = json_array();
+	struct object_name name;
+
+	FOR_EACH(damaged, list) {
+		if (object_key_parse(damaged->object, &name))
+			continue;
+		json_array_append_new(
+			objects,
+			json_pack("{so so so so ss sI sI}", "namespace",
+				  codec_to_json(&bytes_codec, &name.nspace), "locator",
+				  codec_to_json(&bytes_codec, &name.locator), "name",
+				  codec_to_json(&bytes_codec, &name.name), "snap",
+				  name.snap == SNAP_HEAD ? json_null()
+							 : json_integer((json_int_t)name.snap),
+				  "damage", damaged->differs ? "copies differ" : "bad blocks",
+				  "offset", (json_int_t)damaged->blocks.offset, "length",
+				  (json_int_t)damaged->blocks.length));
+	}
+	*output =
+		json_pack("{so sb}", "objects", objects, "more", list.count == MAX_DAMAGED_OBJECTS);
+	return 0;
+}
+
+/*
+ * Asks for a scrub that begins from now on, and answers with a ticket. Given that ticket, it tells
+ * how far that scrub is. Any scrub of a later interval began after the ticket was issued.
+ */
+static int scrub(struct pg *pg, json_t *command, json_t **output, UNUSED struct error *error)
+{
+	struct pg_integrity_state *state = &pg->integrity;
+	bool deep =
+		strcmp(json_string_value(json_object_get(command, "prefix")), "deep_scrub") == 0;
+	enum scrub_depth depth = deep ? SCRUB_DEEP : SCRUB_SHALLOW;
+	json_int_t interval = pg->peering.intervals.same_interval_since, issued_in, number;
+	struct scrub_tally tally = { 0 };
+	const char *progress = "waiting";
+
+	if (json_unpack(command, "{s[II]}", "ticket", &issued_in, &number))
+		number = (json_int_t)state->tally.number + 1;
+	else if (issued_in != interval || number < 1)
+		number = 1;
+	if (state->finished[depth].number >= number) {
+		progress = "done";
+		tally = state->finished[depth];
+	} else if (state->running >= depth && state->tally.number >= number) {
+		progress = "running";
+		tally = state->tally;
+	} else {
+		state->wanted = MAX(state->wanted, depth);
+		pg_wake_recovery(pg, false);
+	}
+	*output = json_pack("{s[II] ss sI sI sI}", "ticket", interval, number, "progress", progress,
+			    "objects", (json_int_t)tally.objects, "errors",
+			    (json_int_t)tally.errors, "repaired", (json_int_t)tally.repaired);
+	return 0;
+}
+
 static const struct command_row {
 	const char *prefix;
 	int (*run)(struct pg *pg, json_t *command, json_t **output, struct error *error);
@@ -216,6 +278,9 @@ static const struct command_row {
 	{ "query", query, false },
 	{ "why", why_command, false },
 	{ "list_unfound", list_unfound, false },
+	{ "list_damaged", list_damaged, false },
+	{ "scrub", scrub, false },
+	{ "deep_scrub", scrub, false },
 	{ "mark_unfound_lost", mark_unfound_lost, true },
 };
 
@@ -254,6 +319,7 @@ void pg_command_run(struct request *request)
 	int result = row ? row->run(request->work.pg, command, &output, &error)
 			 : error_set(&error, -EINVAL,
 				     "a PG command is a JSON object whose prefix is query, why, "
+				     "scrub, deep_scrub, list_damaged, "
 				     "list_unfound or mark_unfound_lost");
 	char *text = must(result ? strdup(error.text)
 				 : json_dumps(output, JSON_COMPACT | JSON_REAL_PRECISION(6)));

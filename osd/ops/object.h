@@ -10,6 +10,12 @@ struct object_claim {
 	bool is_granted;
 };
 
+enum repair_outcome {
+	REPAIR_DONE,	   /* on the primary, at least */
+	REPAIR_LACKS_ROOM, /* on the primary, for blocks that others have */
+	REPAIR_IMPOSSIBLE
+};
+
 struct object {
 	struct pg_work work;
 	bytes_t key;
@@ -19,9 +25,11 @@ struct object {
 	TAILQ_HEAD(, request) queue; /* not executed yet; only the first may be */
 	eversion_t last_write;	     /* in this interval */
 	struct object_claim *claim;
-	struct watched *watched; /* see watches.h */
-	bool lacks_room;	 /* a member is too full to be given it */
-	struct object *head;	 /* of a clone, while `borrowers` of that one's requests use it */
+	struct suspect *suspect;      /* while it awaits repair; see integrity.h */
+	enum repair_outcome repaired; /* the last time */
+	struct watched *watched;      /* see watches.h */
+	bool lacks_room;	      /* a member is too full to be given it */
+	struct object *head; /* of a clone, while `borrowers` of that one's requests use it */
 	uint32_t borrowers;
 	RB_ENTRY(object) node;
 };

@@ -1,6 +1,8 @@
 #include "osd/ops/pg.h"
 
+#include "common/base/object_key.h"
 #include "common/map/fullness.h"
+#include "osd/ops/integrity.h"
 
 void pg_service_init(struct pg_service *service)
 {
@@ -13,6 +15,7 @@ static void pg_free(struct pg *pg)
 	peering_free(&pg->peering);
 	builder_free(&pg->recovery.cursor);
 	builder_free(&pg->trim.cursor);
+	integrity_free(pg);
 	free(pg);
 }
 
@@ -63,6 +66,7 @@ struct pg *pg_add(struct pg_service *service, pg_id_t id, uint32_t pg_count,
 	TAILQ_INIT(&pg->waiting);
 	TAILQ_INIT(&pg->unstable);
 	TAILQ_INIT(&pg->unapplied);
+	TAILQ_INIT(&pg->integrity.suspects);
 	HASH_ADD(hh, service->pgs, peering.id, sizeof(id), pg);
 	must(pg->hh.tbl);
 	return pg;
@@ -156,6 +160,8 @@ static int load_record(void *context, bytes_t key, bytes_t value)
 	arena_clear(loader->arena);
 	if (key.length && key.data[0] == RECORD_TRIM)
 		return load_trim(&loader->pg->trim, value, loader->arena);
+	if (key.length && key.data[0] == RECORD_INTEGRITY)
+		return integrity_load(loader->pg, value, loader->arena);
 	return copy_load_record(&loader->pg->peering.copy, key, value, loader->arena,
 				io_now(loader->service->io));
 }
@@ -284,6 +290,14 @@ void pg_flush(struct pg *pg, struct store_waiter *durable)
 	actions->sends = (struct pg_sends){ 0 };
 	outbox->durable.done = empty_outbox;
 	store_commit(pg->service->store, &outbox->durable);
+}
+
+bool pg_has_key(const struct pg *pg, bytes_t key)
+{
+	struct object_name name;
+
+	return !object_key_parse(key, &name) && name.pool == pg->peering.id.pool &&
+	       copy_owns(&pg->peering.copy, key);
 }
 
 incarnation_t pg_primary(const struct pg *pg)

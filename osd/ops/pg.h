@@ -71,12 +71,48 @@ struct stable_waiter {
 	void (*done)(struct stable_waiter *waiter);
 };
 
+static inline void pg_call_waiter(struct stable_waiter **slot, uint64_t reached)
+{
+	struct stable_waiter *waiter = *slot;
+
+	if (!waiter || waiter->counter > reached)
+		return;
+	*slot = NULL;
+	waiter->done(waiter);
+}
+
 /* How far this copy is known to be free of the clones of removed snapshots. It is stored. */
 struct pg_trim {
 	uint64_t done, begun;  /* counts of removed snapshots */
 	struct builder cursor; /* of the pass for `begun` */
 	uint64_t passed;       /* keys that this process has passed and left, for estimates */
 	bool running;
+};
+
+enum scrub_depth {
+	SCRUB_NONE,
+	SCRUB_SHALLOW,
+	SCRUB_DEEP,
+	SCRUB_DEPTHS
+};
+
+struct scrub_tally {
+	uint32_t number;	   /* of the scrub, within its interval */
+	uint64_t objects;	   /* clones too */
+	uint64_t errors, repaired; /* copies of objects */
+};
+
+/* See integrity.h. */
+struct pg_integrity_state {
+	integrity_record_t record; /* it owns its list and keys */
+
+	/* The rest is the primary's, and lasts for an interval. */
+	bool changed, shared; /* the record: since it was stored; with the members, once */
+	bool retry_due;	      /* there may be a new source for what is damaged */
+	TAILQ_HEAD(, suspect) suspects;
+	struct scrub *scrub;
+	enum scrub_depth running, wanted;
+	struct scrub_tally tally, finished[SCRUB_DEPTHS]; /* the last of at least that depth */
 };
 
 struct pg {
@@ -100,6 +136,8 @@ struct pg {
 	struct pg_recovery recovery;
 	struct pg_trim trim;
 	struct stable_waiter *stable_waiter;
+	struct stable_waiter *applied_waiter; /* a replica's: for the counter to be in its log */
+	struct pg_integrity_state integrity;
 };
 
 /*
@@ -160,6 +198,15 @@ static inline const struct pg_mapping *pg_mapping_of(const struct pg *pg)
 {
 	return &pg->peering.intervals.mapping;
 }
+
+/* With the interval's first epoch, so that a member whose map is a little behind need not wait. */
+static inline pg_header_t pg_interval_header(const struct pg *pg)
+{
+	return (pg_header_t){ pg->peering.id, pg->peering.intervals.same_interval_since };
+}
+
+/* Whether these bytes from outside are the key of an object that belongs here. */
+bool pg_has_key(const struct pg *pg, bytes_t key);
 
 /* Adds to the step. */
 void pg_stage_trim(struct pg *pg);

@@ -1,6 +1,6 @@
 /* Splits a PG in one transaction. No object moves: a PG is a range of the store's keys. */
 #include "common/base/log.h"
-#include "osd/ops/pg.h"
+#include "osd/ops/integrity.h"
 #include "osd/pg/split.h"
 
 /* A pass for removed snapshots starts again, since its cursor may lie in another part. */
@@ -33,6 +33,7 @@ void pg_split(struct pg *parent, uint32_t pg_count, struct pg_list *created)
 
 		split_off(&child->peering.copy, copy, io_now(service->io), &service->actions);
 		inherit_trim(child, parent);
+		integrity_inherit(child, parent);
 		pg_apply_edits(child, &service->actions);
 		store_pg_estimate(service->store, child->stored, child->peering.copy.range, share);
 		left.objects -= share.objects;

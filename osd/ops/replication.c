@@ -45,12 +45,6 @@ static struct pg_write_work *begin_write(struct pg *pg)
 	return w;
 }
 
-/* The interval's first epoch, so that a member whose map is a little behind need not wait. */
-static pg_header_t header_of(const struct pg *pg)
-{
-	return (pg_header_t){ pg->peering.id, pg->peering.intervals.same_interval_since };
-}
-
 void replication_receive_committed(struct pg *pg, osd_id_t from, eversion_t version)
 {
 	struct pg_member *member = peering_member(&pg->peering, from);
@@ -75,7 +69,7 @@ static void on_durable(struct store_waiter *waiter)
 	} else if (peering_leads(&pg->peering)) {
 		replication_receive_committed(pg, service->self.osd, w->version);
 	} else {
-		pg_committed_t committed = { header_of(pg), w->version,
+		pg_committed_t committed = { pg_interval_header(pg), w->version,
 					     pg_service_own_room(service) };
 
 		latency_note(&service->latency, io_now(service->io) - w->applied_ns);
@@ -196,7 +190,9 @@ void replication_issue_joint(struct pg *pg, logged_change_list_t clones, log_ent
 	if (!change->source.length)
 		entry->touched = touched_by(change->mutations);
 
-	pg_write_t write = { header_of(pg), *entry, *change, trim_point(pg), clones, false };
+	pg_write_t write = {
+		pg_interval_header(pg), *entry, *change, trim_point(pg), clones, false
+	};
 
 	for (uint32_t i = 1; i < pg->peering.members.count; i++) {
 		struct pg_member *member = &pg->peering.members.items[i];
@@ -297,6 +293,7 @@ static void on_loaded(struct store_waiter *waiter)
 		next = TAILQ_NEXT(w, link);
 		TAILQ_REMOVE(&pg->unapplied, w, link);
 		apply_at_replica(w, w->write, &w->data);
+		pg_call_waiter(&pg->applied_waiter, pg->peering.copy.log.head.counter);
 	}
 }
 
@@ -353,4 +350,5 @@ void replication_drop_all(struct pg *pg)
 		if (!w->loading)
 			discard(w);
 	TAILQ_INIT(&pg->unapplied);
+	pg_call_waiter(&pg->applied_waiter, UINT64_MAX);
 }

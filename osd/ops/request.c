@@ -3,6 +3,7 @@
 #include "common/base/object_key.h"
 #include "osd/ops/access.h"
 #include "osd/ops/admission.h"
+#include "osd/ops/read_repair.h"
 #include "osd/ops/replication.h"
 #include "osd/ops/snapshots.h"
 #include "osd/ops/watchers.h"
@@ -91,6 +92,8 @@ static void reply_when_ready(struct request *request)
 	struct execution *execution = &request->execution;
 
 	if (request->unstable || request->queries)
+		return;
+	if (request->kind == REQUEST_READ && read_repair_defers(request))
 		return;
 	if (request->kind == REQUEST_LIST)
 		listing_answer(request);
@@ -184,7 +187,7 @@ static void on_query_answered(struct store_query *query)
 		end(request);
 	} else if (request->kind != REQUEST_WRITE) {
 		reply_when_ready(request);
-	} else {
+	} else if (!read_repair_defers(request)) {
 		object->refs++;
 		run_steps(request);
 		log_write(request);
@@ -320,7 +323,7 @@ static bool execute_write(struct request *request)
 	} else {
 		request->growth = growth;
 		start_steps(request);
-		if (request->queries)
+		if (request->queries || read_repair_defers(request))
 			return false;
 		run_steps(request);
 	}
@@ -346,7 +349,7 @@ static bool object_admits(struct request *request)
 	bool lacking = lacks_copies(request);
 
 	object_hurry(object, lacking, writes);
-	if (lacking)
+	if (lacking || (request->damaged && read_repair_holds(request)))
 		return false;
 	if (!writes && !(client_keeps_up(request->client) && admission_may_pin(pg->service))) {
 		admission_block(pg);
@@ -498,16 +501,6 @@ void requests_wake_blocked(struct pg_service *service)
 		requests_wake(TAILQ_FIRST(&service->blocked));
 }
 
-static void call_stable_waiter(struct pg *pg, uint64_t stable)
-{
-	struct stable_waiter *waiter = pg->stable_waiter;
-
-	if (!waiter || waiter->counter > stable)
-		return;
-	pg->stable_waiter = NULL;
-	waiter->done(waiter);
-}
-
 void requests_note_stable(struct pg *pg)
 {
 	uint64_t stable = pg_stable_version(pg).counter;
@@ -517,7 +510,7 @@ void requests_note_stable(struct pg *pg)
 		stop_being_unstable(request);
 		reply_when_ready(request);
 	}
-	call_stable_waiter(pg, stable);
+	pg_call_waiter(&pg->stable_waiter, stable);
 	/* A claim may wait for this. */
 	if (!LIST_EMPTY(&pg->recovery.tasks))
 		pg_wake_recovery(pg, true);
@@ -568,7 +561,7 @@ void requests_drop_all(struct pg *pg)
 	for (struct object *object = object_first(pg); object; object = object_next(object))
 		object->last_write = (eversion_t){ 0 };
 	pg->last_lost = (eversion_t){ 0 };
-	call_stable_waiter(pg, UINT64_MAX);
+	pg_call_waiter(&pg->stable_waiter, UINT64_MAX);
 	admission_unblock(pg);
 }
 

@@ -26,6 +26,8 @@ struct request {
 	bool answered;		/* its reply is in `execution` */
 	bool leaves_no_watchers;
 	uint32_t queries;	/* in flight */
+	uint32_t repairs;	/* that it has waited for */
+	struct object *damaged; /* the object or clone whose repair it waits for */
 	uint64_t needs_counter; /* it replies once the log is stable up to here */
 	store_room_t growth;
 	uint64_t executed_ns;

@@ -444,6 +444,12 @@ void snapshots_issue(struct request *request, log_entry_t *entry, object_change_
 		view->clone->last_write = entry->version;
 }
 
+void snapshots_forget_listing(struct request *request)
+{
+	store_query_clear(&request->snaps->listing);
+	request->snaps->listed = false;
+}
+
 void snapshots_release(struct request *request)
 {
 	give_back(&request->snaps->awaited);

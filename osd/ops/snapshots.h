@@ -28,6 +28,8 @@ void snapshots_add_growth(const struct request *request, store_room_t *growth);
 /* As replication_issue, with the clone that the write causes, if any. */
 void snapshots_issue(struct request *request, log_entry_t *entry, object_change_t *change);
 
+/* It will be admitted again, and other requests may have made clones by then. */
+void snapshots_forget_listing(struct request *request);
 void snapshots_release(struct request *request);
 /* Only its memory. */
 void snapshots_free(struct snap_view *view);

@@ -18,7 +18,7 @@ static enum request_stage stage_at_object(const struct request *request)
 
 	if (request != TAILQ_FIRST(&object->queue))
 		return STAGE_ORDER;
-	if (missing_find(&p->copy.missing, object->key) ||
+	if (missing_find(&p->copy.missing, object->key) || request->damaged ||
 	    (request->kind == REQUEST_WRITE &&
 	     (object->claim || peering_is_degraded(p, object->key))))
 		return STAGE_RECOVERY;

@@ -1,6 +1,7 @@
 #include "osd/ops/status.h"
 
 #include "osd/ops/admission.h"
+#include "osd/ops/integrity.h"
 
 osd_id_list_t pg_might_have_unfound(const struct pg *pg)
 {
@@ -104,5 +105,6 @@ pg_stat_t pg_status(struct pg *pg)
 		add_recovery(pg, &stat);
 	if (p->state == PEERING_ACTIVE)
 		add_lease(pg, &stat);
+	integrity_describe(pg, &stat);
 	return stat;
 }

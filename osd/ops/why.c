@@ -87,6 +87,13 @@ static void explain_copies(struct pg *pg, bytes_t key, json_t *reasons)
 		    !(key.length && backfill_covers(&member->backfill, key)))
 			SAY(reasons, "the copy on osd.%d waits for backfill", member->who.osd);
 	}
+	FOR_EACH(damaged, pg->integrity.record.damaged) {
+		if (key.length && !bytes_equal(damaged->object, key))
+			continue;
+		SAY(reasons, "%s damaged; see `tenure pg list-damaged " PG_FORMAT "`",
+		    key.length ? "the object is" : "some objects are", PG_ARG(p->id));
+		break;
+	}
 	if (key.length ? own && own->unfound : p->copy.missing.unfound_count)
 		explain_unfound(pg, key.length ? "the object is" : "some objects are", reasons);
 }

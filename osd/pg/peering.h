@@ -66,6 +66,8 @@ struct peering {
 		uint32_t count;
 	} members;
 	incarnation_list_t strays;
+	bool keeps_strays; /* even when clean, since they may have blocks that the members have lost
+			    */
 	bool clean;
 	bool wants_pg_temp;
 	struct osd_set pg_temp; /* empty to go back to the up set */
@@ -99,6 +101,8 @@ void peering_answer_query(struct peering *p, incarnation_t from, const pg_query_
 
 /* No copying is under way: leaves pg_temp or becomes clean, if nothing is left to do. */
 void peering_note_recovered(struct peering *p, const struct peering_step *step);
+
+void peering_dismiss_strays(struct peering *p, const struct peering_step *step);
 
 /* Until when a former primary may still serve reads. Nothing may change before then. */
 uint64_t peering_prior_readable_until_ub(struct peering *p, const struct peering_step *step);

@@ -302,11 +302,18 @@ static void dismiss(struct peering *p, incarnation_t stray, const struct peering
 		     &(pg_signal_t){ { p->id, step->map->epoch } });
 }
 
+void peering_dismiss_strays(struct peering *p, const struct peering_step *step)
+{
+	FOR_EACH(stray, p->strays)
+		dismiss(p, *stray, step);
+	p->strays.count = 0;
+}
+
 void primary_take_stray(struct peering *p, incarnation_t from, const struct peering_step *step)
 {
 	uint32_t others = 0;
 
-	if (p->clean) {
+	if (p->clean && !p->keeps_strays) {
 		dismiss(p, from, step);
 		return;
 	}
@@ -353,9 +360,8 @@ void peering_note_recovered(struct peering *p, const struct peering_step *step)
 	p->copy.history.last_epoch_clean = step->map->epoch;
 	intervals_forget_before(&p->intervals, step->map->epoch);
 	share_history(p, step);
-	FOR_EACH(stray, p->strays)
-		dismiss(p, *stray, step);
-	p->strays.count = 0;
+	if (!p->keeps_strays)
+		peering_dismiss_strays(p, step);
 }
 
 osd_id_list_t peering_blocked_by(const struct peering *p)

@@ -1,5 +1,5 @@
 /* What a PG's background work amounts to: its kind, its risk, whom it involves and what is left. */
-#include "osd/recovery/master.h"
+#include "osd/recovery/tasks.h"
 
 /* A container is worth having for about this much work. */
 #define BYTES_PER_CONTAINER KIB(64)
@@ -15,6 +15,11 @@ bool job_has_work(struct pg *pg)
 		if (peering_missing_of(&pg->peering, member)->count || needs_backfill(member))
 			return true;
 	return pg->peering.state == PEERING_DELETING;
+}
+
+bool job_has_checks(const struct pg *pg)
+{
+	return pg->integrity.running || !TAILQ_EMPTY(&pg->integrity.suspects);
 }
 
 static enum risk risk_of(struct pg *pg)
@@ -73,6 +78,23 @@ static void describe_copying(struct master *master, job_report_t *report, uint64
 		report->limit = own->unfound_count ? LIMIT_UNFOUND : LIMIT_ROOM;
 }
 
+static void describe_checks(struct master *master, job_report_t *report,
+			    struct store_pg_usage usage)
+{
+	const struct pg *pg = master->pg;
+	uint64_t mean = usage.bytes / MAX(usage.objects, 1);
+	uint64_t passed = pg->integrity.running ? pg->integrity.tally.objects : usage.objects;
+
+	report->kind = JOB_SCRUB;
+	for (uint32_t i = 1; i < pg->peering.members.count; i++)
+		APPEND(report->targets, pg->peering.members.items[i].who.osd);
+	report->left.objects = MAX(usage.objects - MIN(passed, usage.objects), 1);
+	if (pg->integrity.running != SCRUB_SHALLOW)
+		report->left.bytes = report->left.objects * mean;
+	report->bytes_per_op =
+		MAX(MIN(report->left.bytes / report->left.objects, MIB(1)), BLOCK_BYTES);
+}
+
 job_report_t job_describe(struct master *master)
 {
 	struct pg *pg = master->pg;
@@ -82,6 +104,8 @@ job_report_t job_describe(struct master *master)
 
 	if (pg->peering.state == PEERING_DELETING) {
 		report.left.objects = MAX(usage.objects, 1);
+	} else if (job_has_checks(pg) && !job_has_work(pg) && !trim_is_wanted(pg)) {
+		describe_checks(master, &report, usage);
 	} else if (pg->peering.clean) {
 		report.kind = JOB_TRIM;
 		report.left.objects = MAX(usage.objects - MIN(pg->trim.passed, usage.objects), 1);

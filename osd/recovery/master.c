@@ -1,4 +1,4 @@
-#include "osd/recovery/master.h"
+#include "osd/recovery/tasks.h"
 
 /* Tokens come in lumps, so that small objects leave in batches: one send and one journal write. */
 #define LEAST_WAIT_NS MILLISECONDS(2)
@@ -26,6 +26,9 @@ struct master *master_get(struct pg *pg)
 				   .unanswered_since_ns = io_now(pg->service->io) + 1,
 				   .source = NO_OSD,
 				   .slow_source = NO_OSD,
+				   .kind = job_has_work(pg)	? JOB_RECOVERY
+					   : trim_is_wanted(pg) ? JOB_TRIM
+								: JOB_SCRUB,
 				   .limit = LIMIT_NO_GRANT,
 				   .wanted = 1,
 				   .bytes_per_op = (double)MIN(

@@ -81,7 +81,9 @@ bool master_resume(struct master *master);
 
 /* job.c */
 
+/* Whether there is anything to copy or to remove; whether there is a scrub or a repair. */
 bool job_has_work(struct pg *pg);
+bool job_has_checks(const struct pg *pg);
 /* The report's lists are for free(). */
 job_report_t job_describe(struct master *master);
 

@@ -1,10 +1,11 @@
 /*
  * Recovers one object, which takes no write meanwhile. If the primary lacks it, it pulls it: a
  * source is anybody whose stored version is the one needed, so they are simply asked in turn. Then
- * it pushes it to every member that lacks it.
+ * it mends it, if it is a suspect, and pushes it to every member that lacks it.
  */
 #include "common/base/log.h"
 #include "osd/pg/delta.h"
+#include "osd/recovery/mend.h"
 #include "osd/recovery/tasks.h"
 
 struct object_task {
@@ -21,6 +22,12 @@ struct object_task {
 	delta_t delta;
 	bool copies_whole; /* a target did not have the base of its delta */
 	copy_cursor_t *cursor;
+	/* Of the blocks at the cursor: how many sources have them damaged, and what all of those
+	 * do. */
+	uint32_t refusals;
+	byte_range_t damaged;
+	uint32_t lost; /* bytes that the next chunk may bring as damaged */
+	struct mend mend;
 	struct paced_step step;
 	LIST_ENTRY(object_task) link;
 };
@@ -29,6 +36,7 @@ static void free_task(struct pg_work *work)
 {
 	struct object_task *task = container_of(work, struct object_task, work);
 
+	mend_clear(&task->mend);
 	free(task->cursor);
 	free(task->peers.items);
 	free(task);
@@ -88,7 +96,7 @@ static void send_for_chunk(struct paced_step *step)
 	struct pg_service *service = pg->service;
 	pg_pull_t pull = { recovery_header(pg),
 			   { task->transfer_id, task->object->key, task->version, *task->cursor,
-			     (uint32_t)step->cost.of[RESOURCE_MEMORY], task->delta } };
+			     (uint32_t)step->cost.of[RESOURCE_MEMORY], task->delta, task->lost } };
 
 	task->unanswered = copies_of(task);
 	gauge_begin(network_gauge(task), io_now(service->io));
@@ -122,6 +130,7 @@ static void request_chunk(struct object_task *task)
 
 static void go_on_from(struct object_task *task, const copy_cursor_t *cursor)
 {
+	task->refusals = task->lost = 0;
 	free(task->cursor);
 	task->cursor = must(codec_clone(&copy_cursor_codec, cursor));
 	request_chunk(task);
@@ -234,6 +243,33 @@ static void start_push(struct object_task *task)
 	}
 }
 
+/* The blocks exist, so requests and copies wait for them. Returns whether the task ended. */
+static bool stops_mending_for_room(struct object_task *task)
+{
+	if (task->object->repaired != REPAIR_LACKS_ROOM)
+		return false;
+	pass_over(task, task->work.pg->service->self.osd);
+	end_task(task);
+	return true;
+}
+
+static void push_when_mended(struct mend *mend)
+{
+	struct object_task *task = container_of(mend, struct object_task, mend);
+
+	if (!stops_mending_for_room(task))
+		start_push(task);
+}
+
+static void mend_and_push(struct object_task *task)
+{
+	task->pulling = false;
+	if (task->object->suspect)
+		mend_start(&task->mend, task->object, push_when_mended);
+	else
+		start_push(task);
+}
+
 static void add_source(struct object_task *task, osd_id_t osd)
 {
 	const struct pg_service *service = task->work.pg->service;
@@ -270,14 +306,12 @@ static void move_source(struct object_task *task, osd_id_t osd, bool next)
 static void find_sources(struct object_task *task)
 {
 	struct pg *pg = task->work.pg;
-	osd_id_list_t participants = intervals_participants(&pg->peering.intervals);
+	osd_id_list_t participants = recovery_possible_holders(pg);
 
 	task->sources_changed = pg->recovery.sources_changed;
 	if (!task->version.counter) {
 		APPEND(task->peers, pg->service->self);
 	} else {
-		FOR_EACH(stray, pg->peering.strays)
-			osd_list_add(&participants, stray->osd);
 		for (uint32_t i = participants.count; i-- > 0;)
 			add_source(task, participants.items[i]);
 		move_source(task, master_of(task)->source, true);
@@ -310,6 +344,10 @@ static void start_copying(struct object_claim *claim)
 {
 	struct object_task *task = container_of(claim, struct object_task, claim);
 	struct pg_service *service = task->work.pg->service;
+
+	if (task->object->suspect)
+		mend_replace_outvoted(task->object->suspect);
+
 	struct missing_item *item =
 		missing_find(&task->work.pg->peering.copy.missing, task->object->key);
 
@@ -324,7 +362,7 @@ static void start_copying(struct object_claim *claim)
 		find_sources(task);
 		pull_from_next_source(task);
 	} else {
-		start_push(task);
+		mend_and_push(task);
 	}
 }
 
@@ -352,12 +390,17 @@ void object_task_start(struct pg *pg, bytes_t key)
 	run_object(task->object);
 }
 
+static struct object_task *task_for(struct pg *pg, bytes_t key)
+{
+	struct object *object = object_find(pg, key);
+
+	return object && object->claim ? container_of(object->claim, struct object_task, claim)
+				       : NULL;
+}
+
 static struct object_task *task_of(struct pg *pg, const transfer_t *transfer)
 {
-	struct object *object = object_find(pg, transfer->object);
-	struct object_task *task = object && object->claim
-					   ? container_of(object->claim, struct object_task, claim)
-					   : NULL;
+	struct object_task *task = task_for(pg, transfer->object);
 
 	return task && task->transfer_id && task->transfer_id == transfer->id ? task : NULL;
 }
@@ -379,6 +422,44 @@ static void note_pushed(struct object_task *task)
 	}
 	/* Another target's window may have opened over it meanwhile. */
 	start_push(task);
+}
+
+/* No OSD that is up has these blocks. The rest of the object is worth having all the same. */
+static void accept_loss(struct object_task *task)
+{
+	task->lost = task->damaged.length;
+	integrity_note_damaged(task->work.pg, (damaged_object_t){ .object = task->object->key,
+								  .version = task->version,
+								  .blocks = task->damaged,
+								  .lost = true });
+}
+
+static void push_on_when_mended(struct mend *mend)
+{
+	struct object_task *task = container_of(mend, struct object_task, mend);
+
+	if (stops_mending_for_room(task))
+		return;
+	if (task->object->repaired == REPAIR_IMPOSSIBLE)
+		accept_loss(task);
+	request_chunk(task);
+}
+
+/* The copy goes on from its cursor: at the next source, or here once the blocks are repaired. */
+static void note_damage(struct object_task *task, byte_range_t damaged)
+{
+	end_chunk(task, 0);
+	integrity_suspect(task->work.pg, task->object->key, damaged);
+	if (!task->pulling || !task->refusals++ || damaged.length < task->damaged.length)
+		task->damaged = damaged;
+	if (!task->pulling) {
+		mend_start(&task->mend, task->object, push_on_when_mended);
+		return;
+	}
+	move_source(task, source_of(task).osd, false);
+	if (task->refusals >= task->peers.count)
+		accept_loss(task);
+	request_chunk(task);
 }
 
 static void note_failure(struct object_task *task, int error)
@@ -415,7 +496,7 @@ static void note_chunk(struct object_task *task, const copy_cursor_t *cursor)
 	if (!cursor->finished)
 		go_on_from(task, cursor);
 	else if (task->pulling)
-		start_push(task);
+		mend_and_push(task);
 	else
 		note_pushed(task);
 }
@@ -426,11 +507,25 @@ void object_task_receive_pushed(struct pg *pg, incarnation_t from, const pg_push
 
 	if (!task || !task->unanswered)
 		return;
-	if (pushed->result && (task->pulling || from.osd == pg->service->self.osd ||
-			       (pushed->result == -ESTALE && task->delta.base.counter)))
+
+	bool from_source = task->pulling || from.osd == pg->service->self.osd;
+
+	if (pushed->result == -EIO && pushed->damaged.length && from_source)
+		note_damage(task, pushed->damaged);
+	else if (pushed->result &&
+		 (from_source || (pushed->result == -ESTALE && task->delta.base.counter)))
 		note_failure(task, pushed->result);
 	else if (!pushed->result && !--task->unanswered)
 		note_chunk(task, &pushed->transfer.cursor);
+}
+
+void object_task_receive_mended(struct pg *pg, incarnation_t from, const pg_mended_t *mended,
+				const struct chain *data)
+{
+	struct object_task *task = task_for(pg, mended->object);
+
+	if (task)
+		mend_receive(&task->mend, from, mended, data);
 }
 
 /* It stays a source of last resort. Patience doubles, so that slow sources finish too. */
@@ -460,6 +555,8 @@ void object_tasks_poll(struct pg *pg)
 		    (!osdmap_is_current(pg->service->map, source_of(task)) ||
 		     passes_over_slow_source(task)))
 			pull_from_next_source(task);
+		else if (task->mend.object)
+			mend_poll(&task->mend);
 		else if (!task->claim.is_granted)
 			run_object(task->object);
 		else if (task->step.state == STEP_IS_WAITING && is_awaited(task))

@@ -1,6 +1,7 @@
 /*
- * An OSD's background work: recovery from the log, backfill, and the removal of strays. Each is a
- * task that keeps its place in a cursor. This starts them, as far as the PG's containers allow.
+ * An OSD's background work: recovery, backfill, repair, scrub, trimming and the removal of strays.
+ * Each is a task that keeps its place in a cursor. This starts them, as far as the PG's containers
+ * allow.
  */
 #pragma once
 
@@ -25,7 +26,7 @@ void recovery_drop_all(struct pg *pg);
 void recovery_follow_map(struct pg *pg);
 /* Another OSD may have what was unfound. */
 void recovery_note_source(struct pg *pg);
-/* Looks again at a PG that was waiting for room. */
+/* Each second. Looks again at a PG that was waiting for room, or for a scrub's time. */
 void recovery_retry(struct pg *pg);
 
 /* Takes a message of the recovery lane, and its data. `pg` is NULL if this OSD has no copy. */

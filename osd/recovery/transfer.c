@@ -4,7 +4,6 @@
  * real thing.
  */
 #include "common/base/log.h"
-#include "common/base/object_key.h"
 #include "osd/pg/delta.h"
 #include "osd/recovery/tasks.h"
 
@@ -20,6 +19,7 @@ struct chunk_reader {
 	struct store_waiter loaded;
 	struct store_query data, omap;
 	uint32_t queries;
+	uint32_t lost; /* bytes that go as damaged, in place of data */
 	bool ends_data, on_disk;
 };
 
@@ -40,10 +40,11 @@ static void end_reader(struct chunk_reader *reader)
 	pg_work_end(&reader->work);
 }
 
-static void tell_primary(struct pg *pg, const transfer_t *transfer, int result)
+static void tell_primary(struct pg *pg, const transfer_t *transfer, int result,
+			 byte_range_t damaged)
 {
 	actions_send(&pg->service->actions, pg_primary(pg), MSG_PG_PUSHED,
-		     &(pg_pushed_t){ recovery_header(pg), *transfer, result });
+		     &(pg_pushed_t){ recovery_header(pg), *transfer, result, damaged });
 	pg_flush(pg, NULL);
 }
 
@@ -104,6 +105,9 @@ static void describe_chunk(const struct chunk_reader *reader, pg_push_t *push,
 					 reader->data.length ? reader->data.offset : 0,
 					 reader->data.length,
 					 { 0 } });
+	if (reader->lost)
+		APPEND(*mutations,
+		       (mutation_t){ MUTATION_DAMAGE, reader->data.offset, reader->lost, { 0 } });
 	if (pairs.count) {
 		bytes_t last = pairs.items[pairs.count - 1].key;
 
@@ -112,7 +116,7 @@ static void describe_chunk(const struct chunk_reader *reader, pg_push_t *push,
 		*(uint8_t *)must(builder_extend(omap_from, 1)) = '\0';
 		cursor->omap_from = builder_bytes(omap_from);
 	}
-	cursor->offset = reader->data.offset + reader->data.length;
+	cursor->offset = reader->data.offset + reader->data.length + reader->lost;
 	cursor->moved = reader->data.length;
 	FOR_EACH(pair, pairs)
 		cursor->moved += pair->key.length + pair->value.length;
@@ -147,6 +151,24 @@ static void send_chunk(struct chunk_reader *reader)
 	builder_free(&omap_from);
 }
 
+/* A chunk ends where damage begins. One that begins with it fails, unless it may go as lost. */
+static int stop_at_damage(struct chunk_reader *reader, byte_range_t damaged)
+{
+	struct store_query *query = &reader->data;
+	struct chain good = { 0 };
+
+	query->length = MAX(damaged.offset, query->offset) - query->offset;
+	if (chain_append_range(&good, &query->data, 0, query->length))
+		out_of_memory();
+	chain_clear(&query->data);
+	query->data = good;
+	store_query_clear(&reader->omap);
+	reader->ends_data = false;
+	if (!query->length)
+		reader->lost = MIN(damaged.length, reader->transfer->lost);
+	return query->length || reader->lost ? 0 : -EIO;
+}
+
 static void finish_reading(struct chunk_reader *reader)
 {
 	if (reader->queries)
@@ -157,11 +179,14 @@ static void finish_reading(struct chunk_reader *reader)
 	if (!pg_work_is_stale(&reader->work)) {
 		/* A stray may have begun to delete meanwhile. */
 		int err = check_version(reader);
+		byte_range_t damaged = { 0 };
 
 		if (!err)
 			err = reader->data.result ? reader->data.result : reader->omap.result;
+		if (!err && reader->data.damaged.count)
+			err = stop_at_damage(reader, damaged = reader->data.damaged.items[0]);
 		if (err)
-			tell_primary(reader->work.pg, reader->transfer, err);
+			tell_primary(reader->work.pg, reader->transfer, err, damaged);
 		else
 			send_chunk(reader);
 	}
@@ -202,13 +227,15 @@ static void start_queries(struct chunk_reader *reader)
 	struct store_object *object = reader->object;
 	const copy_cursor_t *cursor = &reader->transfer->cursor;
 	uint32_t most = MIN(MAX(reader->transfer->most, BLOCK_BYTES),
-			    service->options->osd_recovery_max_chunk);
+			    service->options->osd_recovery_max_chunk) /
+			BLOCK_BYTES * BLOCK_BYTES;
 	struct byte_range range = next_data(reader, cursor->offset);
 
 	reader->data = (struct store_query){ .kind = STORE_READ,
 					     .offset = range.offset,
 					     .length = MIN(range.length, most),
 					     .once = true,
+					     .salvages = true,
 					     .done = on_data };
 	reader->omap = (struct store_query){ .kind = STORE_OMAP_SCAN,
 					     .start = cursor->omap_from,
@@ -235,18 +262,10 @@ static void read_chunk(struct store_waiter *loaded)
 	finish_reading(reader);
 }
 
-static bool is_valid(const struct pg *pg, const transfer_t *transfer)
-{
-	struct object_name name;
-
-	return !object_key_parse(transfer->object, &name) && name.pool == pg->peering.id.pool &&
-	       copy_owns(&pg->peering.copy, transfer->object);
-}
-
 void transfer_send(struct pg *pg, const transfer_t *transfer, incarnation_list_t targets)
 {
-	if (!is_valid(pg, transfer)) {
-		tell_primary(pg, transfer, -EINVAL);
+	if (!pg_has_key(pg, transfer->object)) {
+		tell_primary(pg, transfer, -EINVAL, (byte_range_t){ 0 });
 		return;
 	}
 
@@ -305,13 +324,18 @@ static void write_chunk(struct store_waiter *loaded)
 	} else if (pg_work_is_stale(&writer->work)) {
 		/* The next interval copies it again. */
 	} else if (lacks_base(writer->object, writer->push)) {
-		tell_primary(pg, transfer, -ESTALE);
+		tell_primary(pg, transfer, -ESTALE, (byte_range_t){ 0 });
 	} else {
+		/* Only the primary knows that a scrub has found this copy wrong. */
+		if (pg->peering.copy.complete && !transfer->cursor.finished &&
+		    !missing_find(&pg->peering.copy.missing, transfer->object))
+			copy_note_missing(&pg->peering.copy, transfer->object, transfer->version,
+					  &service->actions);
 		store_change(service->store, pg->stored, writer->object, &writer->push->change,
 			     &writer->data, false);
 		copy_note_chunk(&pg->peering.copy, transfer->object, transfer->cursor.finished,
 				&service->actions);
-		tell_primary(pg, transfer, 0);
+		tell_primary(pg, transfer, 0, (byte_range_t){ 0 });
 		gauge_begin(disk_gauge(pg), io_now(service->io));
 		writer->durable.done = on_written;
 		store_commit(service->store, &writer->durable);
@@ -323,7 +347,7 @@ static void write_chunk(struct store_waiter *loaded)
 
 void transfer_receive(struct pg *pg, const pg_push_t *push, struct chain *data)
 {
-	if (!is_valid(pg, &push->transfer) || push->change.source.length ||
+	if (!pg_has_key(pg, push->transfer.object) || push->change.source.length ||
 	    !store_change_is_valid(&push->change, data->length)) {
 		log_error("pg " PG_FORMAT ": a pushed chunk is malformed", PG_ARG(pg->peering.id));
 		return;

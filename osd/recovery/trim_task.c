@@ -36,10 +36,16 @@ static bool may_trim(struct pg *pg)
 	       !peering_prior_readable_until_ub(&pg->peering, &step);
 }
 
+bool trim_is_wanted(const struct pg *pg)
+{
+	return pg->peering.state == PEERING_ACTIVE && pg->peering.clean &&
+	       pg->trim.done < removed_snapshots(pg);
+}
+
 bool trim_is_due(struct pg *pg)
 {
-	return pg->peering.state == PEERING_ACTIVE && pg->trim.done < removed_snapshots(pg) &&
-	       !pg->trim.running && may_trim(pg) && !store_is_busy(pg->service->store);
+	return trim_is_wanted(pg) && !pg->trim.running && may_trim(pg) &&
+	       !store_is_busy(pg->service->store);
 }
 
 static void free_task(struct pg_work *work)
@@ -64,8 +70,7 @@ static void end_task(struct trim_task *task)
 		master->done.objects += task->deleted;
 		master_settle(master, &task->step,
 			      &(resources_t){ .of[RESOURCE_DISK_OPS] = MAX(task->examined, 1) });
-		if (pg->trim.done == removed_snapshots(pg))
-			master_end(pg, true);
+		pg_wake_recovery(pg, false);
 	}
 	pg_work_end(&task->work);
 }

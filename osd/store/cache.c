@@ -146,11 +146,11 @@ void cache_forget(struct cache *cache, struct block_run run)
 	erase(cache, run.address, run.address + run.count);
 }
 
-struct slice cache_find(struct cache *cache, uint64_t address)
+struct slice cache_find(struct cache *cache, uint64_t address, bool only_pinned)
 {
 	const struct range *range = ranges_from(&cache->ranges, address);
 
-	if (!range || range->start > address)
+	if (!range || range->start > address || (only_pinned && item_of(range)->charge_bytes))
 		return (struct slice){ 0 };
 
 	struct cache_item *item = item_of(range);

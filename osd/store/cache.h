@@ -24,4 +24,4 @@ void cache_pin(struct cache *cache, uint64_t address, struct slice blocks);
 void cache_forget(struct cache *cache, struct block_run run);
 
 /* Borrows the block, and as many after it as are adjacent in memory. Empty if it is not there. */
-struct slice cache_find(struct cache *cache, uint64_t address);
+struct slice cache_find(struct cache *cache, uint64_t address, bool only_pinned);

@@ -62,6 +62,22 @@ static uint32_t write_piece(struct applier *applier, uint32_t offset, uint32_t l
 	return limit;
 }
 
+static void note_data(struct object_state *state, uint32_t start, uint32_t end)
+{
+	for (uint32_t at = start; at < end; at += CHUNK_BYTES - at % CHUNK_BYTES)
+		setbit(state->chunks, at / CHUNK_BYTES);
+}
+
+static void apply_damage(struct delta *delta, uint32_t start, uint32_t end)
+{
+	start -= start % BLOCK_BYTES;
+	end = roundup(MIN(end, delta->state.size), BLOCK_BYTES);
+	if (start >= end)
+		return;
+	delta_damage(delta, start, end);
+	note_data(&delta->state, start, end);
+}
+
 static int apply_write(struct applier *applier, uint32_t start, uint32_t end)
 {
 	struct object_state *state = &applier->delta->state;
@@ -72,8 +88,7 @@ static int apply_write(struct applier *applier, uint32_t start, uint32_t end)
 			return -EBADMSG;
 		applier->position += length;
 	}
-	for (uint32_t at = start; at < end; at += CHUNK_BYTES - at % CHUNK_BYTES)
-		setbit(state->chunks, at / CHUNK_BYTES);
+	note_data(state, start, end);
 	state->size = MAX(state->size, end);
 	return 0;
 }
@@ -185,6 +200,9 @@ static int apply_mutation(struct applier *applier, const mutation_t *mutation)
 		return apply_write(applier, mutation->offset, mutation->offset + mutation->length);
 	case MUTATION_ZERO:
 		apply_zero(delta, mutation->offset, mutation->offset + mutation->length);
+		break;
+	case MUTATION_DAMAGE:
+		apply_damage(delta, mutation->offset, mutation->offset + mutation->length);
 		break;
 	case MUTATION_TRUNCATE:
 		apply_truncate(delta, mutation->offset);

@@ -104,6 +104,7 @@ static struct block_ref compose(struct fold *fold, const struct range *range, ui
 			copy_in(fold, &block, at, until, extent->data + (at - extent->origin));
 		else if (extent->kind == EXTENT_PLACED)
 			copy_from_disk(fold, &block, at, until, extent_block(extent, at));
+		block.damaged |= extent->kind == EXTENT_DAMAGED;
 		block.cache |= extent->cache;
 		range = until < end ? ranges_next(range) : NULL;
 	}

@@ -128,7 +128,7 @@ CODEC_STRUCT(pg_record, PG_RECORD_FIELDS);
 /* An address counts blocks from the start of the file, so no data has these two. */
 enum {
 	ADDRESS_HOLE,
-	ADDRESS_DAMAGED, /* written in part when the rest was unreadable */
+	ADDRESS_DAMAGED, /* written in part when the rest was unreadable, or lost on every OSD */
 };
 
 /* The top 16 bits of an address are zero: they are kept for flags. */

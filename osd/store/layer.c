@@ -160,6 +160,11 @@ void delta_zero(struct delta *delta, uint32_t start, uint32_t end)
 	put_extent(delta, start, end, (struct extent){ .kind = EXTENT_ZERO });
 }
 
+void delta_damage(struct delta *delta, uint32_t start, uint32_t end)
+{
+	put_extent(delta, start, end, (struct extent){ .kind = EXTENT_DAMAGED });
+}
+
 void delta_copy(struct delta *delta, const struct delta *from)
 {
 	struct layer *layer = delta->layer;

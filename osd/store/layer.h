@@ -23,6 +23,7 @@ struct object_state {
 
 enum extent_kind {
 	EXTENT_ZERO,
+	EXTENT_DAMAGED,
 	EXTENT_MEMORY,
 	EXTENT_PLACED, /* in blocks of its own already */
 };
@@ -109,6 +110,7 @@ void delta_keep_xattrs(struct delta *delta);
 void delta_write(struct delta *delta, uint32_t offset, bytes_t data, bool cache);
 void delta_place(struct delta *delta, uint32_t offset, const placement_t *placement);
 void delta_zero(struct delta *delta, uint32_t start, uint32_t end);
+void delta_damage(struct delta *delta, uint32_t start, uint32_t end);
 /* Replaces all extents and omap changes by those of another delta of the layer, or by none. */
 void delta_copy(struct delta *delta, const struct delta *from);
 /* At least as many as the blocks that a checkpoint builds from its extents. */

@@ -270,6 +270,8 @@ void store_query_clear(struct store_query *query)
 {
 	chain_clear(&query->data);
 	arena_free(query->memory);
+	free(query->damaged.items);
+	query->damaged = (byte_range_list_t){ 0 };
 	query->result = 0;
 	query->pairs = (pair_list_t){ 0 };
 	query->objects = (listed_object_list_t){ 0 };

@@ -14,6 +14,7 @@ struct piece {
 	enum {
 		PIECE_ZERO,
 		PIECE_MEMORY,
+		PIECE_DAMAGED,	/* within one block */
 		PIECE_BLOCK,	/* within one block */
 		PIECE_UNMAPPED, /* within one chunk, whose map is not in memory */
 	} kind;
@@ -36,6 +37,7 @@ struct fetch {
 	struct block_run run;
 	uint32_t first, end;
 	struct buf *buf;
+	bool by_block; /* it failed as a whole, and now finds out which blocks are to blame */
 };
 
 struct read {
@@ -62,10 +64,10 @@ struct read {
 
 static void add_block(struct read *read, uint32_t start, uint32_t end, struct block_ref block)
 {
-	if (block.address == ADDRESS_DAMAGED)
-		read->result = -EIO;
 	APPEND(read->pieces,
-	       (struct piece){ .kind = block.address == ADDRESS_HOLE ? PIECE_ZERO : PIECE_BLOCK,
+	       (struct piece){ .kind = block.address == ADDRESS_HOLE	  ? PIECE_ZERO
+				       : block.address == ADDRESS_DAMAGED ? PIECE_DAMAGED
+									  : PIECE_BLOCK,
 			       .offset = start,
 			       .length = end - start,
 			       .block = block });
@@ -125,10 +127,14 @@ static void add_extent(struct read *read, const struct extent *extent, uint32_t 
 				       .buf = buf_ref(extent->buf),
 				       .data = extent->data + (start - extent->origin) });
 		break;
+	case EXTENT_DAMAGED:
 	case EXTENT_PLACED:
 		for (uint32_t at = start, until; at < end; at = until) {
 			until = next_boundary(at, BLOCK_BYTES, end);
-			add_block(read, at, until, extent_block(extent, at));
+			add_block(read, at, until,
+				  extent->kind == EXTENT_PLACED
+					  ? extent_block(extent, at)
+					  : (struct block_ref){ ADDRESS_DAMAGED, 0 });
 		}
 	}
 }
@@ -169,7 +175,7 @@ static void plan_fetches(struct read *read)
 		if (piece->kind != PIECE_BLOCK)
 			continue;
 		if (address - cached_address >= cached.length / BLOCK_BYTES) {
-			cached = cache_find(&read->store->cache, address);
+			cached = cache_find(&read->store->cache, address, read->query->from_disk);
 			cached_address = address;
 		}
 		if (cached.length) {
@@ -207,18 +213,76 @@ static void release_memory(struct read *read)
 	builder_free(&read->key);
 }
 
+static void list_damage(struct read *read)
+{
+	byte_range_list_t *damaged = &read->query->damaged;
+
+	FOR_EACH(piece, read->pieces) {
+		if (piece->kind != PIECE_DAMAGED)
+			continue;
+
+		byte_range_t block = { piece->offset - piece->offset % BLOCK_BYTES, BLOCK_BYTES };
+		byte_range_t *last = damaged->count ? &damaged->items[damaged->count - 1] : NULL;
+
+		if (last && last->offset + last->length >= block.offset)
+			*last = byte_range_join(*last, block);
+		else
+			APPEND(*damaged, block);
+	}
+}
+
+/* A sum over the blocks' checksums, in which a block of zeros counts for nothing, as a hole does.
+ */
+static uint64_t digest_pieces(const struct read *read)
+{
+	static const uint8_t zeros[BLOCK_BYTES];
+	uint32_t of_zeros = crc32c(0, zeros, BLOCK_BYTES), checksum = 0;
+	uint64_t digest = 0;
+
+	FOR_EACH(piece, read->pieces) {
+		uint32_t end = piece->offset + piece->length;
+
+		for (uint32_t at = piece->offset, until; at < end; at = until) {
+			until = next_boundary(at, BLOCK_BYTES, end);
+
+			bool whole = until - at == BLOCK_BYTES;
+
+			if (whole && piece->kind != PIECE_MEMORY)
+				checksum = piece->kind == PIECE_BLOCK ? piece->block.checksum
+								      : of_zeros;
+			else
+				checksum = crc32c(checksum,
+						  piece->data ? piece->data + (at - piece->offset)
+							      : zeros,
+						  until - at);
+			if (until % BLOCK_BYTES)
+				continue;
+			digest +=
+				checksum == of_zeros ? 0 : mix64((uint64_t)until << 32 | checksum);
+			checksum = 0;
+		}
+	}
+	return digest + checksum;
+}
+
 static void answer(struct read *read)
 {
-	struct chain *data = &read->query->data;
+	struct store_query *query = read->query;
 
-	read->query->result = read->result;
+	query->result = read->result;
+	if (!query->result)
+		list_damage(read);
+	if (query->damaged.count && !query->salvages)
+		query->result = -EIO;
+	if (!query->result && query->digests)
+		query->digest = digest_pieces(read);
 	FOR_EACH(piece, read->pieces) {
-		if (read->result)
+		if (query->result || query->digests)
 			break;
-		must_succeed(piece->kind == PIECE_ZERO
-				     ? chain_append_zeros(data, piece->length)
-				     : chain_append(data, (struct slice){ piece->buf, piece->data,
-									  piece->length }));
+		must_succeed(piece->data ? chain_append(&query->data,
+							(struct slice){ piece->buf, piece->data,
+									piece->length })
+					 : chain_append_zeros(&query->data, piece->length));
 	}
 	release_memory(read);
 }
@@ -244,44 +308,71 @@ static void finish(struct read *read)
 
 /* Fetching */
 
+/* Settles the pieces in the blocks that were asked for. Returns whether all are good. */
 static bool verify(struct fetch *fetch)
 {
-	uint64_t verified = ADDRESS_HOLE;
+	const struct io_request *request = &fetch->request;
+	uint64_t first = request->offset / BLOCK_BYTES, verified = ADDRESS_HOLE;
+	bool good = true;
 
 	for (uint32_t i = fetch->first; i < fetch->end; i++) {
 		struct piece *piece = &fetch->read->pieces.items[i];
+		uint64_t address = piece->block.address;
 
-		if (piece->kind != PIECE_BLOCK)
+		if (piece->kind != PIECE_BLOCK || address - first >= request->length / BLOCK_BYTES)
 			continue;
 
-		uint8_t *block = fetch->buf->data +
-				 (piece->block.address - fetch->run.address) * BLOCK_BYTES;
+		uint8_t *block = fetch->buf->data + (address - fetch->run.address) * BLOCK_BYTES;
 
-		if (piece->block.address != verified &&
-		    crc32c(0, block, BLOCK_BYTES) != piece->block.checksum)
-			return false;
-		verified = piece->block.address;
+		if (request->result || (address != verified &&
+					crc32c(0, block, BLOCK_BYTES) != piece->block.checksum)) {
+			piece->kind = PIECE_DAMAGED;
+			good = false;
+			continue;
+		}
+		verified = address;
 		piece->buf = buf_ref(fetch->buf);
 		piece->data = block + piece->offset % BLOCK_BYTES;
 	}
-	return true;
+	return good;
+}
+
+static void fetched(struct io_request *request);
+
+static void submit(struct fetch *fetch, struct block_run run)
+{
+	fetch->iov =
+		(struct iovec){ fetch->buf->data + (run.address - fetch->run.address) * BLOCK_BYTES,
+				(size_t)run.count * BLOCK_BYTES };
+	fetch->request = (struct io_request){ .op = IO_READ,
+					      .offset = run.address * BLOCK_BYTES,
+					      .length = fetch->iov.iov_len,
+					      .iov = &fetch->iov,
+					      .iov_count = 1,
+					      .done = fetched };
+	io_submit(fetch->read->store->file, &fetch->request);
 }
 
 static void fetched(struct io_request *request)
 {
 	struct fetch *fetch = container_of(request, struct fetch, request);
 	struct read *read = fetch->read;
+	uint64_t next = (request->offset + request->length) / BLOCK_BYTES;
 
-	if (request->result || !verify(fetch)) {
+	if (request->result && request->length > BLOCK_BYTES) {
+		fetch->by_block = true;
+		next = fetch->run.address;
+	} else if (!verify(fetch)) {
 		log_warn("%s at offset %" PRIu64 " of the block file, length %" PRIu64,
 			 request->result ? "failed read" : "wrong checksum", request->offset,
 			 request->length);
-		read->result = -EIO;
-	} else if (!read->query->once) {
+	} else if (!read->query->once && !fetch->by_block) {
 		cache_insert(&read->store->cache, fetch->run.address,
 			     (struct slice){ fetch->buf, fetch->buf->data, fetch->buf->capacity });
 	}
-	if (!--read->fetching)
+	if (next < fetch->run.address + fetch->run.count)
+		submit(fetch, (struct block_run){ next, 1 });
+	else if (!--read->fetching)
 		finish(read);
 }
 
@@ -291,14 +382,7 @@ static void start_fetches(struct read *read)
 	FOR_EACH(fetch, read->fetches) {
 		fetch->read = read;
 		fetch->buf = must(buf_new_aligned((size_t)fetch->run.count * BLOCK_BYTES));
-		fetch->iov = (struct iovec){ fetch->buf->data, fetch->buf->capacity };
-		fetch->request = (struct io_request){ .op = IO_READ,
-						      .offset = fetch->run.address * BLOCK_BYTES,
-						      .length = fetch->buf->capacity,
-						      .iov = &fetch->iov,
-						      .iov_count = 1,
-						      .done = fetched };
-		io_submit(read->store->file, &fetch->request);
+		submit(fetch, fetch->run);
 	}
 }
 
@@ -352,9 +436,9 @@ bool read_start(struct store *store, struct object *object, struct store_query *
 		if (delta->origin)
 			plan.base = delta->origin;
 	add_range(&plan, object, newest, start, end);
-	if (!plan.result && !plan.unmapped)
+	if (!plan.unmapped)
 		plan_fetches(&plan);
-	if (plan.result || (!plan.unmapped && !plan.fetches.count)) {
+	if (!plan.unmapped && !plan.fetches.count) {
 		answer(&plan);
 		return true;
 	}

@@ -144,12 +144,17 @@ struct store_query {
 	 */
 	uint32_t max_entries, max_bytes;
 	bool keys_only;
-	bool once; /* what is read from the disk is not worth a place in the cache */
+	bool once;	/* what is read from the disk is not worth a place in the cache */
+	bool from_disk; /* whatever the cache has */
+	bool salvages;	/* damaged blocks read as zeros, and the result stays 0 */
+	bool digests;	/* gives `digest` in place of the data; `offset` starts a block */
 	pair_list_t wanted;
 	void (*done)(struct store_query *query);
 
-	int result; /* 0, or -EIO for a failed read or a wrong checksum */
+	int result;		   /* 0, or -EIO for a failed read or a wrong checksum */
+	byte_range_list_t damaged; /* runs of whole blocks; none if it was the index that failed */
 	struct chain data;
+	uint64_t digest; /* the same for the same bytes, however they are stored */
 	pair_list_t pairs;
 	listed_object_list_t objects;
 	bool more;

@@ -120,6 +120,16 @@ static void transfer(struct disk_file *file, const struct io_request *request)
 	}
 }
 
+static void read_or_write(struct io_request *request)
+{
+	struct disk_file *file = contents_of(request);
+
+	transfer(file, request);
+	if (request->op == IO_WRITE_DURABLE)
+		sync_blocks(file, file->writes_landed, request->offset / BLOCK_BYTES,
+			    (request->offset + request->length) / BLOCK_BYTES);
+}
+
 /* What O_DIRECT would refuse is a bug in the caller. */
 static void check_request(const struct io_request *request)
 {
@@ -209,12 +219,8 @@ static void execute(struct io_request *request, uint64_t writes_before)
 	switch (request->op) {
 	case IO_READ:
 	case IO_WRITE:
-		transfer(file, request);
-		break;
 	case IO_WRITE_DURABLE:
-		transfer(file, request);
-		sync_blocks(file, file->writes_landed, request->offset / BLOCK_BYTES,
-			    (request->offset + request->length) / BLOCK_BYTES);
+		decay_apply(request, read_or_write);
 		break;
 	case IO_FLUSH:
 		sync_blocks(file, writes_before, 0, UINT64_MAX);

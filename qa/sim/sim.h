@@ -144,6 +144,13 @@ void sim_fail_flush(struct sim_process *process);
 /* Until this is called, the machine's file system tells no size. Only files use it up. */
 #define SIM_RESERVE_BYTES MIB(128)
 void sim_set_free_space(struct sim_machine *machine, uint64_t bytes);
+/*
+ * So many percent of the process's reads and writes from byte `from` of a file on go wrong: they
+ * are corrupted or misdirected, a write is lost, or a read meets rot, EIO or a bad sector.
+ */
+void sim_decay_disk(struct sim_process *process, uint64_t from, unsigned percent);
+/* The process cannot read that block of its file until it has written it. */
+void sim_break_sector(struct sim_process *process, uint64_t offset);
 /* These two act on the bytes that a read would see, at any alignment. The file must exist. */
 void sim_flip_bytes(struct sim_machine *machine, const char *path, uint64_t offset, size_t length);
 void sim_peek(struct sim_machine *machine, const char *path, uint64_t offset, size_t length,

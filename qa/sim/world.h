@@ -45,6 +45,12 @@ struct job {
 };
 TAILQ_HEAD(jobs, job);
 
+struct decay {
+	uint64_t from;
+	unsigned percent, breaks;
+	uint64_t bad_sectors[8]; /* offsets, or 0; a new one takes the place of the oldest */
+};
+
 struct sim_process {
 	struct io io;
 	struct sim *sim;
@@ -60,6 +66,7 @@ struct sim_process {
 
 	bool disk_hung, drops_failed_writes;
 	uint64_t disk_extra_ns;
+	struct decay decay;
 	struct sim_disk_failure disk_failure;
 	bool dying; /* its last workers run, and only `changes_left` of their changes take effect */
 	unsigned changes_left;
@@ -131,6 +138,8 @@ int disk_probe_lock(struct io *io, const lock_site_t *site);
 void disk_work(struct io *io, struct io_work *work);
 /* Whether a request goes ahead. If it does not, `*result` is what its caller is told. */
 bool disk_admits(struct sim_process *process, unsigned op, int *result);
+/* decay.c. Has `perform` carry out the request, or something like it. */
+void decay_apply(struct io_request *request, void (*perform)(struct io_request *request));
 void disk_complete_jobs(struct sim_process *process);
 void disk_end_process(struct sim_process *process);
 void disk_lose_power(struct sim_machine *machine);

@@ -21,6 +21,8 @@ enum {
 	TLS_PERCENT = 1,
 	RECKLESS_PERCENT = 8,
 	SPLIT_PERCENT = 25,
+	DECAY_PERCENT = 30,
+	SCRUB_PERCENT = 20, /* of the other runs */
 	CROWDED_PERCENT = 2,
 	CROWDED_OBJECTS = 800 /* several pages of a backfill or a removal */
 };
@@ -244,12 +246,35 @@ static void begin_load(struct chaos *chaos)
 		snapshots_begin(cluster, sim_chance(sim, 50), run_ns);
 }
 
+static void draw_scrubs(struct sim *sim, struct options *options)
+{
+	options->osd_scrub_interval = SECONDS(PICK(sim, 0, 1, 3));
+	options->osd_deep_scrub_interval = SECONDS(PICK(sim, 1, 1, 4));
+}
+
+/* Fewer disks than there are copies, so that one copy of everything is spared. */
+static void begin_decay(struct stage *stage)
+{
+	struct cluster *cluster = stage->cluster;
+	struct fault fault = { .kind = FAULT_DECAY_DISK,
+			       .amount = (int64_t)PICK(stage->sim, 5, 20, 40) };
+
+	for (unsigned left = sim_between(stage->sim, 1, cluster->plan.size - 1); left; left--)
+		fault.nodes |= node_bit(stage_pick(stage, cluster->of_kind[NODE_OSD]));
+	fault_apply(cluster, fault);
+}
+
 void chaos_run(struct sim *sim)
 {
 	struct cluster_plan plan;
 
 	draw_world(sim);
 	draw_plan(sim, &plan);
+
+	bool decays = plan.size > 1 && sim_chance(sim, DECAY_PERCENT);
+
+	if (decays || sim_chance(sim, SCRUB_PERCENT))
+		draw_scrubs(sim, &plan.options);
 
 	struct cluster *cluster = cluster_create(sim, &plan);
 	struct chaos chaos = {
@@ -269,6 +294,8 @@ void chaos_run(struct sim *sim)
 	if (chaos.stage.reckless && plan.min_size > 1)
 		chaos.stage.doomed = node_bit(stage_pick(&chaos.stage, cluster->of_kind[NODE_OSD]));
 	cluster_boot(cluster, all_nodes(cluster));
+	if (decays)
+		begin_decay(&chaos.stage);
 	begin_load(&chaos);
 	cluster->after_turn = lie_in_wait;
 	cluster->driver = &chaos;

@@ -4,6 +4,7 @@
 #include "client/client.h"
 #include "osd/store/store.h"
 #include "qa/sim/cluster/coordination.h"
+#include "qa/sim/cluster/damage.h"
 #include "qa/sim/cluster/maps.h"
 #include "qa/sim/cluster/operator.h"
 #include "qa/sim/cluster/plain_handshake.h"
@@ -170,10 +171,12 @@ void node_start(struct node *node)
 		fail("start", "%s cannot start: %s", node->name, error.text);
 	node->last_process = node->process;
 	node->formatted = true;
-	if (node->kind == NODE_OSD)
+	if (node->kind == NODE_OSD) {
 		watcher_osd_started(node);
-	else if (node->kind != NODE_MON)
+		damage_osd_started(node);
+	} else if (node->kind != NODE_MON) {
 		workload_client_started(node);
+	}
 }
 
 static void retry_start(struct sim_event *event)
@@ -241,6 +244,8 @@ static void watch_turn(void *context, struct sim_process *process)
 		maps_watch_monitor(node);
 	else if (node->kind == NODE_OSD)
 		watcher_check_osd(node);
+	if (node->kind == NODE_OSD)
+		damage_watch(node);
 	if (node->exiting)
 		node_kill(node);
 	if (cluster->after_turn)
@@ -402,7 +407,7 @@ static void check_store(struct node *node)
 	guid_parse(FSID, &config.fsid);
 	if (store_open(&config, &store, &error))
 		on_store_damaged(node, error.text);
-	store_fsck(store, !node->has_bad_data);
+	store_fsck(store, !node->has_bad_data && !damage_has_forfeits(node->cluster));
 	sim_kill(process);
 	store_close(store);
 }

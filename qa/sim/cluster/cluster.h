@@ -39,8 +39,9 @@ struct node {
 	struct options options;
 	struct named_key key;
 	bool formatted;
-	bool has_bad_data;     /* so fsck passes over its checksums */
-	bool full_try;	       /* a client whose writes do not wait for room */
+	bool has_bad_data; /* so fsck passes over its checksums */
+	bool full_try;	   /* a client whose writes do not wait for room */
+	unsigned decay_percent;
 	epoch_t epoch_checked; /* of a monitor */
 
 	/* NULL while it does not run. */
@@ -87,6 +88,9 @@ struct cluster {
 	struct workload *workload;
 	struct watcher *watcher;
 	struct coordination *coordination; /* or NULL */
+	bool tampered;
+	bool others_forfeit; /* as in sim_object, for any object that is not the workload's */
+	uint64_t refusals;   /* answers of EIO */
 	struct snapshots snapshots;
 
 	/* Optional, for the driver. Follows each turn of a node, once the checkers have seen it. */

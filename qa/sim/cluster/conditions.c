@@ -158,6 +158,21 @@ static bool status_answers(struct player *player, const struct statement *statem
 	return answered;
 }
 
+static bool has_refusals(struct player *player, const struct statement *statement)
+{
+	return player->cluster->refusals == (uint64_t)statement->fault.amount;
+}
+
+static bool has_repaired(struct player *player, const struct statement *statement)
+{
+	json_t *status = operator_ask(player->cluster, "status", ANSWER_LIMIT_NS);
+	json_int_t repaired = json_integer_value(
+		json_object_get(json_object_get(status, "pgmap"), "num_repaired"));
+
+	json_decref(status);
+	return repaired == statement->fault.amount;
+}
+
 static bool mentions(const char *text, const char *name)
 {
 	for (const char *at = text; (at = strstr(at, name)); at++) {
@@ -229,6 +244,8 @@ const struct condition conditions[] = {
 	{ "maps_under", "#", maps_under, false },
 	{ "same_map", "", has_same_map, false },
 	{ "same_leader", "", has_same_leader, false },
+	{ "refusals", "#", has_refusals, false },
+	{ "repaired", "#", has_repaired, true },
 	{ "status_answers", "", status_answers, true },
 	{ "health_names", "NW", health_names, true },
 	{ "health_says", "W*", health_says, true },

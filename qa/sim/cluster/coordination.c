@@ -5,6 +5,7 @@
 #include "common/base/instance.h"
 #include "common/base/object_key.h"
 #include "common/msg/methods.h"
+#include "qa/sim/cluster/damage.h"
 #include "qa/sim/cluster/operator.h"
 #include "qa/sim/cluster/timeline.h"
 
@@ -295,6 +296,8 @@ static void toggle_lock(struct member *member)
 
 /* The fence */
 
+#define UNKNOWN_SIZE UINT64_MAX
+
 static void check_checksum(const osd_op_reply_t *reply)
 {
 	struct unpacker in = { .rest = reply->steps.items[1].pairs.items->value };
@@ -313,7 +316,12 @@ static void measured(struct call *call, const osd_op_reply_t *reply)
 
 	if (!reply->result)
 		check_checksum(reply);
-	if (all->stage++ == FENCE_CHECKING && size != all->size_at_fence)
+	if (reply->result == -EIO) {
+		damage_check_refusal(all->cluster, call->request.object);
+		size = UNKNOWN_SIZE;
+	}
+	if (all->stage++ == FENCE_CHECKING && size != all->size_at_fence &&
+	    MAX(size, all->size_at_fence) != UNKNOWN_SIZE)
 		fail("C2", "a fenced client has appended, from %" PRIu64 " bytes to %" PRIu64,
 		     all->size_at_fence, size);
 	all->size_at_fence = size;

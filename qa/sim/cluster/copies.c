@@ -127,12 +127,14 @@ static uint32_t digest_pairs(uint32_t digest, pair_list_t pairs)
 }
 
 static uint32_t digest_query(uint32_t digest, struct node *osd, struct store_object *object,
-			     enum store_query_kind kind)
+			     enum store_query_kind kind, bool forfeit)
 {
 	struct reading reading = { .query = { .kind = kind,
 					      .length = object->size,
 					      .max_entries = UINT32_MAX,
 					      .max_bytes = UINT32_MAX,
+					      .from_disk = true,
+					      .salvages = forfeit,
 					      .done = reading_done } };
 	const struct chain *data = &reading.query.data;
 
@@ -147,7 +149,7 @@ static uint32_t digest_query(uint32_t digest, struct node *osd, struct store_obj
 	return digest;
 }
 
-static uint32_t digest_object(struct node *osd, bytes_t key)
+static uint32_t digest_object(struct node *osd, bytes_t key, bool forfeit)
 {
 	struct store *store = osd->osd->service.store;
 	struct store_object *object = store_hold(store, key, NULL);
@@ -160,8 +162,8 @@ static uint32_t digest_object(struct node *osd, bytes_t key)
 				     object->mtime_ns };
 
 		digest = digest_pairs(crc32c(0, facts, sizeof(facts)), object->xattrs);
-		digest = digest_query(digest, osd, object, STORE_READ);
-		digest = digest_query(digest, osd, object, STORE_OMAP_SCAN);
+		digest = digest_query(digest, osd, object, STORE_READ, forfeit);
+		digest = digest_query(digest, osd, object, STORE_OMAP_SCAN, forfeit);
 	}
 	store_release(store, object);
 	return digest;
@@ -175,11 +177,14 @@ static void compare(struct cluster *cluster, const struct sim_object *object, un
 	struct osd_set acting = mapping_in(map, object->pg_seed).acting;
 	uint8_t room[MAX_KEY_BYTES];
 	bytes_t key = key_at(object, snap, room);
-	uint32_t digest = may_exist ? digest_object(osd_node(cluster, acting.items[0]), key) : 0;
+	uint32_t digest =
+		may_exist ? digest_object(osd_node(cluster, acting.items[0]), key, object->forfeit)
+			  : 0;
 
 	FOR_EACH_NODE(osd, cluster, nodes_of(&acting)) {
 		/* A late mark-down may have moved the PG, and its copy with it. */
-		if (digest_object(osd, key) != digest && map == newest_map(cluster))
+		if (digest_object(osd, key, object->forfeit) != digest &&
+		    map == newest_map(cluster))
 			fail("I10", "%s@%u (pg " PG_FORMAT ") on %s %s", object->name, snap,
 			     POOL_ID, object->pg_seed, osd->name,
 			     may_exist ? "differs from the primary's" : "was never trimmed");

@@ -2,6 +2,7 @@
 
 #include "common/msg/handshake.h"
 #include "osd/daemon.h"
+#include "qa/sim/cluster/damage.h"
 #include "qa/sim/cluster/maps.h"
 #include "qa/sim/cluster/operator.h"
 #include "qa/sim/cluster/timeline.h"
@@ -212,6 +213,10 @@ static void apply_to_node(struct node *node, const struct fault *fault)
 	case FAULT_MEND_DISK:
 		mend_disk(node);
 		break;
+	case FAULT_DECAY_DISK:
+		if (node->kind == NODE_OSD)
+			damage_decay(node, fault->amount);
+		break;
 	case FAULT_MARK_DOWN:
 	case FAULT_MARK_OUT:
 	case FAULT_MARK_IN:
@@ -271,6 +276,8 @@ void faults_heal(struct cluster *cluster)
 	FOR_EACH_NODE(node, cluster, all_nodes(cluster)) {
 		set_frozen(node, false);
 		mend_disk(node);
+		if (node->decay_percent)
+			damage_decay(node, 0);
 		node_start(node);
 	}
 }

@@ -25,6 +25,7 @@
 	X(FILL_DISK, "fill_disk", "N")          \
 	X(EXHAUST_DISK, "exhaust_disk", "N")    \
 	X(MEND_DISK, "mend_disk", "N")          \
+	X(DECAY_DISK, "decay_disk", "N#")       \
 	X(CUT, "cut", "NN")                     \
 	X(CUT_ONE_WAY, "cut_one_way", "NN")     \
 	X(REFUSE, "refuse", "NN")               \

@@ -12,6 +12,7 @@ struct sim_object {
 	uint32_t pg_seed;
 	struct object_shape shape;
 	struct history history;
+	bool forfeit; /* at some time no good copy of some block was within reach */
 
 	tag_t last_tag;
 	unsigned cells_appended;

@@ -2,6 +2,7 @@
 
 #include "qa/sim/cluster/coordination.h"
 #include "qa/sim/cluster/copies.h"
+#include "qa/sim/cluster/damage.h"
 #include "qa/sim/cluster/faults.h"
 #include "qa/sim/cluster/maps.h"
 #include "qa/sim/cluster/operator.h"
@@ -34,6 +35,7 @@ static void end_faults(struct cluster *cluster)
 		workload_set_habits(client, (struct habits){ 0 });
 	snapshots_stop(cluster);
 	cluster->after_turn = restart_ended;
+	damage_end_schedule(cluster);
 	faults_heal(cluster);
 	operator_await(cluster);
 	FOR_EACH_NODE(osd, cluster, cluster->of_kind[NODE_OSD]) {
@@ -65,6 +67,7 @@ void cluster_settle(struct cluster *cluster)
 	survey_await(cluster, monitors_see_it_clean, SETTLE_LIMIT_NS);
 	survey_await(cluster, snapshots_are_trimmed, SETTLE_LIMIT_NS);
 	survey_await(cluster, watcher_sees_memory_released, SETTLE_LIMIT_NS);
+	damage_settle(cluster);
 	copies_compare(cluster);
 	if (cluster->snapshots.taken) {
 		snapshots_remove_all(cluster, SETTLE_LIMIT_NS);

@@ -1,12 +1,18 @@
 /* What a scenario can say, beside the faults. */
+#include "qa/sim/cluster/damage.h"
 #include "qa/sim/cluster/maps.h"
 #include "qa/sim/cluster/operator.h"
 #include "qa/sim/cluster/script.h"
+#include "qa/sim/cluster/timeline.h"
 #include "qa/sim/cluster/workload.h"
 
 #define POLL_NS MILLISECONDS(1)
 #define ASKING_POLL_NS MILLISECONDS(20)
 #define COMMAND_LIMIT_NS SECONDS(10)
+
+enum {
+	FILLED_CELLS = 3
+};
 
 static void plan_count(struct player *player, const struct statement *statement)
 {
@@ -176,7 +182,14 @@ static struct model_request request_for(struct player *player, const char *word,
 		};
 	if (strcmp(word, "remove") == 0)
 		return (struct model_request){ .count = 1, .items = { { .code = STEP_REMOVE } } };
-	return strstr(word, "read") ? request_read_all() : request_write_all(player->sim, object);
+	if (strstr(word, "read"))
+		return request_read_all();
+
+	struct model_request request = request_write_all(player->sim, object);
+
+	while (strcmp(word, "fill_each") == 0 && request.items->count < FILLED_CELLS)
+		request = request_write_all(player->sim, object);
+	return request;
 }
 
 static void send_one(struct player *player, const struct statement *statement, unsigned index)
@@ -241,6 +254,37 @@ static void delete_unfound(struct player *player, const struct statement *statem
 	json_decref(answer);
 }
 
+static void damage_block(struct player *player, const struct statement *statement)
+{
+	bool rots = strcmp(statement->verb->word, "rot") == 0;
+
+	FOR_EACH_NODE(osd, player->cluster, statement->fault.nodes)
+		(rots ? damage_rot : damage_break_sector)(
+			osd, workload_object(player->cluster, statement->object),
+			statement->fault.amount);
+}
+
+static void tamper(struct player *player, const struct statement *statement)
+{
+	FOR_EACH_NODE(osd, player->cluster, statement->fault.nodes) {
+		if (!damage_tamper(osd, workload_object(player->cluster, statement->object),
+				   statement->words[0]))
+			script_fail(player, statement->line, "an object has no such part");
+	}
+}
+
+static void scrub(struct player *player, const struct statement *statement)
+{
+	struct scrub_sums sums =
+		damage_scrub(player->cluster, strcmp(statement->verb->word, "deep_scrub") == 0);
+	char found[64];
+
+	snprintf(found, sizeof(found), "%" PRIu64 "/%" PRIu64, sums.repaired, sums.errors);
+	note("operator", "is told that %s errors were repaired", found);
+	if (strcmp(found, statement->words[0]) != 0)
+		script_fail(player, statement->line, "the scrub has found something else");
+}
+
 static void repeat(struct player *player, const struct statement *statement)
 {
 	if (!statement->fault.amount)
@@ -286,10 +330,16 @@ const struct verb verbs[] = {
 	{ "remove", "NO", send_to_object, false },
 	{ "read_each", "N", send_to_each, false },
 	{ "write_each", "N", send_to_each, false },
+	{ "fill_each", "N", send_to_each, false },
 	{ "load", "ND", load, false },
 	{ "full_try", "N", full_try, false },
 	{ "heal", "", heal, false },
 	{ "delete_unfound", "O", delete_unfound, false },
+	{ "rot", "NO#", damage_block, false },
+	{ "break_sector", "NO#", damage_block, false },
+	{ "tamper", "NOW", tamper, false },
+	{ "scrub", "W", scrub, false },
+	{ "deep_scrub", "W", scrub, false },
 	{ "repeat", "#", repeat, false },
 	{ "end", "", end, false },
 	{ 0 },

@@ -3,6 +3,7 @@
 #include "client/client.h"
 #include "common/base/object_key.h"
 #include "qa/sim/cluster/coordination.h"
+#include "qa/sim/cluster/damage.h"
 #include "qa/sim/cluster/survey.h"
 #include "qa/sim/cluster/timeline.h"
 #include "qa/sim/cluster/watcher.h"
@@ -150,6 +151,12 @@ static void request_done(struct request *request, const osd_op_reply_t *reply,
 				     .writes = model_writes(&op->request),
 				     .result = reply->result,
 				     .version = reply->version });
+	if (reply->result == -EIO) {
+		damage_check_refusal(client->cluster, object->key);
+		/* It has changed nothing, and has shown nothing. */
+		op->request = request_read_all();
+		op->answered_ns = NEVER_ANSWERED;
+	}
 	pending_free(pending);
 }
 
