@@ -255,7 +255,8 @@ static void render_osdmap(FILE *out, const json_t *map)
 	render_table(out, member(map, "osds"), columns);
 	if (json_array_size(member(map, "exceptions"))) {
 		fputs("\nexceptions\n", out);
-		render_table(out, member(map, "exceptions"), (const char *[]){ "pgid", "from", "to", NULL });
+		render_table(out, member(map, "exceptions"),
+			     (const char *[]){ "pgid", "from", "to", NULL });
 	}
 	if (json_array_size(member(map, "pg_temp"))) {
 		fputs("\npg_temp ", out);
@@ -397,6 +398,18 @@ static void render_recovery(FILE *out, const json_t *reply)
 				       "reason", NULL });
 }
 
+static void render_monitors(FILE *out, const json_t *answer)
+{
+	render_table(out, member(answer, "mons"),
+		     (const char *[]){ "name", "addr", "state", NULL });
+}
+
+static void render_settings(FILE *out, const json_t *answer)
+{
+	render_table(out, member(answer, "settings"),
+		     (const char *[]){ "who", "name", "value", NULL });
+}
+
 static void render_help(FILE *out, const json_t *commands)
 {
 	render_table(out, commands, (const char *[]){ "prefix", "help", NULL });
@@ -454,6 +467,7 @@ void render_answer(FILE *out, const json_t *command, const json_t *answer)
 		{ "auth ls", render_keys },
 		{ "auth print-key", render_key },
 		{ "auth rotate", render_keyring },
+		{ "config ls", render_settings },
 		{ "df", render_space },
 		{ "fsid", render_fsid },
 		{ "get_command_descriptions", render_descriptions },
@@ -462,6 +476,7 @@ void render_answer(FILE *out, const json_t *command, const json_t *answer)
 		{ "list_unfound", render_unfound },
 		{ "log last", render_log },
 		{ "osd df", render_osd_space },
+		{ "mon ls", render_monitors },
 		{ "osd dump", render_osdmap },
 		{ "osd pool create", render_nothing },
 		{ "osd pool ls", render_pools },

@@ -8,7 +8,7 @@
 #include "mon/pg_table.h"
 #include "mon/raft/raft.h"
 #include "mon/resource_manager.h"
-#include "mon/state.h"
+#include "mon/restore.h"
 
 enum {
 	MAX_COMMAND_BYTES = 256 << 10,
@@ -32,6 +32,8 @@ struct cluster_view {
 	const char *dashboard_url;  /* or NULL */
 	const key_record_t *caller; /* in the state's table; without one, nothing is allowed */
 	secret_t fresh;		    /* random, for new keys */
+	struct restore *restore;
+	const secret_t *monitors_key;
 };
 
 struct command {
@@ -41,6 +43,7 @@ struct command {
 	struct error status; /* for people, on success too */
 	json_t *output;
 	key_record_list_t *key_edits; /* that it proposes, if any */
+	const raft_member_t *removes; /* the monitor that it proposes to remove, if any */
 	void *kept;		      /* memory that its draft borrows, for free() */
 	sched_config_t *queues;	      /* the configuration that it proposes, if any */
 };

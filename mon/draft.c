@@ -27,6 +27,8 @@ bool draft_is_empty(const struct draft *draft)
 	return !next->osds.count && !next->pools.count && !next->removed_pools.count &&
 	       !next->pg_temps.count && !next->blocklist.count && !next->revoked.count &&
 	       !next->exceptions.count && next->cluster.noout == cluster->noout &&
+	       next->cluster.mons.items == cluster->mons.items &&
+	       next->cluster.settings.items == cluster->settings.items &&
 	       next->cluster.ticket_generation == cluster->ticket_generation &&
 	       next->cluster.read_lease_max_ns == cluster->read_lease_max_ns;
 }

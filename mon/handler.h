@@ -131,6 +131,21 @@ int run_blacklist(struct call *call);
 int run_blocklist_clear(struct call *call);
 json_t *report_blocklist(const struct cluster_view *view);
 
+/* mon_commands.c */
+json_t *report_monitors(const struct cluster_view *view);
+int run_mon_rm(struct call *call);
+int run_mon_backup(struct call *call);
+int run_mon_resume(struct call *call);
+
+/* join_commands.c */
+int run_host_token(struct call *call);
+int run_host_join(struct call *call);
+
+/* config_commands.c */
+json_t *report_settings(const struct cluster_view *view);
+int run_config_set(struct call *call);
+int run_config_rm(struct call *call);
+
 /* applications.c */
 int run_application_enable(struct call *call);
 int run_application_disable(struct call *call);

@@ -59,11 +59,17 @@ static void add_detail(struct findings *findings, enum check check, const char *
 static void check_monitors(struct findings *findings)
 {
 	const struct raft *raft = findings->view->raft;
+	const struct state *state = findings->view->state;
 
-	for (int rank = 0; rank < raft->config.members; rank++)
-		if (!raft_in_quorum(raft, rank))
+	FOR_EACH(member, raft->roster)
+		if (!raft_in_quorum(raft, member->id))
 			FIND(findings, MON_DOWN, "mon.%c does not answer the leader, mon.%c",
-			     'a' + rank, 'a' + raft->config.rank);
+			     MON_LETTER(member->id), MON_LETTER(raft->config.self));
+	FOR_EACH(osd, state->map->osds)
+		if (state->restoring && restore_awaits(findings->view->restore, osd))
+			FIND(findings, MON_RESTORING,
+			     "osd.%d (host %.*s) has not said which maps it remembers", osd->osd,
+			     BYTES_ARG(osd->host));
 }
 
 static void check_down_osd(struct findings *findings, const osd_info_t *info)
@@ -155,11 +161,13 @@ static void check_requests(struct findings *findings, osd_id_t osd)
 static void check_osds(struct findings *findings)
 {
 	if (findings->map->cluster.noout)
-		FIND(findings, OSD_NOOUT, "no OSD that is down is marked out, until `osd unset noout`");
+		FIND(findings, OSD_NOOUT,
+		     "no OSD that is down is marked out, until `osd unset noout`");
 	FOR_EACH(info, findings->map->osds) {
 		if (info->noout)
 			FIND(findings, OSD_NOOUT,
-			     "osd.%d is not marked out when it is down, until `osd unset noout %d`", info->osd, info->osd);
+			     "osd.%d is not marked out when it is down, until `osd unset noout %d`",
+			     info->osd, info->osd);
 		if (info->up) {
 			check_links(findings, info);
 			check_requests(findings, info->osd);

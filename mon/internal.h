@@ -24,11 +24,12 @@ struct monitor {
 	struct io_task step;
 	struct io_timer more_scheduling;
 	uint64_t stop_by_ns; /* 0 until it is asked to stop */
-	bool exited;
+	bool ready, exited;
 
 	struct quorum quorum;
 	struct state state;
-	uint64_t applied;
+	uint64_t applied, roster_index;
+	uint32_t settings_digest;
 	uint64_t log_bytes;	/* applied since the snapshot */
 	uint64_t generation_ns; /* when it saw the ticket generation begin */
 
@@ -67,6 +68,8 @@ struct leader {
 	struct blocklist_deadlines blocklist;
 	struct resource_manager manager;
 	struct tree_root tree;
+	struct restore restore;
+	addr_t voters[MAX_MONS]; /* for a draft to borrow */
 	struct {
 		struct osd_wishes *items; /* indexed by id */
 		uint32_t count;

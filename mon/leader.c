@@ -81,7 +81,7 @@ struct leader *leader_create(struct monitor *monitor)
 	leader_follow_map(leader);
 	chronicle_note(&leader->chronicle,
 		       event_of(leader, map_of(leader)->epoch, EVENT_LEADER, NO_OSD),
-		       "mon.%c leads", 'a' + monitor->quorum.raft.config.rank);
+		       "mon.%c leads", MON_LETTER(monitor->quorum.raft.config.self));
 	sweep(leader);
 	return leader;
 }
@@ -120,6 +120,7 @@ void leader_destroy(struct leader *leader)
 	chronicle_free(&leader->chronicle);
 	tree_root_free(&leader->tree);
 	free(leader->blocklist.items);
+	free(leader->restore.offer);
 	io_timer_stop(leader->monitor->io, &leader->monitor->more_scheduling);
 	leader_free_retired(leader->monitor);
 	leader->monitor->retired = leader;
@@ -200,6 +201,8 @@ struct cluster_view leader_view(struct leader *leader)
 				      .detector = &leader->detector,
 				      .now_ns = now_of(leader),
 				      .wall_clock_ns = io_wall_clock(monitor->io),
+				      .restore = &leader->restore,
+				      .monitors_key = &monitor->quorum.secret,
 				      .manager = &leader->manager,
 				      .chronicle = &leader->chronicle,
 				      .dashboard_url = monitor->dashboard_url };
@@ -327,12 +330,29 @@ int leader_receive(struct leader *leader, osd_id_t osd, const struct message *me
 	return 0;
 }
 
+static void draft_monitors(struct leader *leader, cluster_info_t *cluster)
+{
+	addr_list_t voters = { leader->voters, 0 };
+	bool same = true;
+
+	FOR_EACH(member, leader->monitor->quorum.raft.roster) {
+		if (!member->votes)
+			continue;
+		same &= voters.count < cluster->mons.count &&
+			addr_equal(&member->addr, &cluster->mons.items[voters.count]);
+		voters.items[voters.count++] = member->addr;
+	}
+	if (!same || voters.count != cluster->mons.count)
+		cluster->mons = voters;
+}
+
 static void draft_cluster(struct leader *leader, struct draft *draft, uint64_t now_ns)
 {
 	const struct monitor *monitor = leader->monitor;
 	cluster_info_t *cluster = &draft->increment.cluster;
 
 	cluster->fsid = monitor->quorum.fsid;
+	draft_monitors(leader, cluster);
 	cluster->read_lease_max_ns =
 		MAX(cluster->read_lease_max_ns, monitor->options->read_lease_interval);
 	if (!draft->map->epoch || now_ns - monitor->generation_ns >= TICKET_GENERATION_NS)
@@ -408,15 +428,20 @@ static void propose(struct leader *leader, struct draft *draft, state_change_t c
 	struct monitor *monitor = leader->monitor;
 	struct builder increment = { 0 }, encoded = { 0 };
 	uint64_t now_ns = now_of(leader);
+	void *borrowed = NULL;
 	secret_t salt;
 
 	/* An OSD must not boot in the epoch that takes its key. */
 	leader_follow_keys(leader, change.key_edits);
-	change.trim_to = choose_trim(leader);
-	draft_cluster(leader, draft, now_ns);
-	draft_osds(leader, draft, now_ns);
-	quotas_judge(&leader->pgs, draft);
-	blocklist_expire(&leader->blocklist, draft, now_ns);
+	if (monitor->state.restoring) {
+		borrowed = restore_decide(&leader->restore, &monitor->state, &change);
+	} else {
+		change.trim_to = choose_trim(leader);
+		draft_cluster(leader, draft, now_ns);
+		draft_osds(leader, draft, now_ns);
+		quotas_judge(&leader->pgs, draft);
+		blocklist_expire(&leader->blocklist, draft, now_ns);
+	}
 	if (draft_finish(draft))
 		change.increment =
 			must_encode(&osdmap_increment_codec, &draft->increment, &increment);
@@ -430,19 +455,34 @@ static void propose(struct leader *leader, struct draft *draft, state_change_t c
 		note_osd_change(leader, info, draft->increment.epoch);
 	change.events = leader->chronicle.unproposed.list;
 	if (change.increment.length || change.trim_to || change.answers.count ||
-	    change.events.count)
+	    change.events.count || change.history.count)
 		leader->proposed = raft_propose(
 			&monitor->quorum.raft, must_encode(&state_change_codec, &change, &encoded));
 	events_free(&leader->chronicle.unproposed);
 	FOR_EACH(wishes, leader->osds)
 		forget_alive(wishes);
+	free(borrowed);
 	builder_free(&increment);
+	builder_free(&encoded);
+}
+
+static void propose_removal(struct leader *leader, member_id_t member, answer_t *answer)
+{
+	state_change_t change = { .answers = { answer, 1 } };
+	struct builder encoded = { 0 };
+
+	log_info("by command, %.*s", BYTES_ARG(answer->status));
+	leader->proposed =
+		raft_propose_removal(&leader->monitor->quorum.raft, member,
+				     must_encode(&state_change_codec, &change, &encoded));
 	builder_free(&encoded);
 }
 
 static bool is_committing(const struct leader *leader)
 {
-	return leader->proposed > leader->monitor->applied;
+	const struct monitor *monitor = leader->monitor;
+
+	return MAX(leader->proposed, monitor->quorum.raft.roster_index) > monitor->applied;
 }
 
 void leader_decide(struct leader *leader)
@@ -486,13 +526,25 @@ mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t requ
 	view.services = sessions_services(monitor);
 	command_run(command, &view, &draft);
 	json_decref(view.services);
+	if (monitor->state.restoring && !draft_is_empty(&draft)) {
+		command->result =
+			error_set(&command->status, -EAGAIN,
+				  "the map cannot change while the restored monitors wait "
+				  "for OSDs; `health` names them");
+		free(command->key_edits);
+		command->key_edits = NULL;
+		draft_free(&draft);
+		draft_begin(&draft, map_of(leader));
+	}
 	char *output = command->output
 			       ? must(json_dumps(command->output, JSON_COMPACT | JSON_ENCODE_ANY))
 			       : NULL;
 	answer_t answer = { request, bytes_of_string(command->status.text),
 			    bytes_of_string(output) };
 
-	if (draft_is_empty(&draft) && !command->queues && !command->key_edits) {
+	if (command->removes) {
+		propose_removal(leader, command->removes->id, &answer);
+	} else if (draft_is_empty(&draft) && !command->queues && !command->key_edits) {
 		reply = reply_with(leader, command->result, &answer);
 	} else {
 		chronicle_note(&leader->chronicle,

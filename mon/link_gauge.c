@@ -35,8 +35,7 @@ struct connection *link_gauge_connect(struct link_gauge *gauge, const gauge_end_
 
 	if (target->osd != NO_OSD)
 		return connect_to_osd(monitor, target->osd, handlers);
-	for (int rank = 0; rank < monitor->quorum.raft.config.members; rank++)
-		if (addr_equal(&monitor->quorum.addrs[rank], &target->monitor))
-			return quorum_connect(&monitor->quorum, rank, handlers, gauge);
+	if (addr_is_listed(monitor->state.map->cluster.mons, &target->monitor))
+		return quorum_connect(&monitor->quorum, &target->monitor, handlers, gauge);
 	return NULL;
 }

@@ -1,6 +1,8 @@
 /* tenure-mon */
 #include <malloc.h>
 
+#include "common/base/file.h"
+#include "mon/backup.h"
 #include "mon/http/server.h"
 
 struct daemon {
@@ -18,6 +20,19 @@ static void destroy(void *context)
 	free(daemon);
 }
 
+static int read_backup(const struct daemon_setup *setup, struct builder *backup,
+		       struct error *error)
+{
+	int err = setup->restore_from
+			  ? file_read(setup->restore_from, MAX_BACKUP_BYTES, backup, error)
+			  : 0;
+
+	if (err != -EISDIR)
+		return err;
+	builder_free(backup);
+	return backup_store(setup->io, setup->restore_from, backup, error);
+}
+
 static int start(const struct daemon_setup *setup, void **daemon, struct error *error)
 {
 	struct named_key *keys = NULL;
@@ -31,8 +46,13 @@ static int start(const struct daemon_setup *setup, void **daemon, struct error *
 		return count;
 
 	struct daemon *started = NEW(struct daemon);
-	int err = monitor_start(setup, keys, count, NULL, &started->monitor, error);
+	struct builder backup = { 0 };
+	int err = read_backup(setup, &backup, error);
 
+	if (!err)
+		err = monitor_start(setup, keys, count, builder_bytes(&backup), NULL,
+				    &started->monitor, error);
+	builder_free(&backup);
 	free(keys);
 	if (!err)
 		err = http_start(started->monitor, setup, &started->http, error);

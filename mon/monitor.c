@@ -1,5 +1,9 @@
 /* Starts and stops a monitor, and keeps its state and its role in step with Raft. */
+#include "common/base/crc32c.h"
 #include "common/base/log.h"
+#include "common/base/mon_host.h"
+#include "common/map/join_token.h"
+#include "mon/backup.h"
 #include "mon/inspect.h"
 #include "mon/internal.h"
 
@@ -32,6 +36,14 @@ static int apply_entry(struct monitor *monitor, bytes_t data)
 		err = state_apply(&monitor->state, &change);
 	if (!err && monitor->leader)
 		leader_follow_keys(monitor->leader, change.key_edits);
+	if (!err && change.history.count) {
+		log_info("%s at epoch %u",
+			 change.restored ? "the restore is complete" : "got maps back",
+			 monitor->state.map->epoch);
+		/* What a leader knows follows the maps one by one. The next step makes another. */
+		if (monitor->leader)
+			step_down(monitor);
+	}
 	if (!err && change.increment.length && monitor->leader) {
 		leader_follow_map(monitor->leader);
 		sessions_follow_map(monitor);
@@ -79,6 +91,42 @@ static void compact(struct monitor *monitor)
 	monitor->log_bytes = 0;
 }
 
+/* A restart sees only the snapshot until it hears from a leader, so settings go there at once. */
+static void follow_settings(struct monitor *monitor)
+{
+	cluster_setting_list_t settings = monitor->state.map->cluster.settings;
+	struct builder encoded = { 0 };
+	bytes_t all = must_encode(&cluster_setting_list_codec, &settings, &encoded);
+	uint32_t digest = settings.count ? crc32c(0, all.data, all.length) : 0;
+
+	if (digest != monitor->settings_digest &&
+	    monitor->applied > monitor->quorum.raft.log.snapshot.index)
+		monitor->log_bytes = UINT32_MAX;
+	monitor->settings_digest = digest;
+	daemon_configure(monitor->host, settings, EFFECT_LIVE);
+	builder_free(&encoded);
+	daemon_note_monitors(monitor->host, monitor->state.map->cluster.mons);
+}
+
+static void follow_roster(struct monitor *monitor)
+{
+	const struct raft *raft = &monitor->quorum.raft;
+	char addr[ADDR_TEXT_SIZE];
+
+	if (raft->roster_index > raft->commit || raft->roster_index == monitor->roster_index)
+		return;
+	monitor->roster_index = raft->roster_index;
+	if (raft->roster_index > raft->log.snapshot.index)
+		FOR_EACH(member, raft->roster)
+			log_info("the monitors include mon.%c at %s%s", MON_LETTER(member->id),
+				 addr_format(&member->addr, addr),
+				 member->votes ? "" : ", which is catching up");
+	if (!monitor->ready && raft_votes(raft, raft->config.self)) {
+		monitor->ready = true;
+		monitor->host->ready(monitor->host);
+	}
+}
+
 static void step(struct io_task *task)
 {
 	struct monitor *monitor = container_of(task, struct monitor, step);
@@ -91,15 +139,24 @@ static void step(struct io_task *task)
 		finish(monitor, quorum->write_error.text);
 		return;
 	}
+	if (raft->dismissed && !monitor->stop_by_ns) {
+		log_warn("this monitor has been removed from the cluster, so it stops");
+		monitor_stop(monitor);
+	}
 	if (monitor->leader &&
 	    (!raft_leads(raft) || monitor->leader->term != raft->log.ballot.term)) {
 		log_info("no longer leading");
 		step_down(monitor);
 	}
+	uint64_t applied = monitor->applied;
+
 	if (apply_committed(monitor)) {
 		finish(monitor, "the replicated log holds a change that this monitor cannot apply");
 		return;
 	}
+	if (monitor->applied != applied)
+		follow_settings(monitor);
+	follow_roster(monitor);
 	if (!monitor->leader && raft_leads(raft)) {
 		log_info("leading in term %" PRIu64 " from epoch %u", raft->log.ballot.term,
 			 monitor->state.map->epoch);
@@ -178,32 +235,39 @@ static int find_key(void *owner, const identity_t *identity, bytes_t encoded UNU
 	    (!secret || key_fingerprint(secret) != identity->serial) &&
 	    find_coming_key(monitor, identity, key))
 		return 0;
-	if (!secret)
+	if (!secret || token_has_expired(identity->entity, io_wall_clock(monitor->io)))
 		return -EACCES;
 	*key = *secret;
 	return 0;
 }
 
-static int read_options(struct monitor *monitor, const char *id, store_owner_t *owner,
+/* Fills in all but the random part of its id. */
+static int read_options(struct monitor *monitor, const char *id, struct raft_config *config,
 			struct error *error)
 {
 	const struct options *options = monitor->options;
+	struct quorum *quorum = &monitor->quorum;
 
 	if (!options->mon_data[0])
 		return error_set(error, -EINVAL, "mon_data is not set");
-	if (guid_parse(options->fsid, &monitor->quorum.fsid))
+	if (guid_parse(options->fsid, &quorum->fsid))
 		return error_set(error, -EINVAL, "fsid must be set to a UUID");
-	int members = addr_parse_list(options->mon_host, monitor->quorum.addrs, MAX_MONS, error);
-
-	if (members < 0)
-		return members;
-	if (members != 1 && members != 3 && members != 5)
-		return error_set(error, -EINVAL, "mon_host must list 1, 3 or 5 monitors, not %d",
-				 members);
-	if (id[0] < 'a' || id[0] >= 'a' + members || id[1])
+	if (id[0] < 'a' || id[0] >= 'a' + MAX_MONS || id[1])
 		return error_set(error, -EINVAL, "a monitor's id must be a letter from a to %c",
-				 'a' + members - 1);
-	*owner = (store_owner_t){ STORAGE_FORMAT, monitor->quorum.fsid, id[0] - 'a', members };
+				 'a' + MAX_MONS - 1);
+	config->self = id[0] - 'a';
+	int listed = mon_host_read(options, quorum->mon_host.items, error);
+
+	if (listed < 0)
+		return listed;
+	quorum->mon_host.count = listed;
+	if (options->public_addr[0])
+		return addr_parse(options->public_addr, DEFAULT_MON_PORT, &config->addr, error);
+	if (config->self >= listed || options->mon_host_file[0])
+		return error_set(
+			error, -EINVAL,
+			"mon.%s needs a public_addr, since mon_host does not give its place", id);
+	config->addr = quorum->mon_host.items[config->self];
 	return 0;
 }
 
@@ -227,11 +291,10 @@ static int take_keys(struct monitor *monitor, const struct named_key *keys, int 
 	return err ? error_set(error, err, "the keyring has no key for mon.") : 0;
 }
 
-static int start_listening(struct monitor *monitor, int rank, const struct handshake_ops *handshake,
-			   struct error *error)
+static int start_listening(struct monitor *monitor, addr_t addr,
+			   const struct handshake_ops *handshake, struct error *error)
 {
 	struct quorum *quorum = &monitor->quorum;
-	addr_t addr = quorum->addrs[rank];
 	/* Whatever `ms_mode` says: keys and tickets travel on these connections. */
 	struct messenger_config config = {
 		.io = monitor->io,
@@ -248,52 +311,87 @@ static int start_listening(struct monitor *monitor, int rank, const struct hands
 	return err ? err : messenger_listen(quorum->messenger, &addr, &listener, error);
 }
 
-static int create_store(struct monitor *monitor, const store_owner_t *owner, struct raft_log *log,
-			struct error *error)
+static int create_store(struct monitor *monitor, bytes_t backup, struct raft_config *config,
+			struct raft_log *log, struct error *error)
 {
+	struct quorum *quorum = &monitor->quorum;
 	struct builder state = { 0 };
+	member_id_t random;
 
+	io_random(monitor->io, &random, sizeof(random));
+	config->self |= random & INT64_MAX & ~(member_id_t)MEMBER_RANK_MASK;
 	state_encode(&monitor->state, &state);
-	log->ballot.voted_for = NO_RANK;
+	log->ballot.voted_for = NO_MEMBER;
 	raft_log_set_snapshot(log, &(raft_snapshot_t){ .state = builder_bytes(&state) });
 	builder_free(&state);
-	return storage_create(&monitor->quorum.storage, monitor->io, monitor->options->mon_data,
-			      owner, log, error);
+	int err = backup.data ? backup_restore(backup, &quorum->fsid,
+					       &(raft_member_t){ config->self, config->addr, true },
+					       log, error)
+			      : 0;
+
+	if (!err)
+		INVARIANT(state_decode(&monitor->state, log->snapshot.state) == 0);
+	return err ? err
+		   : storage_create(&quorum->storage, monitor->io, monitor->options->mon_data,
+				    &(store_owner_t){ quorum->fsid, config->self }, log, error);
 }
 
-static int open_store(struct monitor *monitor, const store_owner_t *owner, struct raft_log *log,
+static int open_store(struct monitor *monitor, struct raft_config *config, struct raft_log *log,
 		      struct error *error)
 {
+	const store_owner_t *owner = &monitor->quorum.storage.owner;
 	const char *folder = monitor->options->mon_data;
-	int err = storage_open(&monitor->quorum.storage, monitor->io, folder, owner, log, error);
+	char fsid[GUID_TEXT_SIZE];
+	struct error cause;
+	int err = storage_open(&monitor->quorum.storage, monitor->io, folder, log, &cause);
 
 	if (!err && state_decode(&monitor->state, log->snapshot.state))
-		return error_set(error, -EBADMSG, "the snapshot in %s is damaged", folder);
-	return err;
+		err = error_set(&cause, -EUCLEAN, "the snapshot in %s is damaged", folder);
+	if (err == -EUCLEAN)
+		return error_set(error, err,
+				 "%s; `tenure mon rebuild %c` makes a new one from its peers",
+				 cause.text, MON_LETTER(config->self));
+	if (err)
+		return error_set(error, err, "%s", cause.text);
+	if (memcmp(&owner->fsid, &monitor->quorum.fsid, sizeof(guid_t)) != 0)
+		return error_set(error, -EINVAL, "%s belongs to another cluster, %s", folder,
+				 guid_format(&owner->fsid, fsid));
+	if (member_rank(owner->member) != config->self)
+		return error_set(error, -EINVAL, "%s belongs to mon.%c", folder,
+				 MON_LETTER(owner->member));
+	config->self = owner->member;
+	return 0;
 }
 
-static void start_raft(struct monitor *monitor, const store_owner_t *owner, struct raft_log *log)
+/* Only mon.a founds a cluster: with those in `mon_host`, and if it has keys to begin it with. */
+static bool may_found(const struct monitor *monitor, const struct raft_config *config)
 {
-	struct raft_config config = { .rank = owner->rank,
-				      .members = owner->members,
-				      .election_timeout_ns = monitor->options->mon_election_timeout,
-				      .message_bytes = RAFT_MESSAGE_BYTES };
+	return member_rank(config->self) == 0 && monitor->state.keys->count &&
+	       addr_equal(&config->addr, &monitor->quorum.mon_host.items[0]);
+}
 
-	io_random(monitor->io, &config.seed, sizeof(config.seed));
+static void start_raft(struct monitor *monitor, struct raft_config *config, struct raft_log *log)
+{
+	daemon_configure(monitor->host, monitor->state.map->cluster.settings, EFFECT_RESTART);
+	daemon_configure(monitor->host, monitor->state.map->cluster.settings, EFFECT_LIVE);
+	config->election_timeout_ns = monitor->options->mon_election_timeout;
+	config->message_bytes = RAFT_MESSAGE_BYTES;
+	config->founders = may_found(monitor, config) ? (int)monitor->quorum.mon_host.count : 0;
+	io_random(monitor->io, &config->seed, sizeof(config->seed));
+	monitor->clock.tick_ns = MIN(config->election_timeout_ns / 20, LONGEST_TICK_NS);
 	monitor->applied = log->snapshot.index;
-	raft_init(&monitor->quorum.raft, &config, log, awake_now(&monitor->clock));
+	raft_init(&monitor->quorum.raft, config, log, awake_now(&monitor->clock));
 	io_timer_start(monitor->io, &monitor->tick, 0);
 }
 
 static struct monitor *monitor_new(const struct daemon_setup *setup)
 {
 	struct monitor *monitor = NEW(struct monitor);
-	uint64_t tick_ns = MIN(setup->options->mon_election_timeout / 20, LONGEST_TICK_NS);
 
 	monitor->io = setup->io;
 	monitor->options = setup->options;
 	monitor->host = setup->host;
-	monitor->clock = (struct awake_clock){ setup->io, tick_ns, io_now(setup->io), 1 };
+	monitor->clock = (struct awake_clock){ setup->io, LONGEST_TICK_NS, io_now(setup->io), 1 };
 	monitor->tick.fire = tick;
 	monitor->step.run = step;
 	monitor->quorum.io = setup->io;
@@ -311,32 +409,34 @@ static struct monitor *monitor_new(const struct daemon_setup *setup)
 }
 
 int monitor_start(const struct daemon_setup *setup, const struct named_key *keys, int key_count,
-		  const struct handshake_ops *handshake, struct monitor **started,
+		  bytes_t backup, const struct handshake_ops *handshake, struct monitor **started,
 		  struct error *error)
 {
 	struct monitor *monitor = monitor_new(setup);
-	store_owner_t owner = { 0 };
+	struct raft_config config = { 0 };
 	struct raft_log log = { 0 };
-	int err = read_options(monitor, setup->id, &owner, error);
+	int err = read_options(monitor, setup->id, &config, error);
 
 	if (!err)
 		err = take_keys(monitor, keys, key_count, error);
 	/* A twin is told of the lock rather than the port, and a port in use leaves no new store.
 	 */
 	if (!err && !setup->mkfs)
-		err = open_store(monitor, &owner, &log, error);
+		err = open_store(monitor, &config, &log, error);
 	if (!err)
-		err = start_listening(monitor, owner.rank, handshake, error);
+		err = start_listening(monitor, config.addr, handshake, error);
 	if (!err && setup->mkfs)
-		err = create_store(monitor, &owner, &log, error);
+		err = create_store(monitor, backup, &config, &log, error);
 	if (err) {
 		raft_log_free(&log);
 		monitor_destroy(monitor);
 		return err;
 	}
-	start_raft(monitor, &owner, &log);
+	start_raft(monitor, &config, &log);
 	*started = monitor;
-	setup->host->ready(setup->host);
+	monitor->ready = !setup->mkfs;
+	if (monitor->ready)
+		setup->host->ready(setup->host);
 	return 0;
 }
 

@@ -7,11 +7,12 @@
 struct monitor;
 
 /*
- * Its id is a letter, which gives its place in `mon_host`. `keys` holds `mon.` and, for mkfs, the
- * named keys that the cluster starts with. It is ready once it listens.
+ * Its id is a letter. `keys` holds `mon.` and, to found a cluster, the named keys that it starts
+ * with. mkfs restores `backup`, unless its data is NULL. It is ready once it listens, or with a
+ * new store once it votes.
  */
 int monitor_start(const struct daemon_setup *setup, const struct named_key *keys, int key_count,
-		  const struct handshake_ops *handshake, struct monitor **started,
+		  bytes_t backup, const struct handshake_ops *handshake, struct monitor **started,
 		  struct error *error);
 void monitor_stop(struct monitor *monitor);
 void monitor_destroy(struct monitor *monitor);

@@ -58,14 +58,15 @@ void overview_fetch(struct monitor *monitor, struct overview_request *request)
 	const struct raft *raft = &monitor->quorum.raft;
 
 	overview_cancel(request);
-	if (raft->role == RAFT_LEADER || raft->leader == NO_RANK) {
+	if (raft->role == RAFT_LEADER || !raft_member(raft, raft->leader)) {
 		char *text = own_overview(monitor);
 
 		request->done(request, bytes_of_string(text));
 		free(text);
 		return;
 	}
-	request->connection = quorum_connect(&monitor->quorum, raft->leader, &handlers, request);
+	request->connection = quorum_connect(
+		&monitor->quorum, &raft_member(raft, raft->leader)->addr, &handlers, request);
 	connection_send(request->connection, MSG_MON_COMMAND, &(mon_command_t){ 0 }, NULL);
 }
 

@@ -5,9 +5,12 @@
 
 #define MAX_LINK_BACKLOG_BYTES MIB(4)
 
-static int rank_of(const struct link *link)
+static struct link *link_to(struct quorum *quorum, member_id_t member);
+
+static void note_address(struct quorum *quorum, const raft_announce_t *announce)
 {
-	return (int)(link - link->quorum->links);
+	if (member_is_valid(announce->id) && announce->id != quorum->raft.config.self)
+		link_to(quorum, announce->id)->addr = announce->addr;
 }
 
 static void link_received(struct connection *connection, struct message *message)
@@ -17,8 +20,10 @@ static void link_received(struct connection *connection, struct message *message
 
 	link->working = connection;
 	link->unanswered_ns = 0;
-	raft_receive(&quorum->raft, rank_of(link), message->type, message->body,
+	raft_receive(&quorum->raft, link->member, message->type, message->body,
 		     awake_now(quorum->clock));
+	if (message->type == MSG_RAFT_ANNOUNCE)
+		note_address(quorum, message->body);
 	io_defer(quorum->io, quorum->changed);
 }
 
@@ -40,15 +45,34 @@ static void drop(struct link *link, struct connection *connection)
 	connection_close(connection);
 }
 
+/* A link to one that is no member makes way. */
+static struct link *link_to(struct quorum *quorum, member_id_t member)
+{
+	struct link *link;
+
+	for (link = quorum->links; link < quorum->links + ARRAY_SIZE(quorum->links); link++)
+		if (link->quorum && link->member == member)
+			return link;
+	do
+		link = &quorum->links[quorum->next_link++ % ARRAY_SIZE(quorum->links)];
+	while (link->quorum && raft_member(&quorum->raft, link->member));
+	drop(link, link->outgoing);
+	drop(link, link->incoming);
+	*link = (struct link){ .quorum = quorum, .member = member };
+	return link;
+}
+
 static void link_closed(struct connection *connection, int error UNUSED, const char *reason)
 {
 	struct link *link = connection_owner(connection);
 	struct quorum *quorum = link->quorum;
 
 	if (link->working == connection) {
-		log_info("lost the connection to mon.%c: %s", 'a' + rank_of(link), reason);
-		raft_link_lost(&quorum->raft, rank_of(link), awake_now(quorum->clock));
+		log_info("lost the connection to mon.%c: %s", MON_LETTER(link->member), reason);
+		raft_link_lost(&quorum->raft, link->member, awake_now(quorum->clock));
 		io_defer(quorum->io, quorum->changed);
+	} else if (link->outgoing == connection) {
+		link->addr = (addr_t){ 0 };
 	}
 	forget(link, connection);
 	if (!link->outgoing && !link->incoming)
@@ -58,69 +82,153 @@ static void link_closed(struct connection *connection, int error UNUSED, const c
 static const struct connection_handlers link_handlers = { .received = link_received,
 							  .closed = link_closed };
 
+static int check_caller(const struct quorum *quorum, const guid_t *fsid, member_id_t from,
+			struct error *error)
+{
+	if (memcmp(fsid, &quorum->fsid, sizeof(guid_t)) != 0)
+		return error_set(error, -EINVAL, "it is of another cluster");
+	if (!member_is_valid(from) || from == quorum->raft.config.self)
+		return error_set(error, -EINVAL, "it runs on a copy of this monitor's store");
+	return 0;
+}
+
 int quorum_accept(struct quorum *quorum, struct connection *connection, const raft_hello_t *hello,
 		  struct error *error)
 {
-	const struct raft_config *config = &quorum->raft.config;
+	int err = check_caller(quorum, &hello->fsid, hello->from, error);
 
-	if (memcmp(&hello->fsid, &quorum->fsid, sizeof(guid_t)) != 0)
-		return error_set(error, -EINVAL, "it is of another cluster");
-	if (hello->members != (uint32_t)config->members || hello->rank >= hello->members ||
-	    hello->rank == (uint32_t)config->rank)
-		return error_set(error, -EINVAL, "its mon_host differs from this monitor's");
-	struct link *link = &quorum->links[hello->rank];
+	if (err)
+		return err;
+	if (hello->to != quorum->raft.config.self)
+		return error_set(error, -ESTALE, "it wants another store than this monitor's");
+	struct link *link = link_to(quorum, hello->from);
 
-	link->quorum = quorum;
 	drop(link, link->incoming);
 	link->incoming = connection;
+	link->addr = hello->addr;
 	connection_adopt(connection, &link_handlers, link);
 	return 0;
 }
 
-struct connection *quorum_connect(struct quorum *quorum, int rank,
+int quorum_hear(struct quorum *quorum, const raft_announce_t *announce, struct error *error)
+{
+	int err = check_caller(quorum, &announce->fsid, announce->id, error);
+
+	if (err)
+		return err;
+	note_address(quorum, announce);
+	raft_receive(&quorum->raft, announce->id, MSG_RAFT_ANNOUNCE, announce,
+		     awake_now(quorum->clock));
+	io_defer(quorum->io, quorum->changed);
+	return 0;
+}
+
+struct connection *quorum_connect(struct quorum *quorum, const addr_t *addr,
 				  const struct connection_handlers *handlers, void *owner)
 {
 	identity_t identity = { .entity = bytes_of_string("mon.") };
 	struct builder encoded = { 0 };
 	credential_t credential = { must_encode(&identity_codec, &identity, &encoded),
 				    quorum->secret };
-	struct connection *connection =
-		must(messenger_connect(quorum->messenger, &quorum->addrs[rank], LANE_CONTROL,
-				       &credential, handlers, owner));
+	struct connection *connection = must(messenger_connect(
+		quorum->messenger, addr, LANE_CONTROL, &credential, handlers, owner));
 
 	builder_free(&encoded);
 	return connection;
 }
 
-static struct connection *reach(struct quorum *quorum, int rank)
+/* NULL if its address is unknown. */
+static struct connection *reach(struct quorum *quorum, struct link *link)
 {
-	struct link *link = &quorum->links[rank];
+	const raft_member_t *member = raft_member(&quorum->raft, link->member);
+	const struct raft_config *config = &quorum->raft.config;
 
 	if (link->working || link->outgoing)
 		return link->working ? link->working : link->outgoing;
-	const struct raft_config *config = &quorum->raft.config;
-
-	link->quorum = quorum;
-	link->outgoing = quorum_connect(quorum, rank, &link_handlers, link);
+	if (!link->addr.port && !member)
+		return NULL;
+	link->outgoing = quorum_connect(quorum, link->addr.port ? &link->addr : &member->addr,
+					&link_handlers, link);
 	connection_send(link->outgoing, MSG_RAFT_HELLO,
-			&(raft_hello_t){ quorum->fsid, config->rank, config->members }, NULL);
+			&(raft_hello_t){ quorum->fsid, config->self, config->addr, link->member },
+			NULL);
 	return link->outgoing;
+}
+
+static void send_if_room(struct connection *connection, enum message_type type, const void *body)
+{
+	if (connection && connection_backlog(connection) < MAX_LINK_BACKLOG_BYTES)
+		connection_send(connection, type, body, NULL);
+}
+
+static void herald_received(struct connection *connection UNUSED, struct message *message UNUSED)
+{
+}
+
+static void herald_closed(struct connection *connection, int error UNUSED, const char *reason)
+{
+	log_debug("cannot announce this monitor: %s", reason);
+	((struct herald *)connection_owner(connection))->connection = NULL;
+}
+
+static void dismiss_heralds(struct quorum *quorum)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(quorum->heralds); i++) {
+		if (quorum->heralds[i].connection)
+			connection_close(quorum->heralds[i].connection);
+		quorum->heralds[i].connection = NULL;
+	}
+}
+
+static void announce_at(struct quorum *quorum, struct herald *herald, const addr_t *addr,
+			const raft_announce_t *announce)
+{
+	static const struct connection_handlers handlers = { .received = herald_received,
+							     .closed = herald_closed };
+
+	if (addr_equal(addr, &announce->addr))
+		return;
+	if (herald->connection && !addr_equal(addr, &herald->addr)) {
+		connection_close(herald->connection);
+		herald->connection = NULL;
+	}
+	herald->addr = *addr;
+	if (!herald->connection)
+		herald->connection = quorum_connect(quorum, addr, &handlers, herald);
+	send_if_room(herald->connection, MSG_RAFT_ANNOUNCE, announce);
+}
+
+/* To `mon_host` too, which an operator can correct when no member is where the roster says. */
+static void announce_everywhere(struct quorum *quorum, raft_announce_t *announce)
+{
+	struct herald *herald = quorum->heralds;
+
+	announce->fsid = quorum->fsid;
+	quorum->announced_ns = awake_now(quorum->clock);
+	FOR_EACH(addr, quorum->mon_host)
+		announce_at(quorum, herald++, addr, announce);
+	FOR_EACH(member, quorum->raft.roster)
+		if (!addr_is_listed((addr_list_t){ quorum->mon_host.items, quorum->mon_host.count },
+				    &member->addr))
+			announce_at(quorum, herald++, &member->addr, announce);
 }
 
 static void send_output(struct quorum *quorum)
 {
 	raft_saved(&quorum->raft);
 	FOR_EACH(message, quorum->output.messages) {
-		struct connection *connection = reach(quorum, message->to);
-		struct link *link = &quorum->links[message->to];
+		if (message->to == NO_MEMBER) {
+			announce_everywhere(quorum, message->body);
+			continue;
+		}
+		struct link *link = link_to(quorum, message->to);
 		bool is_request = message->type == MSG_RAFT_VOTE ||
 				  message->type == MSG_RAFT_APPEND ||
 				  message->type == MSG_RAFT_COPY;
 
 		if (is_request && !link->unanswered_ns)
 			link->unanswered_ns = awake_now(quorum->clock);
-		if (connection_backlog(connection) < MAX_LINK_BACKLOG_BYTES)
-			connection_send(connection, message->type, message->body, NULL);
+		send_if_room(reach(quorum, link), message->type, message->body);
 	}
 	raft_output_free(&quorum->output);
 }
@@ -129,7 +237,8 @@ static void write_batch(struct io_work *work)
 {
 	struct quorum *quorum = container_of(work, struct quorum, write);
 
-	quorum->write_result = kv_write(quorum->storage.kv, &quorum->batch, &quorum->write_error);
+	quorum->write_result =
+		storage_write(&quorum->storage, &quorum->batch, &quorum->write_error);
 }
 
 static void batch_written(struct io_work *work)
@@ -165,13 +274,16 @@ void quorum_tick(struct quorum *quorum)
 	uint64_t now_ns = awake_now(quorum->clock);
 	uint64_t patience_ns = MAX(2 * quorum->raft.config.election_timeout_ns, SECONDS(1));
 
-	for (struct link *link = quorum->links; link < quorum->links + MAX_MONS; link++) {
+	for (struct link *link = quorum->links; link < quorum->links + ARRAY_SIZE(quorum->links);
+	     link++) {
 		if (!link->unanswered_ns || now_ns - link->unanswered_ns < patience_ns)
 			continue;
 		drop(link, link->outgoing);
 		drop(link, link->incoming);
 		link->unanswered_ns = 0;
 	}
+	if (now_ns - quorum->announced_ns > patience_ns)
+		dismiss_heralds(quorum);
 	raft_tick(&quorum->raft, now_ns);
 }
 

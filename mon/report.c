@@ -186,14 +186,14 @@ json_t *report_pgs(const struct cluster_view *view)
 
 static void sum_monitors(json_t *out, const struct raft *raft)
 {
-	add_number(out, "num_mons", raft->config.members);
-	add(out, "leader", json_sprintf("%c", 'a' + raft->config.rank));
+	add_number(out, "num_mons", raft->roster.count);
+	add(out, "leader", json_sprintf("%c", MON_LETTER(raft->config.self)));
 	add_number(out, "term", raft->log.ballot.term);
 	json_t *quorum = add_child(out, "quorum", json_array());
 
-	for (int rank = 0; rank < raft->config.members; rank++)
-		if (raft_in_quorum(raft, rank))
-			json_array_append_new(quorum, json_sprintf("%c", 'a' + rank));
+	FOR_EACH(member, raft->roster)
+		if (member->votes && raft_in_quorum(raft, member->id))
+			json_array_append_new(quorum, json_sprintf("%c", MON_LETTER(member->id)));
 }
 
 static void sum_osds(json_t *out, const osdmap_t *map)

@@ -42,8 +42,9 @@ struct session {
 	enum session_stage stage;
 	uint64_t heard_ns, instance, hello_read;
 	bool wants_history, busy;
-	struct tree_member member; /* a client is never in the tree, but has maps too */
-	epoch_t has_tickets;	   /* up to this epoch */
+	struct tree_member member;	 /* a client is never in the tree, but has maps too */
+	epoch_t has_tickets;		 /* up to this epoch */
+	epoch_t restored_at, remembered; /* from its hello */
 	uint32_t ticket_generation;
 	TAILQ_HEAD(, request) requests;
 	uint32_t request_count, request_bytes, service_bytes;
@@ -223,6 +224,31 @@ static bool is_confirmed(struct monitor *monitor, uint64_t *read)
 	return raft_read_confirmed(&monitor->quorum.raft, *read);
 }
 
+/* While the monitors are being restored, only clients that know nothing newer get in. */
+static enum welcome_hindrance find_hindrance(const struct session *session)
+{
+	const struct state *state = &session->monitor->state;
+
+	if (session->osd == NO_OSD)
+		return state->restoring && session->member.has_maps > state->map->epoch
+			       ? HINDRANCE_RESTORING
+			       : HINDRANCE_NONE;
+	if (state->restoring)
+		return restore_hear(&session->monitor->leader->restore, state->map, session->osd,
+				    session->remembered)
+			       ? HINDRANCE_WANTS_MAPS
+			       : HINDRANCE_RESTORING;
+	return restore_disowns(state->map, session->member.has_maps, session->restored_at)
+		       ? HINDRANCE_DISOWNED
+		       : HINDRANCE_NONE;
+}
+
+static void turn_away(struct session *session, const mon_welcome_t *welcome)
+{
+	session->stage = SESSION_TURNED_AWAY;
+	send_to(session, MSG_MON_WELCOME, welcome);
+}
+
 /* The welcome is a read too: a deposed leader would pass off an old map as the newest. */
 static void answer_hello(struct session *session)
 {
@@ -231,10 +257,9 @@ static void answer_hello(struct session *session)
 	mon_welcome_t welcome = { .fsid = monitor->quorum.fsid };
 
 	if (raft->role != RAFT_LEADER) {
-		if (raft->leader != NO_RANK)
-			welcome.leader = monitor->quorum.addrs[raft->leader];
-		session->stage = SESSION_TURNED_AWAY;
-		send_to(session, MSG_MON_WELCOME, &welcome);
+		if (raft_member(raft, raft->leader))
+			welcome.leader = raft_member(raft, raft->leader)->addr;
+		turn_away(session, &welcome);
 		return;
 	}
 	if (!monitor->leader || !monitor->state.map->epoch ||
@@ -243,8 +268,15 @@ static void answer_hello(struct session *session)
 	session->instance = instance_of(&monitor->state.salt, bytes_of_string(session->entity),
 					&session->nonce);
 	welcome.instance = session->instance;
+	welcome.hindrance = find_hindrance(session);
+	if (welcome.hindrance) {
+		turn_away(session, &welcome);
+		return;
+	}
+	if (restore_disowns(monitor->state.map, session->member.has_maps, session->restored_at))
+		session->member.has_maps = 0;
 	welcome.accepted = true;
-	welcome.leader = monitor->quorum.addrs[raft->config.rank];
+	welcome.leader = raft->config.addr;
 	if (session->osd != NO_OSD) {
 		io_random(monitor->io, &session->member.key, sizeof(session->member.key));
 		welcome.tree_key = session->member.key;
@@ -347,6 +379,8 @@ static void receive_hello(struct session *session, const mon_hello_t *hello)
 	session->stage = SESSION_GREETED;
 	session->nonce = hello->nonce;
 	session->member.has_maps = hello->have;
+	session->restored_at = hello->restored_at;
+	session->remembered = hello->remembered;
 	session->wants_history = hello->wants_history;
 	wake(session);
 }
@@ -463,6 +497,16 @@ static int receive_from_osd(struct session *session, const struct message *messa
 	return 0;
 }
 
+static int receive_history(struct monitor *monitor, const mon_maps_t *history, struct error *error)
+{
+	if (!monitor->leader || !monitor->state.restoring)
+		return 0;
+	if (restore_take_offer(&monitor->leader->restore, monitor->state.map, history))
+		return error_set(error, -EBADMSG, "the maps that it handed back do not fit");
+	io_defer(monitor->io, &monitor->step);
+	return 0;
+}
+
 static int receive(struct session *session, const struct message *message, struct error *error)
 {
 	if (session->stage == SESSION_DISMISSED)
@@ -477,6 +521,8 @@ static int receive(struct session *session, const struct message *message, struc
 		receive_hello(session, message->body);
 		return 0;
 	}
+	if (message->type == MSG_MON_MAPS && session->osd != NO_OSD)
+		return receive_history(session->monitor, message->body, error);
 	if (message->type == MSG_MON_PING)
 		receive_ping(session, message->body);
 	/* Whatever comes before the welcome is repeated after it. */
@@ -529,6 +575,8 @@ static void session_received(struct connection *connection, struct message *mess
 	} else if (message->type == MSG_MON_COMMAND && has_room(session)) {
 		overview_answer(session->monitor, connection);
 		err = 0;
+	} else if (message->type == MSG_RAFT_ANNOUNCE) {
+		err = quorum_hear(&session->monitor->quorum, message->body, &error);
 	} else if (message->type != MSG_RAFT_HELLO) {
 		err = error_set(&error, -EPROTO, "it began with %s", message_name(message->type));
 	} else {
@@ -536,7 +584,9 @@ static void session_received(struct connection *connection, struct message *mess
 		if (!err)
 			forget(session);
 	}
-	if (err)
+	if (err == -ESTALE)
+		close_session(session);
+	else if (err)
 		expel(session, &error);
 }
 

@@ -5,6 +5,7 @@
 	F(T, bytes, oldest)          \
 	F(T, bytes, map)             \
 	F(T, bytes_list, increments) \
+	F(T, flag, restoring)        \
 	F(T, key_record_list, keys)  \
 	F(T, secret, salt)           \
 	F(T, event_list, events)     \
@@ -113,8 +114,33 @@ static int trim(struct state *state, epoch_t oldest)
 	return 0;
 }
 
+static int decode_map(bytes_t encoded, osdmap_t **map)
+{
+	osdmap_t *next = encoded.length ? NULL : NEW(osdmap_t);
+
+	return replace_map(map, &next, encoded.length ? osdmap_decode(encoded, &next) : 0);
+}
+
+static int set_history(struct state *state, const mon_maps_t *history)
+{
+	osdmap_t *newest = NULL;
+
+	if (decode_map(history->full, &state->oldest) ||
+	    replace_map(&state->map, &newest, osdmap_replay(history, &newest)))
+		return -EBADMSG;
+	FOR_EACH(increment, state->increments)
+		free((void *)increment->data);
+	state->increments.count = 0;
+	FOR_EACH(increment, history->increments)
+		keep_increment(state, *increment);
+	return 0;
+}
+
 int state_apply(struct state *state, const state_change_t *change)
 {
+	if (change->history.count && set_history(state, change->history.items))
+		return -EBADMSG;
+	state->restoring &= !change->restored;
 	if (change->increment.length) {
 		if (advance(&state->map, change->increment))
 			return -EBADMSG;
@@ -136,19 +162,13 @@ static bytes_t encode_map(const osdmap_t *map, struct builder *out)
 	return map->epoch ? must_encode(&osdmap_codec, map, out) : (bytes_t){ 0 };
 }
 
-static int decode_map(bytes_t encoded, osdmap_t **map)
-{
-	osdmap_t *next = NULL;
-
-	return encoded.length ? replace_map(map, &next, osdmap_decode(encoded, &next)) : 0;
-}
-
 void state_encode(const struct state *state, struct builder *out)
 {
 	struct builder oldest = { 0 }, newest = { 0 };
 	state_image_t image = { .oldest = encode_map(state->oldest, &oldest),
 				.map = encode_map(state->map, &newest),
 				.increments = state->increments,
+				.restoring = state->restoring,
 				.keys = *state->keys,
 				.events = state->events.list,
 				.salt = state->salt,
@@ -178,6 +198,7 @@ int state_decode(struct state *state, bytes_t encoded)
 		set_keys(&next, &image.keys);
 		next.salt = image.salt;
 		events_add(&next.events, image.events);
+		next.restoring = image.restoring;
 		keep_answers(&next, image.answers);
 		err = set_queues(&next, image.queues);
 	}

@@ -23,8 +23,10 @@ CODEC_STRUCT(answer, ANSWER_FIELDS);
 	F(T, epoch, trim_to)	    /* the oldest epoch to keep */   \
 	F(T, key_record_list, keys) /* replace all that there are */ \
 	F(T, key_record_list, key_edits)                             \
-	F(T, secret_list, salt) /* one, in the first change */       \
+	F(T, secret_list, salt)	     /* one, in the first change */  \
+	F(T, mon_maps_list, history) /* one, to replace every map */ \
 	F(T, event_list, events)                                     \
+	F(T, flag, restored)                                         \
 	F(T, answer_list, answers)                                   \
 	F(T, sched_config_list, queues) /* one, to replace what there is */
 CODEC_STRUCT(state_change, STATE_CHANGE_FIELDS);
@@ -34,6 +36,7 @@ struct state {
 	bytes_list_t increments; /* lead from `oldest` to `map` */
 	key_record_list_t *keys; /* sorted by entity */
 	secret_t salt;		 /* of instances, so that no client can search for another's */
+	bool restoring;		 /* see restore.h */
 	struct events events;
 	sched_config_t *queues; /* NULL for the default */
 	struct {

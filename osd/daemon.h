@@ -14,7 +14,8 @@ struct map_history {
 		bytes_t **items;
 		uint32_t count;
 	} increments;
-	struct pool_mappings *pools; /* where every PG of the cluster lives, by pool */
+	const mon_maps_t *remembered; /* from before the start, or NULL */
+	struct pool_mappings *pools;  /* where every PG of the cluster lives, by pool */
 };
 
 /* What this OSD holds against a peer. */
@@ -95,6 +96,8 @@ osdmap_t *maps_take(struct osd *osd, const osdmap_t *map, bytes_t increment);
 void maps_advance_pgs(struct osd *osd, const osdmap_t *previous);
 /* Restarts the PGs after the serving gate has moved. */
 void maps_restart_pgs(struct osd *osd);
+/* The newest history that it knows, for free(); or NULL. */
+mon_maps_t *maps_recall(const struct osd *osd);
 void maps_trim(struct osd *osd, epoch_t oldest_kept);
 void maps_destroy(struct osd *osd);
 

@@ -1,35 +1,47 @@
 #include <stdio.h>
-#include <unistd.h>
 
-#include "osd/osd.h"
+#include "osd/map_file.h"
 #include "osd/tools/tools.h"
 
-static int start(const struct daemon_setup *given, void **daemon, struct error *error)
+struct process {
+	struct osd *osd;
+	struct map_file *maps;
+};
+
+static int start(const struct daemon_setup *setup, void **daemon, struct error *error)
 {
-	static struct options options;
-	struct daemon_setup setup = *given;
+	static struct process process;
 	struct named_key key;
 	char entity[ENTITY_NAME_SIZE];
 
-	options = *given->options;
-	setup.options = &options;
-	if (!options.host[0] && gethostname(options.host, sizeof(options.host)))
-		return error_set_errno(error, -errno, "cannot find this machine's name");
-	snprintf(entity, sizeof(entity), "osd.%s", setup.id);
+	snprintf(entity, sizeof(entity), "osd.%s", setup->id);
+	int err = keyring_find(setup->options->keyring, entity, &key, error);
 
-	int err = keyring_find(options.keyring, entity, &key, error);
-
-	return err ? err : osd_start(&setup, &key, NULL, (struct osd **)daemon, error);
+	if (!err)
+		err = map_file_open(setup->io, setup->options->osd_data, &process.maps, error);
+	if (err)
+		return err;
+	if (map_file_newest(process.maps))
+		daemon_configure(setup->host, map_file_newest(process.maps)->cluster.settings,
+				 EFFECT_RESTART);
+	err = osd_start(setup, &key, NULL, &process.osd, error);
+	if (!err)
+		map_file_follow(process.maps, process.osd);
+	*daemon = &process;
+	return err;
 }
 
-static void stop(void *osd)
+static void stop(void *process)
 {
-	osd_stop(osd);
+	osd_stop(((struct process *)process)->osd);
 }
 
-static void destroy(void *osd)
+static void destroy(void *daemon)
 {
-	osd_destroy(osd);
+	struct process *process = daemon;
+
+	map_file_close(process->maps);
+	osd_destroy(process->osd);
 }
 
 int main(int argc, char **argv)

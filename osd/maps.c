@@ -48,6 +48,30 @@ osdmap_t *maps_take(struct osd *osd, const osdmap_t *map, bytes_t increment)
 	return previous;
 }
 
+mon_maps_t *maps_recall(const struct osd *osd)
+{
+	const struct map_history *maps = &osd->maps;
+	struct builder full = { 0 };
+
+	if (maps->remembered && (!maps->newest || maps->newest->epoch < maps->remembered->newest))
+		return must(codec_clone(&mon_maps_codec, maps->remembered));
+	if (!maps->newest)
+		return NULL;
+	if (codec_encode(&osdmap_codec, maps->oldest, &full))
+		out_of_memory();
+	mon_maps_t history = { .oldest = maps->oldest->epoch,
+			       .newest = maps->newest->epoch,
+			       .full = builder_bytes(&full) };
+
+	FOR_EACH(increment, maps->increments)
+		APPEND(history.increments, **increment);
+	mon_maps_t *whole = must(codec_clone(&mon_maps_codec, &history));
+
+	free(history.increments.items);
+	builder_free(&full);
+	return whole;
+}
+
 void maps_trim(struct osd *osd, epoch_t oldest_kept)
 {
 	struct map_history *maps = &osd->maps;

@@ -1,5 +1,6 @@
 /* An OSD's life: starting, booting into the map, being marked down, and stopping. */
 #include "common/base/log.h"
+#include "common/base/mon_host.h"
 #include "osd/daemon.h"
 #include "osd/ops/request.h"
 #include "osd/recovery/recovery.h"
@@ -236,8 +237,11 @@ static void on_caught_up(void *owner, epoch_t oldest_kept)
 	struct osd *osd = owner;
 
 	osd->caught_up = osd->service.map != NULL;
-	if (osd->caught_up)
+	if (osd->caught_up) {
 		maps_trim(osd, oldest_kept);
+		daemon_configure(osd->host, osd->service.map->cluster.settings, EFFECT_LIVE);
+		daemon_note_monitors(osd->host, osd->service.map->cluster.mons);
+	}
 	if (osd->caught_up && !osd->counting_run.done)
 		count_run(osd);
 	osd_announce(osd);
@@ -251,6 +255,11 @@ static void on_connected(void *owner)
 	osd_announce(osd);
 	report_everything(osd);
 	recovery_note_manager(&osd->service);
+}
+
+static mon_maps_t *on_recall(void *owner)
+{
+	return maps_recall(owner);
 }
 
 static void on_granted(void *owner, const node_grants_t *grants)
@@ -497,13 +506,14 @@ static int start(struct osd *osd, const struct daemon_setup *setup,
 		.connected = on_connected,
 		.map = on_map,
 		.caught_up = on_caught_up,
+		.recall = on_recall,
 		.granted = on_granted,
 		.fill_ping = relay_fill_ping,
 		.heard = relay_hear_leader,
 		.rejected = on_rejected,
 	};
 	int err = check_options(setup->options, &config.fsid, error);
-	int count = err ? err : addr_parse_list(setup->options->mon_host, mons, MAX_MONS, error);
+	int count = err ? err : mon_host_read(setup->options, mons, error);
 
 	if (count <= 0)
 		return count ? count

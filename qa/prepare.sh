@@ -8,7 +8,7 @@ root=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
 declare -A packages=(
 	[build]='gcc libc6-dev make cmake pkgconf|pkg-config libbsd-dev libinih-dev libisal-dev
 		libjansson-dev libmsgpack-c-dev|libmsgpack-dev librocksdb-dev libssl-dev
-		libexpat1-dev libmicrohttpd-dev liburing-dev libxxhash-dev uthash-dev'
+		libblkid-dev libexpat1-dev libmicrohttpd-dev liburing-dev libxxhash-dev uthash-dev'
 	[test]='check python3 nftables iproute2'
 	[ceph]='ceph-common ceph-mon ceph-osd fio python3-rados librados-dev'
 	[package]='dpkg-dev file groff-base systemd'

@@ -1,5 +1,6 @@
 /* Connecting a handle, what it then knows of itself, and its end. */
 #include "client/api/handles.h"
+#include "common/base/mon_host.h"
 
 /* Waits for the first map. */
 struct connect_job {
@@ -87,7 +88,7 @@ static int create_engine(struct cluster *cluster, const struct options *options,
 	if (options->fsid[0] && guid_parse(options->fsid, &config.fsid))
 		return error_set(error, -EINVAL, "the fsid '%s' is not a UUID", options->fsid);
 
-	int count = addr_parse_list(options->mon_host, mons, MAX_MONS, error);
+	int count = mon_host_read(options, mons, error);
 	int err = count < 0 ? count : cluster_find_key(cluster, options, &config.key, error);
 
 	if (err)

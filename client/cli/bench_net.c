@@ -6,18 +6,19 @@
 
 static int find_monitor(struct invocation *call, const char *name, addr_t *addr)
 {
-	option_text_t hosts;
-	addr_t mons[MAX_MONS];
 	struct error error;
+	json_t *reply, *mon;
+	size_t index;
+	int err = session_ask(call, NULL, json_pack("{ss}", "prefix", "mon ls"), &reply, &error);
 
-	rados_conf_get(call->cluster, "mon_host", hosts, sizeof(hosts));
-
-	int count = addr_parse_list(hosts, mons, MAX_MONS, &error);
-
-	if (name[0] < 'a' || name[0] >= 'a' + count || name[1])
-		return fail("there is no such monitor as mon.%s", name);
-	*addr = mons[name[0] - 'a'];
-	return 0;
+	if (err)
+		return fail("%s", error.text);
+	err = error_set(&error, -ENOENT, "there is no such monitor as mon.%s", name);
+	json_array_foreach(member(reply, "mons"), index, mon)
+		if (strcmp(member_text(mon, "name"), name) == 0)
+			err = addr_parse(member_text(mon, "addr"), 0, addr, &error);
+	json_decref(reply);
+	return err ? fail("%s", error.text) : 0;
 }
 
 static int read_end(struct invocation *call, const char *name, gauge_end_t *end)

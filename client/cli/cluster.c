@@ -4,8 +4,6 @@
 #include "client/cli/processes.h"
 #include "common/io/faults.h"
 
-static const uint64_t stop_patience_ns = SECONDS(10);
-
 /* What `cluster up` was asked for. A count that was not given is 0. */
 struct wish {
 	int mons, osds;
@@ -14,23 +12,13 @@ struct wish {
 
 static int read_wish(struct invocation *call, struct wish *wish)
 {
-	const char *size = call->flags[FLAG_OSD_SIZE];
-	struct options scratch;
-	struct error error;
-
 	*wish = (struct wish){ .settings = &call->settings };
 	if (read_number("--mons", call->flags[FLAG_MONS], 1, MAX_LOCAL_MONS, &wish->mons) ||
 	    read_number("--osds", call->flags[FLAG_OSDS], 1, MAX_LOCAL_OSDS, &wish->osds))
 		return EXIT_USAGE;
 	if (wish->mons && wish->mons % 2 == 0)
 		return fail_usage("--mons must be 1, 3 or 5, not %d", wish->mons);
-	if (size) {
-		options_init(&scratch);
-		if (options_set(&scratch, "osd_size", size, &error))
-			return fail_usage("%s", error.text);
-		APPEND(call->settings, (struct setting){ "osd_size", size });
-	}
-	return local_check_settings(wish->settings);
+	return read_osd_size(call) ? EXIT_USAGE : local_check_settings(wish->settings, false);
 }
 
 static int check_settings_hold(const struct local_cluster *cluster, const char *entity,
@@ -118,8 +106,7 @@ int cluster_up(struct invocation *call)
 	return status;
 }
 
-static int start_one(struct invocation *call, int (*launch)(const struct local_cluster *cluster,
-							    const struct local_daemon *daemon))
+static int start_one(struct invocation *call, const char *const arguments[])
 {
 	const struct local_daemon *daemon;
 	struct local_cluster cluster;
@@ -127,7 +114,7 @@ static int start_one(struct invocation *call, int (*launch)(const struct local_c
 		      local_find(&cluster, call->operands[1], &daemon) ||
 		      (local_is_new(&cluster) &&
 		       fail("the cluster's creation was interrupted; run `cluster up`")) ||
-		      launch(&cluster, daemon);
+		      launch_with(&cluster, daemon, arguments);
 
 	local_close(&cluster);
 	return failed;
@@ -135,19 +122,19 @@ static int start_one(struct invocation *call, int (*launch)(const struct local_c
 
 int cluster_start(struct invocation *call)
 {
-	return start_one(call, launch_daemons);
+	return start_one(call, NULL);
 }
 
 int cluster_rebuild(struct invocation *call)
 {
-	return start_one(call, launch_rebuilt);
+	return start_one(call, (const char *[]){ "--rebuild", NULL });
 }
 
 int cluster_down(struct invocation *call)
 {
 	struct local_cluster cluster;
 	bool failed = local_open(&cluster, call->operands[0], false) ||
-		      processes_stop(&cluster, stop_patience_ns);
+		      processes_stop(&cluster, STOP_PATIENCE_NS);
 
 	local_close(&cluster);
 	return failed;

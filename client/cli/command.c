@@ -26,6 +26,21 @@ int read_time(const char *what, const char *text, uint64_t *ns)
 	return 0;
 }
 
+int read_osd_size(struct invocation *call)
+{
+	const char *size = call->flags[FLAG_OSD_SIZE];
+	struct options scratch;
+	struct error error;
+
+	if (!size)
+		return 0;
+	options_init(&scratch);
+	if (options_set(&scratch, "osd_size", size, &error))
+		return fail_usage("%s", error.text);
+	APPEND(call->settings, (struct setting){ "osd_size", size });
+	return 0;
+}
+
 const char *conf_path(const struct invocation *call)
 {
 	const char *conf = call->flags[FLAG_CONF] ? call->flags[FLAG_CONF] : getenv("TENURE_CONF");

@@ -13,7 +13,8 @@ enum {
 #define FLAGS(X) \
 	X(MONS, "mons", 0, "N", "how many monitors: 1, 3 or 5 (3)") \
 	X(OSDS, "osds", 0, "N", "how many OSDs (3); a larger number than before adds OSDs") \
-	X(OSD_SIZE, "osd-size", 0, "SIZE", "the size of each OSD's sparse file (10G)") \
+	X(OSD_SIZE, "osd-size", 0, "SIZE", "the size of each OSD's sparse file (10G, or most of a STORE's file system)") \
+	X(TOKEN, "token", 0, "FILE", "where the token is (standard input, or a prompt)") \
 	X(DELAY, "delay", 0, "TIME", "how long a `delay` holds traffic back, each way (100ms)") \
 	X(PGS, "pgs", 0, "N", "how many placement groups") \
 	X(SIZE, "size", 0, "N", "how many copies of each object (3)") \
@@ -39,7 +40,7 @@ enum {
 	X(DETACH, "detach", 0, NULL, "return at once; `moves` shows the progress") \
 	X(TIMEOUT, "timeout", 0, "SECONDS", "give up after this long; 0 is never") \
 	X(TIME, "time", 0, "TIME", "how long each measurement takes (250ms)") \
-	X(EXPIRE, "expire", 0, "SECONDS", "end the fence after this long (3600)") \
+	X(EXPIRE, "expire", 0, "SECONDS", "end the fence (3600) or the token (900) after this long") \
 	X(OBJECT_SIZE, "object-size", 'b', "SIZE", "the size of each object (4M)") \
 	X(DEPTH, "concurrent-ios", 't', "N", "how many requests are in flight (16)") \
 	X(NO_CLEANUP, "no-cleanup", 0, NULL, "keep the objects, for `bench seq` and `bench rand`") \
@@ -47,7 +48,7 @@ enum {
 	X(WATCH, "watch", 'w', NULL, "show it again every second") \
 	X(VERBOSE, "verbose", 'v', NULL, "print each name once it is stored") \
 	X(JSON, "json", 0, NULL, "report in JSON") \
-	X(CONF, "conf", 'c', "FILE", "the cluster's configuration ($TENURE_CONF)") \
+	X(CONF, "conf", 'c', "FILE", "the cluster's configuration ($TENURE_CONF, or /etc/tenure/tenure.conf)") \
 	X(NAME, "name", 'n', "NAME", "act with the key of client.ID (client.admin)") \
 	X(SET, "set", 0, "OPTION=VALUE", "set an option; may be repeated") \
 	X(HELP, "help", 'h', NULL, "show this help") \
@@ -84,6 +85,10 @@ typedef int command_fn(struct invocation *call);
 
 command_fn cluster_up, cluster_start, cluster_down, cluster_fault;
 command_fn cluster_rebuild;
+command_fn host_init, host_token, host_join, host_ls, host_start, host_stop, host_replace, host_rm;
+command_fn host_rebuild;
+command_fn mon_ls, mon_rm, mon_rebuild, mon_backup, mon_restore, mon_recover, mon_resume;
+command_fn config_ls, config_get, config_set, config_rm;
 command_fn pool_create, pool_ls, pool_get, pool_set, pool_rm, pool_dump, pool_restore;
 command_fn pool_set_quota, pool_get_quota;
 command_fn object_put, object_get, object_ls, object_stat, object_rm;
@@ -96,7 +101,8 @@ command_fn show_log, show_slow, show_why, show_osd_space;
 command_fn show_status, show_health, show_space, wait_clean;
 command_fn osd_dump, osd_tree, osd_map, osd_down, osd_out, osd_in, osd_lost;
 command_fn auth_create, auth_ls, auth_get, auth_caps, auth_rotate, auth_rm;
-command_fn osd_reweight, osd_set, osd_unset, osd_ok_to_stop, osd_safe_to_destroy, osd_replace, osd_rm;
+command_fn osd_reweight, osd_set, osd_unset, osd_ok_to_stop, osd_safe_to_destroy, osd_replace,
+	osd_rm;
 command_fn osd_drain, balance, balance_reset, show_moves;
 command_fn bench_net;
 command_fn blocklist_add, blocklist_rm, blocklist_ls, blocklist_clear;
@@ -114,4 +120,6 @@ int snap_read_at(struct invocation *call, const char *name);
 /* These say what is wrong, and return EXIT_USAGE. A NULL text leaves the result as it is. */
 int read_number(const char *what, const char *text, int least, int most, int *number);
 int read_time(const char *what, const char *text, uint64_t *ns);
+/* Adds --osd-size to the settings. */
+int read_osd_size(struct invocation *call);
 int require_yes(const struct invocation *call, const char *consequence);

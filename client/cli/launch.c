@@ -2,6 +2,7 @@
 
 #include "client/cli/output.h"
 #include "client/cli/processes.h"
+#include "client/cli/systemd.h"
 #include "common/base/file.h"
 #include "common/map/osdmap.h"
 
@@ -21,7 +22,7 @@
 static const uint64_t busy_patience_ns = SECONDS(3), busy_pause_ns = MILLISECONDS(25);
 static const uint64_t ready_patience_ns = SECONDS(30);
 /* Without a quorum an OSD cannot become ready, but it has this long to report a failure. */
-static const uint64_t no_quorum_patience_ns = SECONDS(1);
+static const uint64_t no_quorum_patience_ns = SECONDS(1), host_patience_ns = SECONDS(10);
 
 enum start_state {
 	START_UNWANTED,
@@ -44,28 +45,47 @@ struct start {
 struct launch {
 	const struct local_cluster *cluster;
 	const struct local_daemon *only; /* or NULL for all */
-	char programs[PATH_MAX]; /* the folder of this executable */
+	char programs[PATH_MAX];	 /* the folder of this executable */
 	uint64_t began_ns;
-	bool rebuilds;
+	const char *const *arguments; /* further ones, or NULL */
 	int count;
 	struct start starts[MAX_LOCAL_DAEMONS];
 };
+
+struct words {
+	const char **items;
+	size_t count;
+};
+
+static void add_words(struct words *words, const char *const more[])
+{
+	for (; more && *more; more++)
+		APPEND(*words, *more);
+}
 
 static int spawn(const struct launch *launch, struct start *start, bool mkfs, int ready_fd)
 {
 	struct local_path conf = local_path(launch->cluster, "tenure.conf");
 	struct local_path log = local_path(launch->cluster, "log/%s.log", start->daemon->name);
-	char program[PATH_MAX + 16], *id = (char *)DAEMON_ID(start->daemon);
-	char *mode = launch->rebuilds ? "--rebuild" : NULL;
-	char *argv[] = { program, "-c",		conf.text,     "-i",
-			 id,	  "--ready-fd", READY_FD_TEXT, mkfs ? "--mkfs" : mode,
-			 NULL };
+	char program[PATH_MAX + 16];
+	struct words argv = { 0 };
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
 	sigset_t none, all;
 	int err;
 
 	snprintf(program, sizeof(program), "%s/tenure-%.3s", launch->programs, start->daemon->name);
+	if (launch->cluster->under_systemd) {
+		add_words(&argv,
+			  (const char *[]){ "setpriv", "--init-groups", "--reuid=" SYSTEM_USER,
+					    "--regid=" SYSTEM_USER, NULL });
+		snprintf(log.text, sizeof(log.text), "/dev/null");
+	}
+	add_words(&argv,
+		  (const char *[]){ program, "-c", conf.text, "-i", DAEMON_ID(start->daemon),
+				    "--ready-fd", READY_FD_TEXT, mkfs ? "--mkfs" : NULL, NULL });
+	add_words(&argv, launch->arguments);
+	APPEND(argv, NULL);
 	sigemptyset(&none);
 	sigfillset(&all);
 	if (posix_spawnattr_init(&attributes) || posix_spawn_file_actions_init(&files) ||
@@ -81,7 +101,9 @@ static int spawn(const struct launch *launch, struct start *start, bool mkfs, in
 	posix_spawnattr_setsigdefault(&attributes, &all);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK |
 						      POSIX_SPAWN_SETSIGDEF);
-	err = posix_spawn(&start->pid, program, &files, &attributes, argv, environ);
+	err = posix_spawnp(&start->pid, argv.items[0], &files, &attributes, (char **)argv.items,
+			   environ);
+	free(argv.items);
 	posix_spawn_file_actions_destroy(&files);
 	posix_spawnattr_destroy(&attributes);
 	return err ? fail("cannot run %s with the log %s: %s", program, log.text, strerror(err))
@@ -92,7 +114,7 @@ static int spawn(const struct launch *launch, struct start *start, bool mkfs, in
 static int prepare_folder(const struct local_cluster *cluster, const struct local_daemon *daemon,
 			  bool *mkfs)
 {
-	struct local_path folder = local_path(cluster, "%s", daemon->name);
+	struct local_path folder = local_store(cluster, daemon);
 	int empty = folder_is_empty(folder.text);
 
 	*mkfs = empty == 1;
@@ -100,7 +122,7 @@ static int prepare_folder(const struct local_cluster *cluster, const struct loca
 		return fail("cannot read %s: %s", folder.text, strerror(-empty));
 	if (empty && daemon->is_mon && !local_is_new(cluster))
 		return fail("%s has lost its store in %s; it is not created anew, because it would "
-			    "forget its votes",
+			    "forget its votes; `mon rebuild` gives it a new one from its peers",
 			    daemon->name, folder.text);
 	if (empty && mkdir(folder.text, 0700) && errno != EEXIST)
 		return fail("cannot create %s: %s", folder.text, strerror(errno));
@@ -110,9 +132,11 @@ static int prepare_folder(const struct local_cluster *cluster, const struct loca
 static enum start_state begin(const struct launch *launch, struct start *start)
 {
 	int ends[2], status;
-	bool mkfs;
+	bool mkfs = false;
 
-	if (prepare_folder(launch->cluster, start->daemon, &mkfs))
+	/* On a real host, an empty folder may be a disk that is not mounted. */
+	if (!launch->arguments && !launch->cluster->is_host &&
+	    prepare_folder(launch->cluster, start->daemon, &mkfs))
 		return START_FAILED;
 	if (pipe2(ends, O_CLOEXEC)) {
 		notice("cannot start %s: %s", start->daemon->name, strerror(errno));
@@ -179,13 +203,20 @@ static bool quorum_is_possible(const struct launch *launch)
 	return alive > launch->cluster->mons / 2;
 }
 
+/* Hosts are started one by one, so the first cannot expect a quorum. */
+static bool may_lack_quorum(const struct launch *launch, const struct start *start)
+{
+	return !start->daemon->is_mon &&
+	       (launch->cluster->is_host ? !launch->arguments : !quorum_is_possible(launch));
+}
+
 /* The daemon stays, and joins when it can. */
 static enum start_state stop_waiting(const struct launch *launch, struct start *start)
 {
 	const char *name = start->daemon->name;
 
 	close(start->pipe);
-	if (!start->daemon->is_mon && !quorum_is_possible(launch)) {
+	if (may_lack_quorum(launch, start)) {
 		notice("%s is running, and will join once most monitors are", name);
 		return START_RUNNING;
 	}
@@ -197,9 +228,10 @@ static enum start_state stop_waiting(const struct launch *launch, struct start *
 
 static bool is_overdue(const struct launch *launch, const struct start *start)
 {
-	bool hopeless = !start->daemon->is_mon && !quorum_is_possible(launch);
+	uint64_t short_ns = launch->cluster->is_host ? host_patience_ns : no_quorum_patience_ns;
 
-	return clock_ns() > start->due_ns + (hopeless ? no_quorum_patience_ns : ready_patience_ns);
+	return clock_ns() >
+	       start->due_ns + (may_lack_quorum(launch, start) ? short_ns : ready_patience_ns);
 }
 
 /* Returns whether any daemon is still starting. */
@@ -250,20 +282,20 @@ static int plan(struct launch *launch)
 		was_running |= only == start->daemon && start->state == START_RUNNING;
 	}
 	processes_release(&running);
-	if (was_running && launch->rebuilds)
+	if (was_running && launch->arguments)
 		return fail("%s is running; only a stopped one can be rebuilt", only->name);
 	if (was_running)
 		notice("%s is running already", only->name);
 	return 0;
 }
 
-static int launch_all(const struct local_cluster *cluster, const struct local_daemon *only,
-		      bool rebuilds)
+int launch_with(const struct local_cluster *cluster, const struct local_daemon *only,
+		const char *const arguments[])
 {
 	struct launch launch = { .cluster = cluster,
 				 .only = only,
 				 .began_ns = clock_ns(),
-				 .rebuilds = rebuilds,
+				 .arguments = arguments,
 				 .count = cluster->mons + cluster->osds };
 
 	/* If whoever ran us ignores it, the daemons' exit statuses would be thrown away. */
@@ -271,8 +303,10 @@ static int launch_all(const struct local_cluster *cluster, const struct local_da
 	if (plan(&launch))
 		return EXIT_FAILURE;
 	/* A user may have cleared these away. If they cannot be made, the daemons say so. */
-	mkdirat(cluster->lock, "log", 0755);
-	mkdirat(cluster->lock, "run", 0755);
+	if (!cluster->under_systemd) {
+		mkdirat(cluster->lock, "log", 0755);
+		mkdirat(cluster->lock, "run", 0755);
+	}
 	while (advance(&launch))
 		;
 	for (int i = 0; i < launch.count; i++)
@@ -283,10 +317,5 @@ static int launch_all(const struct local_cluster *cluster, const struct local_da
 
 int launch_daemons(const struct local_cluster *cluster, const struct local_daemon *only)
 {
-	return launch_all(cluster, only, false);
-}
-
-int launch_rebuilt(const struct local_cluster *cluster, const struct local_daemon *daemon)
-{
-	return launch_all(cluster, daemon, true);
+	return launch_with(cluster, only, NULL);
 }

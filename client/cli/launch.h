@@ -8,5 +8,6 @@
  * but not for an OSD while too few monitors run. Prints each failure, and returns an exit status.
  */
 int launch_daemons(const struct local_cluster *cluster, const struct local_daemon *only);
-/* Starts a stopped daemon with --rebuild. */
-int launch_rebuilt(const struct local_cluster *cluster, const struct local_daemon *daemon);
+/* The same with further arguments, such as those that create a store. NULL follows the last. */
+int launch_with(const struct local_cluster *cluster, const struct local_daemon *only,
+		const char *const arguments[]);

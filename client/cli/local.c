@@ -3,11 +3,9 @@
 #include "client/cli/files.h"
 #include "client/cli/output.h"
 #include "common/base/file.h"
-#include "common/base/keyring.h"
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <netinet/in.h>
 #include <stdarg.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -35,14 +33,22 @@ struct local_path local_path(const struct local_cluster *cluster, const char *fo
 	return path;
 }
 
-static bool has(const struct local_cluster *cluster, const char *name)
+struct local_path local_data_path(const struct local_cluster *cluster, const char *name)
+{
+	struct local_path path;
+
+	snprintf(path.text, sizeof(path.text), "%s/%s", cluster->data, name);
+	return path;
+}
+
+bool local_has(const struct local_cluster *cluster, const char *name)
 {
 	return access(local_path(cluster, "%s", name).text, F_OK) == 0;
 }
 
 bool local_is_new(const struct local_cluster *cluster)
 {
-	return has(cluster, NEW_MARK);
+	return local_has(cluster, NEW_MARK);
 }
 
 static void name_daemons(struct local_cluster *cluster, int mons, int osds)
@@ -84,7 +90,7 @@ static bool mons_are_local(const addr_t *mons, int count)
 }
 
 /* The configuration is the one record of which daemons there are. */
-static int load(struct local_cluster *cluster)
+int local_load(struct local_cluster *cluster)
 {
 	addr_t addrs[MAX_LOCAL_MONS];
 	struct options options;
@@ -93,7 +99,7 @@ static int load(struct local_cluster *cluster)
 	if (local_read_options(cluster, "mon.a", &options))
 		return EXIT_FAILURE;
 	mons = addr_parse_list(options.mon_host, addrs, MAX_LOCAL_MONS, NULL);
-	if (!mons_are_local(addrs, mons) ||
+	if (!mons_are_local(addrs, mons) || options.mon_host_file[0] ||
 	    strcmp(options.mon_data, local_path(cluster, "mon.a").text) != 0)
 		return fail("%s is not a local cluster: `cluster up` did not write its tenure.conf",
 			    cluster->dir);
@@ -117,11 +123,12 @@ static int lock_folder(struct local_cluster *cluster, const char *dir)
 	if (strlen(absolute) > MAX_LOCAL_DIR_BYTES)
 		return -ENAMETOOLONG;
 	memcpy(cluster->dir, absolute, strlen(absolute) + 1);
+	memcpy(cluster->data, cluster->dir, sizeof(cluster->data));
 	cluster->lock = open(absolute, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	return cluster->lock < 0 || flock(cluster->lock, LOCK_EX) ? -errno : 0;
 }
 
-int local_open(struct local_cluster *cluster, const char *dir, bool may_create)
+int local_lock(struct local_cluster *cluster, const char *dir, bool may_create)
 {
 	int err = strlen(dir) > MAX_LOCAL_DIR_BYTES ? -ENAMETOOLONG : 0;
 
@@ -130,10 +137,15 @@ int local_open(struct local_cluster *cluster, const char *dir, bool may_create)
 		err = folder_create(dir);
 	if (!err)
 		err = lock_folder(cluster, dir);
-	if (err)
-		return fail("cannot use the folder '%s': %s", dir, strerror(-err));
-	if (has(cluster, "tenure.conf"))
-		return load(cluster);
+	return err ? fail("cannot use the folder '%s': %s", dir, strerror(-err)) : 0;
+}
+
+int local_open(struct local_cluster *cluster, const char *dir, bool may_create)
+{
+	if (local_lock(cluster, dir, may_create))
+		return EXIT_FAILURE;
+	if (local_has(cluster, "tenure.conf"))
+		return local_load(cluster);
 	if (!may_create)
 		return fail("%s is not a local cluster: it has no tenure.conf", cluster->dir);
 	if (!local_is_new(cluster) && folder_is_empty(cluster->dir) != 1)
@@ -156,6 +168,8 @@ int local_find(const struct local_cluster *cluster, const char *name,
 		if (strcmp((*daemon)->name, name) == 0)
 			return 0;
 	}
+	if (cluster->is_host)
+		return fail("this host has no daemon '%s'; `host ls` lists them", name);
 	return fail("the cluster has no daemon '%s'; it has mon.a to mon.%c and osd.0 to osd.%d",
 		    name, 'a' + cluster->mons - 1, cluster->osds - 1);
 }
@@ -171,7 +185,7 @@ static bool names_option(const char *spelling, const char *name)
 	       options_get(&probe, name, value, sizeof(value)) == 0 && strcmp(value, "probe") == 0;
 }
 
-static bool is_plain(const char *text)
+bool local_value_is_plain(const char *text)
 {
 	if (*text == ' ')
 		return false;
@@ -182,17 +196,20 @@ static bool is_plain(const char *text)
 	return true;
 }
 
-int local_check_settings(const struct settings *settings)
+int local_check_settings(const struct settings *settings, bool for_host)
 {
-	static const char *const decided[] = { "fsid",	   "mon_host",	 "keyring",  "log_file",
-					       "pid_file", "fault_file", "mon_data", "osd_data",
-					       "host",	   "public_addr" };
+	static const char *const decided[] = { "fsid",	       "mon_host", "keyring",
+					       "log_file",     "pid_file", "fault_file",
+					       "mon_data",     "osd_data", "public_addr",
+					       "mon_host_file" };
 
 	FOR_EACH(setting, *settings) {
 		for (size_t i = 0; i < ARRAY_SIZE(decided); i++)
 			if (names_option(setting->name, decided[i]))
-				return fail_usage("a local cluster chooses %s itself", decided[i]);
-		if (!is_plain(setting->value))
+				return fail_usage("this command chooses %s itself", decided[i]);
+		if (!for_host && names_option(setting->name, "host"))
+			return fail_usage("a local cluster chooses host itself");
+		if (!local_value_is_plain(setting->value))
 			return fail_usage("the value of %s has characters that tenure.conf would "
 					  "read as something else",
 					  setting->name);
@@ -200,16 +217,16 @@ int local_check_settings(const struct settings *settings)
 	return 0;
 }
 
-static int try_port(uint32_t ip, uint16_t port)
+int local_try_address(const addr_t *addr)
 {
-	struct sockaddr_in address = { .sin_family = AF_INET,
-				       .sin_port = htons(port),
-				       .sin_addr.s_addr = htonl(ip) };
-	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), err;
+	struct sockaddr_storage address;
+	socklen_t length = addr_to_sockaddr(addr, &address);
+	int fd = socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0), err;
 
 	if (fd < 0)
 		return -errno;
-	err = bind(fd, (struct sockaddr *)&address, sizeof(address)) ? -errno : 0;
+	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
+	err = bind(fd, (struct sockaddr *)&address, length) ? -errno : 0;
 	close(fd);
 	return err;
 }
@@ -226,13 +243,14 @@ static int choose_port(int mons)
 		port = 10000 + (int)arc4random_uniform(20000);
 		err = 0;
 		for (int i = 0; i < mons && !err; i++)
-			err = try_port(first_mon_ip + i, port);
+			err = local_try_address(
+				&(addr_t){ addr_ipv4(first_mon_ip + i, 0).ip, port });
 	}
 	return err ? err : port;
 }
 
-static int write_keyring(const struct local_cluster *cluster, const char *name,
-			 const struct named_key *keys, int count, struct error *error)
+int local_write_keyring(const struct local_cluster *cluster, const char *name,
+			const struct named_key *keys, int count, struct error *error)
 {
 	struct local_path path = local_path(cluster, "keys/%s", name);
 
@@ -241,23 +259,22 @@ static int write_keyring(const struct local_cluster *cluster, const char *name,
 }
 
 /* The monitors hold a key for every OSD that there can be, so that adding one restarts nothing. */
-static int create_keys(const struct local_cluster *cluster, struct error *error)
+static int create_keys(const struct local_cluster *cluster)
 {
 	struct named_key keys[2 + MAX_LOCAL_OSDS] = { { .entity = "client.admin" },
 						      { .entity = "mon." } };
-	int err;
+	struct error error;
 
 	for (int i = 0; i < (int)ARRAY_SIZE(keys); i++) {
 		if (i >= 2)
 			snprintf(keys[i].entity, sizeof(keys[i].entity), "osd.%d", i - 2);
 		arc4random_buf(&keys[i].secret, sizeof(keys[i].secret));
 	}
-	err = write_keyring(cluster, "mon", keys, ARRAY_SIZE(keys), error);
-	if (!err)
-		err = write_keyring(cluster, keys[0].entity, keys, 1, error);
-	if (!err && renameat(cluster->lock, CLIENT_KEYRING, cluster->lock, NEW_MARK))
-		err = error_set_errno(error, -errno, "cannot write in %s", cluster->dir);
-	return err;
+	if (local_begin_creation(cluster, &keys[0]))
+		return EXIT_FAILURE;
+	if (local_write_keyring(cluster, "mon", keys, ARRAY_SIZE(keys), &error))
+		return fail("%s", error.text);
+	return 0;
 }
 
 static void print_conf(FILE *to, const struct local_cluster *cluster, int port,
@@ -312,11 +329,23 @@ static int create_layout(const struct local_cluster *cluster, struct error *erro
 	if (mark < 0)
 		return error_set_errno(error, -errno, "cannot write in %s", cluster->dir);
 	close(mark);
-	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
+	for (size_t i = 0; i < (cluster->under_systemd ? 1 : ARRAY_SIZE(folders)); i++)
 		if (mkdirat(cluster->lock, folders[i], i == 0 ? 0700 : 0755) && errno != EEXIST)
 			return error_set_errno(error, -errno, "cannot create %s/%s", cluster->dir,
 					       folders[i]);
 	return 0;
+}
+
+int local_begin_creation(const struct local_cluster *cluster, const struct named_key *admin)
+{
+	struct error error;
+	int err = create_layout(cluster, &error);
+
+	if (!err)
+		err = local_write_keyring(cluster, admin->entity, admin, 1, &error);
+	if (!err && renameat(cluster->lock, CLIENT_KEYRING, cluster->lock, NEW_MARK))
+		err = error_set_errno(&error, -errno, "cannot write in %s", cluster->dir);
+	return err ? fail("%s", error.text) : 0;
 }
 
 int local_create(struct local_cluster *cluster, int mons, const struct settings *settings)
@@ -328,10 +357,9 @@ int local_create(struct local_cluster *cluster, int mons, const struct settings 
 		return fail("cannot find a port on 127.0.1.1: %s", strerror(-port));
 	name_daemons(cluster, mons, 0);
 	/* The configuration is last: without it, the next attempt starts afresh. */
-	if (create_layout(cluster, &error) || create_keys(cluster, &error) ||
-	    create_conf(cluster, port, settings, &error))
-		return fail("%s", error.text);
-	return 0;
+	if (create_keys(cluster))
+		return EXIT_FAILURE;
+	return create_conf(cluster, port, settings, &error) ? fail("%s", error.text) : 0;
 }
 
 static int add_osd(const struct local_cluster *cluster, int osd, struct builder *conf,
@@ -346,7 +374,7 @@ static int add_osd(const struct local_cluster *cluster, int osd, struct builder 
 		       snprintf(section, sizeof(section),
 				"\n[%s]\npublic_addr = 127.0.2.%d\nhost = host%d\n", name, osd + 1,
 				osd));
-	return err ? err : write_keyring(cluster, name, &key, 1, error);
+	return err ? err : local_write_keyring(cluster, name, &key, 1, error);
 }
 
 int local_add_osds(struct local_cluster *cluster, int total)
@@ -384,7 +412,7 @@ void local_undo_creation(struct local_cluster *cluster)
 	static const char *const rest[] = { "tenure.conf", "keys", "run" };
 
 	for (int i = 0; i < cluster->mons + cluster->osds; i++)
-		folder_remove(local_path(cluster, "%s", cluster->daemons[i].name).text);
+		folder_remove(local_store(cluster, &cluster->daemons[i]).text);
 	for (size_t i = 0; i < ARRAY_SIZE(rest); i++)
 		folder_remove(local_path(cluster, "%s", rest[i]).text);
 	cluster->mons = cluster->osds = 0;

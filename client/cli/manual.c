@@ -77,7 +77,7 @@ static void print_options_page(void)
 	put_heading("tenure.conf", 5, "options of the Tenure daemons and clients");
 	puts(".SH DESCRIPTION\nLines of OPTION = VALUE, under headings such as [global], [osd] or "
 	     "[osd.3].\nSizes and times take units, as in 4M or 500ms.\n.SH OPTIONS");
-#define X(kind, name, ...) put_option(#kind, #name, __VA_ARGS__);
+#define X(kind, name, effect, ...) put_option(#kind, #name, __VA_ARGS__);
 	OPTIONS(X)
 #undef X
 	puts(".SH SEE ALSO\n.BR tenure (1),\nand /usr/share/doc/tenure/doc/configuration.md.");

@@ -162,6 +162,19 @@ static int stop_some(const struct local_daemon *daemons, const int *pidfds, int 
 	return status;
 }
 
+int processes_stop_one(const struct local_cluster *cluster, const struct local_daemon *daemon)
+{
+	struct processes running;
+
+	if (processes_find(cluster, &running))
+		return EXIT_FAILURE;
+	int status =
+		stop_some(daemon, &running.pidfds[daemon - cluster->daemons], 1, STOP_PATIENCE_NS);
+
+	processes_release(&running);
+	return status;
+}
+
 int processes_stop(const struct local_cluster *cluster, uint64_t patience_ns)
 {
 	struct processes running;

@@ -14,6 +14,9 @@ struct processes {
 int processes_find(const struct local_cluster *cluster, struct processes *processes);
 void processes_release(struct processes *processes);
 
+#define STOP_PATIENCE_NS SECONDS(10)
+
+int processes_stop_one(const struct local_cluster *cluster, const struct local_daemon *daemon);
 /* Stops the OSDs, then the monitors, and waits. One that outstays `patience_ns` is killed. */
 int processes_stop(const struct local_cluster *cluster, uint64_t patience_ns);
 

@@ -1,5 +1,7 @@
 #include "client/cli/session.h"
 
+#include <unistd.h>
+
 #include "client/cli/output.h"
 #include "client/extensions.h"
 #include "common/base/object_key.h"
@@ -12,12 +14,12 @@ static const char *last_cause(const struct invocation *call, int code, struct er
 
 int session_configure(struct invocation *call)
 {
-	const char *conf = call->flags[FLAG_CONF] ? call->flags[FLAG_CONF] : getenv("TENURE_CONF");
+	const char *conf = conf_path(call);
 	const char *name = call->flags[FLAG_NAME] ? call->flags[FLAG_NAME] : "client.admin";
 	struct error room;
 	int err;
 
-	if (!conf || !conf[0])
+	if (strcmp(conf, SYSTEM_CONF_DIR "/tenure.conf") == 0 && access(conf, F_OK))
 		return fail_usage("name the cluster's configuration with -c FILE or $TENURE_CONF");
 	if (strncmp(name, "client.", strlen("client.")) != 0)
 		return fail_usage("--name takes client.ID, not '%s'", name);

@@ -26,6 +26,20 @@ bool addr_equal(const addr_t *a, const addr_t *b)
 	return a->port == b->port && memcmp(a->ip.data, b->ip.data, sizeof(a->ip.data)) == 0;
 }
 
+bool addr_is_listed(addr_list_t addrs, const addr_t *addr)
+{
+	FOR_EACH(listed, addrs)
+		if (addr_equal(listed, addr))
+			return true;
+	return false;
+}
+
+bool addr_is_loopback(const addr_t *addr)
+{
+	return addr_is_ipv4(addr) ? addr->ip.data[sizeof(ipv4_prefix)] == IN_LOOPBACKNET
+				  : memcmp(addr->ip.data, &in6addr_loopback, sizeof(addr->ip)) == 0;
+}
+
 socklen_t addr_to_sockaddr(const addr_t *addr, struct sockaddr_storage *to)
 {
 	struct sockaddr_in v4 = { .sin_family = AF_INET, .sin_port = htons(addr->port) };

@@ -23,6 +23,8 @@ int addr_parse(const char *text, uint16_t default_port, addr_t *addr, struct err
 int addr_parse_list(const char *text, addr_t *addrs, int most, struct error *error);
 char *addr_format(const addr_t *addr, char text[ADDR_TEXT_SIZE]);
 bool addr_equal(const addr_t *a, const addr_t *b);
+bool addr_is_listed(addr_list_t addrs, const addr_t *addr);
+bool addr_is_loopback(const addr_t *addr);
 addr_t addr_ipv4(uint32_t ip, uint16_t port);
 bool addr_is_ipv4(const addr_t *addr);
 

@@ -98,16 +98,29 @@ static int write_draft(const char *path, bytes_t content, mode_t mode, bool dura
 	return err;
 }
 
-int file_replace(const char *path, bytes_t content, struct error *error)
+static int replace(const char *path, bytes_t content, mode_t mode, bool durable,
+		   struct error *error)
 {
 	char draft[PATH_MAX];
-	int err = write_draft(path, content, 0644, false, draft);
+	int err = write_draft(path, content, mode, durable, draft);
 
 	if (!err && rename(draft, path)) {
 		err = -errno;
 		unlink(draft);
 	}
+	if (!err && durable)
+		err = file_sync_name(path);
 	return err ? error_set_errno(error, err, "cannot write %s", path) : 0;
+}
+
+int file_replace(const char *path, bytes_t content, struct error *error)
+{
+	return replace(path, content, 0644, false, error);
+}
+
+int file_replace_private(const char *path, bytes_t content, struct error *error)
+{
+	return replace(path, content, 0600, true, error);
 }
 
 int file_create_private(const char *path, bytes_t content, struct error *error)
@@ -126,6 +139,11 @@ int file_create_private(const char *path, bytes_t content, struct error *error)
 
 int folder_is_empty(const char *path)
 {
+	return folder_holds_only(path, ".");
+}
+
+int folder_holds_only(const char *path, const char *name)
+{
 	DIR *folder = opendir(path);
 	const struct dirent *entry;
 	bool empty = true;
@@ -134,7 +152,8 @@ int folder_is_empty(const char *path)
 		return errno == ENOENT ? 1 : -errno;
 	while (empty && (entry = readdir(folder)))
 		empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
-			strcmp(entry->d_name, "lost+found") == 0;
+			strcmp(entry->d_name, "lost+found") == 0 ||
+			strcmp(entry->d_name, name) == 0;
 	closedir(folder);
 	return empty;
 }

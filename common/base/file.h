@@ -10,7 +10,11 @@ int file_read(const char *path, size_t most, struct builder *out, struct error *
 int file_replace(const char *path, bytes_t content, struct error *error);
 /* Durably makes a file that only its owner can read, whole or not at all. Fails if it exists. */
 int file_create_private(const char *path, bytes_t content, struct error *error);
+/* The same in place of the file that is there, if any. */
+int file_replace_private(const char *path, bytes_t content, struct error *error);
 /* Makes the name `path` durable in its folder. */
 int file_sync_name(const char *path);
 /* 1 if it is absent or holds nothing but a file system's own `lost+found`; 0; or an error. */
 int folder_is_empty(const char *path);
+/* The same, but it may also hold `name`. */
+int folder_holds_only(const char *path, const char *name);

@@ -8,7 +8,7 @@ static void to_standard_error(UNUSED enum log_level level, const char *line)
 	fprintf(stderr, "tenure: %s\n", line);
 }
 
-enum log_level log_threshold = LOG_LEVEL_ERROR;
+_Atomic enum log_level log_threshold = LOG_LEVEL_ERROR;
 void (*log_sink)(enum log_level level, const char *line) = to_standard_error;
 
 /* U+0080 to U+009F, which some terminals obey as they do escape sequences. */

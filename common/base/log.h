@@ -10,8 +10,8 @@ enum log_level {
 	LOG_LEVEL_DEBUG
 };
 
-/* Set these before any thread starts. By default, errors go to standard error. */
-extern enum log_level log_threshold;
+/* Set the sink before any thread starts. By default, errors go to standard error. */
+extern _Atomic enum log_level log_threshold;
 extern void (*log_sink)(enum log_level level, const char *line);
 
 void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -8,22 +8,16 @@
 #include "common/base/bytes.h"
 #include "common/base/ini_file.h"
 
-enum option_kind {
-	OPTION_text,
-	OPTION_choice,
-	OPTION_flag,
-	OPTION_count,
-	OPTION_size,
-	OPTION_time
-};
-
-static const struct option {
-	enum option_kind kind;
-	const char *name, *preset, *least, *most;
-	size_t offset;
-} table[] = {
-#define X(kind, name, preset, least, most, description) \
-	{ OPTION_##kind, #name, preset, least, most, offsetof(struct options, name) },
+const struct option_row option_table[] = {
+#define X(kind, name, effect, preset, least, most, description) \
+	{ OPTION_##kind,                                        \
+	  EFFECT_##effect,                                      \
+	  #name,                                                \
+	  preset,                                               \
+	  least,                                                \
+	  most,                                                 \
+	  offsetof(struct options, name),                       \
+	  sizeof(option_##kind##_t) },
 	OPTIONS(X)
 #undef X
 };
@@ -102,7 +96,7 @@ static int parse_number(enum option_kind kind, const char *text, uint64_t *numbe
 				   : parse_scaled(text, no_units, number);
 }
 
-static int set_number(const struct option *option, const char *text, uint64_t *field,
+static int set_number(const struct option_row *option, const char *text, uint64_t *field,
 		      struct error *error)
 {
 	static const char *const forms[] = { [OPTION_count] = "a whole number",
@@ -133,7 +127,7 @@ static const char *find_choice(const char *list, const char *word)
 	return NULL;
 }
 
-static int set_option(struct options *options, const struct option *option, const char *value,
+static int set_option(struct options *options, const struct option_row *option, const char *value,
 		      struct error *error)
 {
 	void *field = (char *)options + option->offset;
@@ -168,8 +162,8 @@ static int set_option(struct options *options, const struct option *option, cons
 void options_init(struct options *options)
 {
 	memset(options, 0, sizeof(*options));
-	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
-		INVARIANT(set_option(options, &table[i], table[i].preset, NULL) == 0);
+	for (size_t i = 0; i < OPTION_TOTAL; i++)
+		INVARIANT(set_option(options, &option_table[i], option_table[i].preset, NULL) == 0);
 }
 
 /* Lower case, with one underscore for each run of separators. Too long a name is cut. */
@@ -186,14 +180,14 @@ static void normalise_name(const char *name, char normal[NAME_SIZE])
 	normal[length] = '\0';
 }
 
-static const struct option *find_option(const char *name)
+static const struct option_row *find_option(const char *name)
 {
 	char normal[NAME_SIZE];
 
 	normalise_name(name, normal);
-	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
-		if (strcmp(table[i].name, normal) == 0)
-			return &table[i];
+	for (size_t i = 0; i < OPTION_TOTAL; i++)
+		if (strcmp(option_table[i].name, normal) == 0)
+			return &option_table[i];
 	return NULL;
 }
 
@@ -221,12 +215,12 @@ static const char *nearest_name(const char normal[NAME_SIZE], size_t limit)
 {
 	const char *nearest = NULL;
 
-	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
-		size_t distance = edit_distance(table[i].name, normal);
+	for (size_t i = 0; i < OPTION_TOTAL; i++) {
+		size_t distance = edit_distance(option_table[i].name, normal);
 
 		if (distance < limit) {
 			limit = distance;
-			nearest = table[i].name;
+			nearest = option_table[i].name;
 		}
 	}
 	return nearest;
@@ -243,6 +237,15 @@ static int unknown_option(const char *name, struct error *error)
 	if (!nearest)
 		return error_set(error, -ENOENT, "unknown option '%.80s'", name);
 	return error_set(error, -ENOENT, "unknown option '%.80s'; did you mean %s?", name, nearest);
+}
+
+const struct option_row *option_find(const char *name, struct error *error)
+{
+	const struct option_row *option = find_option(name);
+
+	if (!option)
+		unknown_option(name, error);
+	return option;
 }
 
 static bool has_first_word(const char *words, const char *normal)
@@ -267,7 +270,7 @@ bool option_is_foreign(const char *name)
 
 bool option_is_flag(const char *name)
 {
-	const struct option *option = find_option(name);
+	const struct option_row *option = find_option(name);
 
 	return option && option->kind == OPTION_flag;
 }
@@ -275,17 +278,17 @@ bool option_is_flag(const char *name)
 int options_set_from(struct options *options, enum option_source source, const char *name,
 		     const char *value, struct error *error)
 {
-	const struct option *option = find_option(name);
+	const struct option_row *option = option_find(name, error);
 
 	if (!option)
-		return unknown_option(name, error);
-	if (source < options->sources[option - table])
+		return -ENOENT;
+	if (source < options->sources[option - option_table])
 		return 0;
 
 	int err = set_option(options, option, value, error);
 
 	if (!err)
-		options->sources[option - table] = source;
+		options->sources[option - option_table] = source;
 	return err;
 }
 
@@ -306,7 +309,7 @@ static void format_seconds(uint64_t ns, char *text, size_t size)
 
 int options_get(const struct options *options, const char *name, char *value, size_t size)
 {
-	const struct option *option = find_option(name);
+	const struct option_row *option = find_option(name);
 	char number[32];
 
 	if (!option)
@@ -335,7 +338,7 @@ struct reading {
 	char type[16], host[HOST_NAME_MAX + 1], pid[16];
 	char dir[PATH_MAX]; /* empty if the file is in no folder, as a pipe is */
 	struct options options, unused;
-	int rank[ARRAY_SIZE(table)]; /* of the section that set each option */
+	int rank[OPTION_TOTAL]; /* of the section that set each option */
 };
 
 /* Higher for a section that is closer to the entity; 0 if it is for others; or -EINVAL. */
@@ -408,11 +411,12 @@ static int expand(const struct reading *reading, const char *text, struct builde
 }
 
 /* Ceph gives some of the daemons' options other values than we take. */
-static bool is_for_clients(const struct option *option)
+static bool is_for_clients(const struct option_row *option)
 {
 	return option &&
 	       (has_first_word("client|rados|ms", option->name) ||
-		find_choice("fsid|mon_host|keyring|key|keyfile|log_to_stderr", option->name));
+		find_choice("fsid|mon_host|mon_host_file|keyring|key|keyfile|log_to_stderr",
+			    option->name));
 }
 
 /* In a file of our own, other entities' sections are checked too, so that a mistake shows at once.
@@ -421,7 +425,7 @@ static int apply_setting(void *context, const char *section, const char *name, c
 			 struct error *error)
 {
 	struct reading *reading = context;
-	const struct option *option = find_option(name);
+	const struct option_row *option = find_option(name);
 	int rank = section_rank(section, reading->entity);
 
 	if (reading->for_client && (rank <= 0 || !is_for_clients(option)))
@@ -436,13 +440,15 @@ static int apply_setting(void *context, const char *section, const char *name, c
 		return -EINVAL; /* -ENOENT would say that the file is missing */
 	}
 
-	bool applies = rank && rank >= reading->rank[option - table] &&
-		       reading->options.sources[option - table] == SOURCE_FILE;
+	bool applies = rank && rank >= reading->rank[option - option_table] &&
+		       reading->options.sources[option - option_table] == SOURCE_FILE;
 	struct builder expanded = { 0 };
 	int err = expand(reading, value, &expanded, error);
 
-	if (applies)
-		reading->rank[option - table] = rank;
+	if (applies) {
+		reading->rank[option - option_table] = rank;
+		reading->options.given[option - option_table] = true;
+	}
 	if (!err)
 		err = set_option(applies ? &reading->options : &reading->unused, option,
 				 (const char *)expanded.data, error);

@@ -9,13 +9,15 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sysexits.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
 #include "common/base/keyring.h"
 #include "common/base/log.h"
+#include "common/base/mon_host.h"
+#include "common/io/daemon_log.h"
 #include "common/io/loop_internal.h"
 
 enum {
@@ -28,55 +30,21 @@ enum {
 struct process {
 	struct daemon_host host;
 	const struct daemon_class *class;
-	const char *conf, *id, *settings[MAX_SETTINGS];
+	const char *conf, *id, *restore_from, *settings[MAX_SETTINGS];
 	int setting_count, ready_fd;
 	bool mkfs;
 	const struct daemon_tool *tool;
 	char *operands[MAX_OPERANDS];
 	int operand_count;
 	char entity[ENTITY_NAME_SIZE];
-	struct options options;
+	struct options options, own;	   /* with the cluster's settings, and without */
+	char monitors[MON_HOST_TEXT_SIZE]; /* as it last wrote them */
 	struct loop *loop;
 	struct watch *signals;
 	void *daemon;
 	bool ready, stopping, ended, failed;
 	struct error failure;
 };
-
-static const char *const level_names[] = { "error", "warn", "info", "debug" };
-static int log_fd = STDERR_FILENO;
-
-/* One write for each line, so that those of several threads or processes do not mix. */
-static void write_log_line(enum log_level level, const char *text)
-{
-	char stamp[32], line[4200];
-	struct timespec now;
-	struct tm utc;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	strftime(stamp, sizeof(stamp), "%FT%T", gmtime_r(&now.tv_sec, &utc));
-
-	int length = snprintf(line, sizeof(line), "%s.%06ldZ %-5s %.4096s\n", stamp,
-			      now.tv_nsec / 1000, level_names[level], text);
-
-	(void)!write(log_fd, line, length);
-}
-
-static int open_log(const struct options *options, struct error *error)
-{
-	if (*options->log_file) {
-		int fd = open(options->log_file, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
-
-		if (fd < 0)
-			return error_set_errno(error, -errno, "cannot open %s", options->log_file);
-		log_fd = fd;
-	}
-	for (size_t level = 0; level < ARRAY_SIZE(level_names); level++)
-		if (strcmp(options->log_level, level_names[level]) == 0)
-			log_threshold = level;
-	log_sink = write_log_line;
-	return 0;
-}
 
 static int count_tools(const struct daemon_class *class)
 {
@@ -93,6 +61,8 @@ static void print_help(const struct daemon_class *class)
 	       "  -c, --conf CONF         the configuration file\n"
 	       "  -i, --id ID             run as %s.ID\n"
 	       "      --mkfs              first create the store, in an empty folder\n"
+	       "      --restore PATH      the same for a sole monitor, from a backup or an old "
+	       "store\n"
 	       "      --set OPTION=VALUE  override the configuration file\n"
 	       "      --ready-fd N        write \"ready\", or why it cannot start, to descriptor "
 	       "N\n"
@@ -152,6 +122,12 @@ static int take_argument(struct process *process, int letter, const char *word)
 	case 'm':
 		process->mkfs = true;
 		return 0;
+	case 'b':
+		process->mkfs = true;
+		process->restore_from = optarg;
+		return strcmp(process->class->type, "mon") == 0
+			       ? 0
+			       : error_set(&process->failure, -EINVAL, "--restore is for monitors");
 	case 'r':
 		return parse_ready_fd(optarg, &process->ready_fd, &process->failure);
 	case 's':
@@ -180,6 +156,7 @@ static int parse_arguments(struct process *process, int argc, char **argv)
 		{ "conf", required_argument, NULL, 'c' },
 		{ "id", required_argument, NULL, 'i' },
 		{ "mkfs", no_argument, NULL, 'm' },
+		{ "restore", required_argument, NULL, 'b' },
 		{ "ready-fd", required_argument, NULL, 'r' },
 		{ "set", required_argument, NULL, 's' },
 		{ "help", no_argument, NULL, 'h' },
@@ -232,9 +209,12 @@ static int configure(struct process *process)
 		err = options_set(options, name, equals + 1, &process->failure);
 		free(name);
 	}
+	if (!err && !options->host[0] && gethostname(options->host, sizeof(options->host)))
+		err = error_set_errno(&process->failure, -errno, "cannot find this machine's name");
 	if (process->tool && !process->tool->clears_store)
 		options->log_file[0] = '\0';
-	return err ? err : open_log(options, &process->failure);
+	process->own = *options;
+	return err ? err : daemon_log_open(options, &process->failure);
 }
 
 /* On a loop of its own, before any signal is blocked, so that it can be interrupted. */
@@ -324,6 +304,37 @@ static void host_exit(struct daemon_host *host, const char *failure)
 	}
 }
 
+static void host_configure(struct daemon_host *host, cluster_setting_list_t settings,
+			   enum option_effect effect)
+{
+	struct process *process = container_of(host, struct process, host);
+	struct options before = process->options;
+	option_text_t value;
+
+	settings_apply(&process->options, &process->own, settings, process->entity, effect);
+	for (const struct option_row *row = option_table; row < option_table + OPTION_TOTAL; row++)
+		if (memcmp((char *)&before + row->offset, (char *)&process->options + row->offset,
+			   row->size) != 0 &&
+		    !options_get(&process->options, row->name, value, sizeof(value)))
+			log_info("%s is now %s", row->name, value);
+	daemon_log_configure(&process->options);
+}
+
+/* It blocks the loop, but only when the monitors have changed, and it waits for no disk. */
+static void host_note_monitors(struct daemon_host *host, addr_list_t mons)
+{
+	struct process *process = container_of(host, struct process, host);
+	char text[MON_HOST_TEXT_SIZE];
+	struct error error;
+
+	if (!process->options.mon_host_file[0] ||
+	    strcmp(mon_host_format(mons, text), process->monitors) == 0)
+		return;
+	memcpy(process->monitors, text, sizeof(text));
+	if (file_replace(process->options.mon_host_file, bytes_of_string(text), &error))
+		log_warn("%s", error.text);
+}
+
 /* Signals are blocked before any thread starts, so that all inherit the mask. */
 static int create_loop(struct process *process)
 {
@@ -358,7 +369,13 @@ static int check_folder_is_free(struct process *process)
 	if (options_get(&process->options, option, folder, sizeof(folder)))
 		return 0;
 
-	int empty = folder_is_empty(folder);
+	char block[sizeof(folder) + sizeof("/block")];
+	struct stat status;
+
+	/* The store itself checks that a device is blank. */
+	snprintf(block, sizeof(block), "%s/block", folder);
+	bool on_device = stat(block, &status) == 0 && S_ISBLK(status.st_mode);
+	int empty = folder_holds_only(folder, on_device ? "block" : ".");
 
 	if (empty < 0)
 		return error_set_errno(&process->failure, empty, "cannot read %s", folder);
@@ -370,8 +387,10 @@ static int check_folder_is_free(struct process *process)
 /* The pid file comes last: only the process that holds the store may write it. */
 static int start(struct process *process)
 {
-	struct daemon_setup setup = { loop_io(process->loop), &process->options, process->id,
-				      process->mkfs || process->tool, &process->host };
+	struct daemon_setup setup = {
+		loop_io(process->loop),		&process->options, process->id,
+		process->mkfs || process->tool, &process->host,	   process->restore_from
+	};
 	void *daemon = NULL;
 	char pid[16];
 
@@ -410,8 +429,7 @@ static _Noreturn void fail(struct process *process, int status)
 {
 	const char *text = process->failure.text;
 	char line[4 * sizeof(struct error)];
-	bool logging =
-		log_sink == write_log_line && (!process->tool || process->tool->clears_store);
+	bool logging = daemon_log_is_open() && (!process->tool || process->tool->clears_store);
 	struct tcp_socket *socket;
 
 	/* A thread that is stuck in the kernel would keep the sockets open after the exit. */
@@ -421,7 +439,7 @@ static _Noreturn void fail(struct process *process, int status)
 	alarm(2); /* the log may be on that disk too */
 	if (logging)
 		log_error("%s", text);
-	if (!tell_starter(process, text) && !(logging && log_fd == STDERR_FILENO))
+	if (!tell_starter(process, text) && !(logging && daemon_log_is_stderr()))
 		fprintf(stderr, "tenure-%s: %s%s\n", process->class->type,
 			escape_text(line, sizeof(line), text, strlen(text)),
 			status == EXIT_USAGE ? " (see --help)" : "");
@@ -451,7 +469,8 @@ static void run(struct process *process)
 
 int daemon_main(const struct daemon_class *class, int argc, char **argv)
 {
-	struct process process = { .host = { host_ready, host_exit },
+	struct process process = { .host = { host_ready, host_exit, host_configure,
+					     host_note_monitors },
 				   .class = class,
 				   .ready_fd = -1 };
 

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "common/base/settings.h"
 #include "common/io/loop.h"
 
 /* How a daemon's logic speaks to what runs it: a process, or the simulator. */
@@ -17,7 +18,26 @@ struct daemon_host {
 	void (*ready)(struct daemon_host *host);
 	/* Asks to be halted and destroyed after this turn. `failure` is NULL for a planned stop. */
 	void (*exit)(struct daemon_host *host, const char *failure);
+	/* Optional. Changes the daemon's options of this effect to follow the cluster's settings.
+	 */
+	void (*configure)(struct daemon_host *host, cluster_setting_list_t settings,
+			  enum option_effect effect);
+	/* Optional. Keeps the monitors' addresses for the host's other processes. */
+	void (*note_monitors)(struct daemon_host *host, addr_list_t mons);
 };
+
+static inline void daemon_note_monitors(struct daemon_host *host, addr_list_t mons)
+{
+	if (host->note_monitors && mons.count)
+		host->note_monitors(host, mons);
+}
+
+static inline void daemon_configure(struct daemon_host *host, cluster_setting_list_t settings,
+				    enum option_effect effect)
+{
+	if (host->configure)
+		host->configure(host, settings, effect);
+}
 
 struct daemon_setup {
 	struct io *io;
@@ -25,6 +45,8 @@ struct daemon_setup {
 	const char *id;
 	bool mkfs;
 	struct daemon_host *host;
+	const char
+		*restore_from; /* with mkfs, for a monitor: a backup, or a stopped one's folder */
 };
 
 /* Work on the store of a stopped daemon, in place of starting it. */

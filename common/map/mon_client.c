@@ -13,7 +13,7 @@ enum {
 	/* Silence is counted in ticks, so that a stall of our own counts as one at most. */
 	MAX_SILENT_TICKS = 6,
 	QUICK_RETRIES = 200,
-	MAX_CANDIDATES = 2 * MAX_MONS /* those that were given, and leaders that they named */
+	MAX_CANDIDATES = 2 * MAX_MONS /* given, named as leaders, and found in maps */
 };
 
 enum answer {
@@ -50,6 +50,7 @@ struct mon_client {
 	struct io_timer tick;
 
 	osdmap_t *map;
+	epoch_t remembered;
 	credential_t **tickets; /* by OSD */
 	uint32_t ticket_count;
 	TAILQ_HEAD(, mon_request) requests;
@@ -67,18 +68,30 @@ static void hang_up(struct candidate *candidate)
 	io_timer_stop(candidate->client->config.io, &candidate->dial);
 }
 
-static struct candidate *add_candidate(struct mon_client *client, const addr_t *addr)
+/* If there is no room, the last makes way that neither leads nor is one of `kept`. */
+static struct candidate *add_candidate(struct mon_client *client, const addr_t *addr,
+				       addr_list_t kept)
 {
-	FOR_EACH(known, client->mons)
+	struct candidate *added = NULL;
+
+	FOR_EACH(known, client->mons) {
 		if (addr_equal(&known->addr, addr))
 			return known;
-	if (client->mons.count == MAX_CANDIDATES)
-		hang_up(&client->candidates[--client->mons.count]);
-
-	struct candidate *added = &client->candidates[client->mons.count++];
-
+		if (known != client->leader && !addr_is_listed(kept, &known->addr))
+			added = known;
+	}
+	if (added && client->mons.count == MAX_CANDIDATES)
+		hang_up(added);
+	else
+		added = &client->candidates[client->mons.count++];
 	*added = (struct candidate){ .client = client, .addr = *addr, .dial.fire = dial };
 	return added;
+}
+
+static void learn_monitors(struct mon_client *client, addr_list_t mons)
+{
+	FOR_EACH(addr, mons)
+		add_candidate(client, addr, mons);
 }
 
 /* Asks one monitor at once and the others soon after, so that a frozen one delays nothing much. */
@@ -216,6 +229,15 @@ static bool is_foreign(const struct mon_client *client, const guid_t *fsid)
 	       memcmp(ours, fsid, sizeof(any)) != 0;
 }
 
+static void hand_back_maps(struct candidate *candidate)
+{
+	mon_maps_t *history = candidate->client->config.recall(candidate->client->config.owner);
+
+	if (history)
+		connection_send(candidate->connection, MSG_MON_MAPS, history, NULL);
+	free(history);
+}
+
 static void handle_welcome(struct candidate *candidate, const mon_welcome_t *welcome)
 {
 	struct mon_client *client = candidate->client;
@@ -225,9 +247,16 @@ static void handle_welcome(struct candidate *candidate, const mon_welcome_t *wel
 		hurry_next(client);
 	} else if (welcome->accepted) {
 		begin_session(candidate, welcome);
+	} else if (welcome->hindrance == HINDRANCE_DISOWNED) {
+		fail(candidate, ANSWER_REJECTED,
+		     "it was restored without maps that this OSD has, which must be restarted");
+	} else if (welcome->hindrance) {
+		if (welcome->hindrance == HINDRANCE_WANTS_MAPS && client->config.recall)
+			hand_back_maps(candidate);
+		fail(candidate, ANSWER_NOT_LEADER, "it was restored, and waits for the OSDs' maps");
 	} else if (welcome->leader.port) {
 		fail(candidate, ANSWER_NOT_LEADER, "it follows another monitor");
-		hurry(add_candidate(client, &welcome->leader));
+		hurry(add_candidate(client, &welcome->leader, (addr_list_t){ 0 }));
 	} else {
 		fail(candidate, ANSWER_NOT_LEADER, "it has no quorum");
 		hurry_next(client);
@@ -271,7 +300,12 @@ static int handle_maps(struct mon_client *client, const mon_maps_t *maps)
 			return err;
 		adopt_map(client, map, client->map ? *increment : (bytes_t){ 0 });
 	}
-	if (client->map && client->map->epoch >= maps->newest && client->config.caught_up)
+	if (!client->map || client->map->epoch < maps->newest)
+		return 0;
+	/* One that came by a relay or a translated address cannot use the monitors' own. */
+	if (addr_is_listed(client->map->cluster.mons, &client->leader->addr))
+		learn_monitors(client, client->map->cluster.mons);
+	if (client->config.caught_up)
 		client->config.caught_up(client->config.owner, maps->oldest);
 	return 0;
 }
@@ -390,8 +424,12 @@ static void dial(struct io_timer *timer)
 	struct candidate *candidate = container_of(timer, struct candidate, dial);
 	struct mon_client *client = candidate->client;
 	credential_t credential = { builder_bytes(&client->identity), client->config.key.secret };
-	mon_hello_t hello = { client->nonce, client->map ? client->map->epoch : 0,
-			      client->config.wants_history };
+	const osdmap_t *map = client->map;
+	mon_hello_t hello = { .nonce = client->nonce,
+			      .have = map ? map->epoch : 0,
+			      .restored_at = map ? map->cluster.restored_at : 0,
+			      .remembered = MAX(client->remembered, map ? map->epoch : 0),
+			      .wants_history = client->config.wants_history };
 
 	if (candidate->answer == ANSWER_UNASKED)
 		candidate->answer = ANSWER_AWAITED;
@@ -446,8 +484,7 @@ int mon_client_create(const struct mon_client_config *config, struct mon_client 
 		return -ENOMEM;
 	}
 	io_random(config->io, &client->nonce, sizeof(client->nonce));
-	FOR_EACH(addr, config->mons)
-		add_candidate(client, addr);
+	learn_monitors(client, config->mons);
 	io_timer_start(config->io, &client->tick, TICK_NS);
 	hunt(client, 0);
 	*created = client;
@@ -468,6 +505,13 @@ void mon_client_destroy(struct mon_client *client)
 	builder_free(&client->identity);
 	explicit_bzero(&client->config.key, sizeof(client->config.key));
 	free(client);
+}
+
+void mon_client_remember(struct mon_client *client, const osdmap_t *map)
+{
+	client->remembered = map->epoch;
+	learn_monitors(client, map->cluster.mons);
+	hunt(client, 0);
 }
 
 const osdmap_t *mon_client_map(const struct mon_client *client)

@@ -27,6 +27,8 @@ struct mon_client_config {
 	void (*map)(void *owner, const osdmap_t *map, bytes_t increment);
 	/* Optional. Follows a run of maps that ends at the leader's newest. */
 	void (*caught_up)(void *owner, epoch_t oldest_kept);
+	/* Optional, for an OSD. The newest history that it knows, for free(). */
+	mon_maps_t *(*recall)(void *owner);
 	/* Optional, for an OSD. */
 	void (*granted)(void *owner, const node_grants_t *grants);
 	/* Optional, for an OSD's part in the tree. The second gets the welcome, and what is not
@@ -39,6 +41,9 @@ struct mon_client_config {
 
 int mon_client_create(const struct mon_client_config *config, struct mon_client **created);
 void mon_client_destroy(struct mon_client *client);
+
+/* Tells it of a map from before a restart, which `recall` knows and whose monitors it asks too. */
+void mon_client_remember(struct mon_client *client, const osdmap_t *map);
 
 /* NULL before the first. */
 const osdmap_t *mon_client_map(const struct mon_client *client);

@@ -261,8 +261,10 @@ static bool revocations_are_valid(const osdmap_t *map)
 /* Every map is made here, so whoever holds one may rely on all of the above. */
 static int seal(const osdmap_t *draft, osdmap_t **map)
 {
-	if (draft->layout_epoch > draft->epoch || !osds_are_valid(draft) ||
-	    !pools_are_valid(draft) || !pg_temps_are_valid(draft) || !exceptions_are_valid(draft) || !blocklist_is_valid(draft))
+	if (draft->layout_epoch > draft->epoch || draft->cluster.mons.count > MAX_MONS ||
+	    draft->cluster.settings.count > MAX_CLUSTER_SETTINGS || !osds_are_valid(draft) ||
+	    !pools_are_valid(draft) || !pg_temps_are_valid(draft) || !exceptions_are_valid(draft) ||
+	    !blocklist_is_valid(draft))
 		return -EBADMSG;
 	if (!revocations_are_valid(draft))
 		return -EBADMSG;
@@ -521,5 +523,26 @@ int osdmap_apply_encoded(const osdmap_t *map, bytes_t increment, osdmap_t **next
 	if (!err)
 		err = osdmap_apply(map, &decoded, next);
 	arena_free(arena);
+	return err;
+}
+
+int osdmap_replay(const mon_maps_t *history, osdmap_t **newest)
+{
+	osdmap_t *map = history->full.length ? NULL : calloc(1, sizeof(*map));
+	int err = history->full.length ? osdmap_decode(history->full, &map) : map ? 0 : -ENOMEM;
+
+	for (uint32_t i = 0; !err && i < history->increments.count; i++) {
+		osdmap_t *before = map;
+
+		map = NULL;
+		err = osdmap_apply_encoded(before, history->increments.items[i], &map);
+		free(before);
+	}
+	if (!err && map->epoch != history->newest)
+		err = -EBADMSG;
+	if (err)
+		free(map);
+	else
+		*newest = map;
 	return err;
 }

@@ -1,6 +1,7 @@
 /* The OSDMap and the increments that lead from one epoch to the next. Pure. */
 #pragma once
 
+#include "common/base/settings.h"
 #include "common/msg/mon_messages.h"
 
 enum {
@@ -98,11 +99,14 @@ CODEC_STRUCT(pool_quota, POOL_QUOTA_FIELDS);
 	F(T, pool_snaps, snaps)
 CODEC_STRUCT(pool_info, POOL_INFO_FIELDS);
 
-#define CLUSTER_INFO_FIELDS(F, T)                                                \
-	F(T, guid, fsid)                                                         \
-	F(T, uint32, last_pool)                                                  \
-	F(T, uint32, ticket_generation)                                          \
-	F(T, uint64, read_lease_max_ns) /* no grant is longer; it never falls */ \
+#define CLUSTER_INFO_FIELDS(F, T)                                                      \
+	F(T, guid, fsid)                                                               \
+	F(T, uint32, last_pool)                                                        \
+	F(T, addr_list, mons) /* those that vote */                                    \
+	F(T, cluster_setting_list, settings)                                           \
+	F(T, epoch, restored_at) /* the first after the monitors were last restored */ \
+	F(T, uint32, ticket_generation)                                                \
+	F(T, uint64, read_lease_max_ns) /* no grant is longer; it never falls */       \
 	F(T, flag, noout)		/* as for an OSD, for all of them */
 CODEC_STRUCT(cluster_info, CLUSTER_INFO_FIELDS);
 
@@ -156,6 +160,8 @@ CODEC_STRUCT(osdmap_increment, OSDMAP_INCREMENT_FIELDS);
 int osdmap_decode(bytes_t encoded, osdmap_t **map);
 int osdmap_apply(const osdmap_t *map, const osdmap_increment_t *increment, osdmap_t **next);
 int osdmap_apply_encoded(const osdmap_t *map, bytes_t increment, osdmap_t **next);
+/* Gives the newest map of a whole history. */
+int osdmap_replay(const mon_maps_t *history, osdmap_t **newest);
 
 /* NULL if there is no such thing. */
 const osd_info_t *osdmap_osd(const osdmap_t *map, osd_id_t osd);

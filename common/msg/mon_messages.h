@@ -9,16 +9,26 @@
 #include "common/msg/activity.h"
 
 /* Opens a session. A client's instance is a keyed hash of its name and nonce. */
-#define MON_HELLO_FIELDS(F, T) \
-	F(T, secret, nonce)    \
-	F(T, epoch, have)      \
+#define MON_HELLO_FIELDS(F, T)                                                 \
+	F(T, secret, nonce)                                                    \
+	F(T, epoch, have)                                                      \
+	F(T, epoch, restored_at)  /* as that map has it */                     \
+	F(T, epoch, remembered)	  /* the newest that an OSD could hand back */ \
 	F(T, flag, wants_history) /* every map that is kept, and not just the newest */
 CODEC_STRUCT(mon_hello, MON_HELLO_FIELDS);
+
+enum welcome_hindrance {
+	HINDRANCE_NONE,
+	HINDRANCE_RESTORING,
+	HINDRANCE_WANTS_MAPS, /* restoring, and the OSD should answer with all that it remembers */
+	HINDRANCE_DISOWNED    /* the OSD has a map that restored monitors did not get back */
+};
 
 /* Only the leader accepts. Another monitor names the leader, if it knows one. */
 #define MON_WELCOME_FIELDS(F, T)  \
 	F(T, flag, accepted)      \
 	F(T, addr, leader)        \
+	F(T, uint8, hindrance)    \
 	F(T, guid, fsid)          \
 	F(T, uint64, instance)    \
 	F(T, uint32, tree_fanout) \

@@ -1,14 +1,58 @@
 /* Between monitors. Any of these may be lost, repeated or overtaken. */
 #pragma once
 
+#include "common/base/addr.h"
 #include "common/base/ids.h"
+
+/*
+ * Names one store of one monitor: a random number whose lowest three bits are its rank, 0 for
+ * mon.a. A monitor with a new store is another member, which inherits no vote and no promise.
+ */
+typedef int64_t member_id_t;
+CODEC_TYPE(member_id, .kind = CODEC_KIND_SIGNED);
+enum {
+	NO_MEMBER = -1,
+	MEMBER_RANK_MASK = 7
+};
+
+static inline int member_rank(member_id_t id)
+{
+	return (int)(id & MEMBER_RANK_MASK);
+}
+
+#define MON_LETTER(id) ((char)('a' + member_rank(id)))
+
+static inline bool member_is_valid(member_id_t id)
+{
+	return id >= 0 && member_rank(id) < MAX_MONS;
+}
+
+#define RAFT_MEMBER_FIELDS(F, T) \
+	F(T, member_id, id)      \
+	F(T, addr, addr)         \
+	F(T, flag, votes) /* not until it has caught up */
+CODEC_STRUCT(raft_member, RAFT_MEMBER_FIELDS);
 
 /* Opens a connection. All monitors share one key, so this is what tells them apart. */
 #define RAFT_HELLO_FIELDS(F, T) \
 	F(T, guid, fsid)        \
-	F(T, uint32, rank)      \
-	F(T, uint32, members)
+	F(T, member_id, from)   \
+	F(T, addr, addr)        \
+	F(T, member_id, to)
 CODEC_STRUCT(raft_hello, RAFT_HELLO_FIELDS);
+
+/* To whoever listens, from a monitor that is new, has moved, or hears from no leader. */
+#define RAFT_ANNOUNCE_FIELDS(F, T) \
+	F(T, guid, fsid)           \
+	F(T, member_id, id)        \
+	F(T, addr, addr)           \
+	F(T, uint64, term)         \
+	F(T, flag, empty) /* it has no log */
+CODEC_STRUCT(raft_announce, RAFT_ANNOUNCE_FIELDS);
+
+/* The leader's answer to one that is a member no longer. */
+#define RAFT_DISMISS_FIELDS(F, T) F(T, uint64, term)
+CODEC_STRUCT(raft_dismiss, RAFT_DISMISS_FIELDS);
 
 /* A pre-vote asks about a term that the sender has not entered, and changes nothing. */
 #define RAFT_VOTE_FIELDS(F, T)   \
@@ -26,9 +70,10 @@ CODEC_STRUCT(raft_vote, RAFT_VOTE_FIELDS);
 CODEC_STRUCT(raft_vote_reply, RAFT_VOTE_REPLY_FIELDS);
 
 /* Without data, it is the no-op with which a leader opens its term. */
-#define RAFT_ENTRY_FIELDS(F, T) \
-	F(T, uint64, term)      \
-	F(T, private_bytes, data)
+#define RAFT_ENTRY_FIELDS(F, T)   \
+	F(T, uint64, term)        \
+	F(T, private_bytes, data) \
+	F(T, raft_member_list, roster) /* if any, the members from this entry on */
 CODEC_STRUCT(raft_entry, RAFT_ENTRY_FIELDS);
 
 /* Also the heartbeat. A leader numbers all that it sends, and replies repeat the number. */
@@ -42,14 +87,15 @@ CODEC_STRUCT(raft_entry, RAFT_ENTRY_FIELDS);
 CODEC_STRUCT(raft_append, RAFT_APPEND_FIELDS);
 
 /* Part of the state as of `index`, for a follower that the log no longer reaches. */
-#define RAFT_COPY_FIELDS(F, T)   \
-	F(T, uint64, term)       \
-	F(T, uint64, sequence)   \
-	F(T, uint64, index)      \
-	F(T, uint64, index_term) \
-	F(T, uint32, offset)     \
-	F(T, uint32, total)      \
-	F(T, private_bytes, data)
+#define RAFT_COPY_FIELDS(F, T)    \
+	F(T, uint64, term)        \
+	F(T, uint64, sequence)    \
+	F(T, uint64, index)       \
+	F(T, uint64, index_term)  \
+	F(T, uint32, offset)      \
+	F(T, uint32, total)       \
+	F(T, private_bytes, data) \
+	F(T, raft_member_list, roster)
 CODEC_STRUCT(raft_copy, RAFT_COPY_FIELDS);
 
 /* Answers an append or a copy. */
@@ -73,4 +119,6 @@ CODEC_STRUCT(raft_take_over, RAFT_TAKE_OVER_FIELDS);
 	X(RAFT_APPEND, raft_append)         \
 	X(RAFT_COPY, raft_copy)             \
 	X(RAFT_PROGRESS, raft_progress)     \
-	X(RAFT_TAKE_OVER, raft_take_over)
+	X(RAFT_TAKE_OVER, raft_take_over)   \
+	X(RAFT_ANNOUNCE, raft_announce)     \
+	X(RAFT_DISMISS, raft_dismiss)

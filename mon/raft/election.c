@@ -32,19 +32,19 @@ void election_saved(struct raft *raft, uint64_t took_ns)
 	raft->election_ns = MAX(raft->election_ns, planned_ns);
 }
 
-static void set_ballot(struct raft *raft, uint64_t term, int voted_for)
+static void set_ballot(struct raft *raft, uint64_t term, member_id_t voted_for)
 {
 	raft->log.ballot = (raft_ballot_t){ term, voted_for };
 	raft->output.save_ballot = true;
 }
 
-void election_follow(struct raft *raft, uint64_t term, int leader)
+void election_follow(struct raft *raft, uint64_t term, member_id_t leader)
 {
 	if (term > raft->log.ballot.term)
-		set_ballot(raft, term, NO_RANK);
+		set_ballot(raft, term, NO_MEMBER);
 	raft->role = RAFT_FOLLOWER;
 	raft->leader = leader;
-	if (leader == NO_RANK) {
+	if (leader == NO_MEMBER) {
 		wait_to_ask_again(raft);
 		return;
 	}
@@ -54,17 +54,18 @@ void election_follow(struct raft *raft, uint64_t term, int leader)
 	raft->election_ns += raft->config.election_timeout_ns * 3 / 4;
 }
 
-static void count_vote(struct raft *raft, int from)
+static void count_vote(struct raft *raft, member_id_t from)
 {
-	raft->votes |= 1U << from;
-	if (!raft_is_majority(raft, __builtin_popcount(raft->votes)))
+	if (raft_member(raft, from))
+		raft->votes |= rank_bit(from);
+	if (!raft_is_majority(raft, raft->votes))
 		return;
 	if (raft->role == RAFT_PRE_CANDIDATE) {
 		election_stand(raft);
 		return;
 	}
 	raft->role = RAFT_LEADER;
-	raft->leader = raft->config.rank;
+	raft->leader = raft->config.self;
 	raft->failed_elections = 0;
 	replication_begin(raft);
 }
@@ -76,48 +77,50 @@ static void ask_for_votes(struct raft *raft, enum raft_role role, uint64_t term)
 			     raft_log_term(&raft->log, last) };
 
 	raft->role = role;
-	raft->leader = NO_RANK;
+	raft->leader = NO_MEMBER;
 	raft->votes = 0;
-	for (int rank = 0; rank < raft->config.members; rank++)
-		if (rank != raft->config.rank)
-			raft_send(raft, rank, MSG_RAFT_VOTE, &vote);
-	count_vote(raft, raft->config.rank);
+	FOR_EACH(member, raft->roster)
+		if (member->votes && member->id != raft->config.self)
+			raft_send(raft, member->id, MSG_RAFT_VOTE, &vote);
+	count_vote(raft, raft->config.self);
 }
 
 void election_stand(struct raft *raft)
 {
-	set_ballot(raft, raft->log.ballot.term + 1, raft->config.rank);
+	set_ballot(raft, raft->log.ballot.term + 1, raft->config.self);
 	wait_for_outcome(raft);
 	ask_for_votes(raft, RAFT_CANDIDATE, raft->log.ballot.term);
 }
 
-static bool heard_lately(const struct raft *raft, int rank)
+static bool heard_lately(const struct raft *raft, member_id_t id)
 {
-	return rank == raft->config.rank ||
-	       raft->now_ns - raft->followers[rank].heard_ns < 2 * raft->config.election_timeout_ns;
+	return id == raft->config.self ||
+	       raft->now_ns - FOLLOWER(raft, id)->heard_ns < 2 * raft->config.election_timeout_ns;
 }
 
-bool raft_in_quorum(const struct raft *raft, int rank)
+bool raft_in_quorum(const struct raft *raft, member_id_t member)
 {
-	return rank == raft->config.rank ||
-	       (raft->followers[rank].answered && heard_lately(raft, rank));
+	return member == raft->config.self ||
+	       (FOLLOWER(raft, member)->answered && heard_lately(raft, member));
 }
 
 static void check_quorum(struct raft *raft)
 {
-	int heard = 0;
+	unsigned heard = 0;
 
-	for (int rank = 0; rank < raft->config.members; rank++)
-		heard += heard_lately(raft, rank);
+	FOR_EACH(member, raft->roster)
+		if (heard_lately(raft, member->id))
+			heard |= rank_bit(member->id);
 	if (!raft_is_majority(raft, heard))
-		election_follow(raft, raft->log.ballot.term, NO_RANK);
+		election_follow(raft, raft->log.ballot.term, NO_MEMBER);
 }
 
 void election_tick(struct raft *raft)
 {
 	if (raft->role == RAFT_LEADER) {
 		check_quorum(raft);
-	} else if (raft->now_ns >= raft->election_ns && !raft->retiring && !raft->writing) {
+	} else if (raft->now_ns >= raft->election_ns && !raft->writing &&
+		   membership_may_stand(raft)) {
 		wait_to_ask_again(raft);
 		ask_for_votes(raft, RAFT_PRE_CANDIDATE, raft->log.ballot.term + 1);
 	}
@@ -126,7 +129,7 @@ void election_tick(struct raft *raft)
 static bool has_live_leader(const struct raft *raft)
 {
 	return raft->role == RAFT_LEADER ||
-	       (raft->leader != NO_RANK &&
+	       (raft->leader != NO_MEMBER &&
 		raft->now_ns - raft->leader_heard_ns < raft->config.election_timeout_ns);
 }
 
@@ -138,35 +141,35 @@ static bool is_up_to_date(const struct raft *raft, const raft_vote_t *vote)
 	       (vote->last_term == last_term && vote->last_index >= last);
 }
 
-static bool grant_pre_vote(struct raft *raft, int from, const raft_vote_t *vote)
+static bool grant_pre_vote(struct raft *raft, member_id_t from, const raft_vote_t *vote)
 {
 	if (vote->term <= raft->log.ballot.term || has_live_leader(raft) ||
 	    !is_up_to_date(raft, vote))
 		return false;
 	/* Of two that ask at once, one gives way, or they would split the vote. */
-	if (raft->role == RAFT_PRE_CANDIDATE && from < raft->config.rank)
-		election_follow(raft, raft->log.ballot.term, NO_RANK);
+	if (raft->role == RAFT_PRE_CANDIDATE && member_rank(from) < member_rank(raft->config.self))
+		election_follow(raft, raft->log.ballot.term, NO_MEMBER);
 	return true;
 }
 
-static bool grant_vote(struct raft *raft, int from, const raft_vote_t *vote)
+static bool grant_vote(struct raft *raft, member_id_t from, const raft_vote_t *vote)
 {
 	const raft_ballot_t *ballot = &raft->log.ballot;
 
 	if (vote->term > ballot->term)
-		election_follow(raft, vote->term, NO_RANK);
+		election_follow(raft, vote->term, NO_MEMBER);
 	if (vote->term < ballot->term || !is_up_to_date(raft, vote))
 		return false;
-	if (ballot->voted_for == NO_RANK) {
+	if (ballot->voted_for == NO_MEMBER) {
 		set_ballot(raft, vote->term, from);
 		raft->role = RAFT_FOLLOWER;
-		if (raft->leader == NO_RANK)
+		if (raft->leader == NO_MEMBER)
 			wait_for_outcome(raft);
 	}
 	return ballot->voted_for == from;
 }
 
-void election_receive_vote(struct raft *raft, int from, const raft_vote_t *vote)
+void election_receive_vote(struct raft *raft, member_id_t from, const raft_vote_t *vote)
 {
 	bool granted =
 		vote->pre_vote ? grant_pre_vote(raft, from, vote) : grant_vote(raft, from, vote);
@@ -176,13 +179,13 @@ void election_receive_vote(struct raft *raft, int from, const raft_vote_t *vote)
 	raft_send(raft, from, MSG_RAFT_VOTE_REPLY, &reply);
 }
 
-void election_receive_reply(struct raft *raft, int from, const raft_vote_reply_t *reply)
+void election_receive_reply(struct raft *raft, member_id_t from, const raft_vote_reply_t *reply)
 {
 	uint64_t term = raft->log.ballot.term;
 
 	if (!reply->granted) {
 		if (reply->term > term)
-			election_follow(raft, reply->term, NO_RANK);
+			election_follow(raft, reply->term, NO_MEMBER);
 	} else if (reply->pre_vote ? raft->role == RAFT_PRE_CANDIDATE && reply->term == term + 1
 				   : raft->role == RAFT_CANDIDATE && reply->term == term) {
 		count_vote(raft, from);

@@ -9,16 +9,18 @@ enum {
 void raft_init(struct raft *raft, const struct raft_config *config, struct raft_log *log,
 	       uint64_t now_ns)
 {
-	INVARIANT(config->members <= MAX_MONS && config->rank < config->members);
+	INVARIANT(member_is_valid(config->self) && config->founders <= MAX_MONS);
 	/* A pre-vote disturbs no leader, so the first one need not wait. */
 	*raft = (struct raft){ .config = *config,
 			       .log = *log,
 			       .now_ns = now_ns,
+			       .started_ns = now_ns,
 			       .commit = log->snapshot.index,
 			       .saved = raft_log_last(log),
-			       .leader = NO_RANK,
+			       .leader = NO_MEMBER,
 			       .election_ns = now_ns };
 	*log = (struct raft_log){ 0 };
+	membership_follow_log(raft);
 }
 
 void raft_free(struct raft *raft)
@@ -28,7 +30,7 @@ void raft_free(struct raft *raft)
 	builder_free(&raft->copy);
 }
 
-void raft_send(struct raft *raft, int to, enum message_type type, const void *body)
+void raft_send(struct raft *raft, member_id_t to, enum message_type type, const void *body)
 {
 	if (raft->output.messages.count < MAX_WAITING_MESSAGES)
 		APPEND(raft->output.messages,
@@ -50,6 +52,8 @@ void raft_put_entry(struct raft *raft, uint64_t index, const raft_entry_t *entry
 	raft_log_truncate(&raft->log, index);
 	raft_log_append(&raft->log, entry);
 	save_from(raft, index);
+	if (entry->roster.count || index <= raft->roster_index)
+		membership_follow_log(raft);
 }
 
 void raft_put_snapshot(struct raft *raft, const raft_snapshot_t *snapshot)
@@ -58,27 +62,31 @@ void raft_put_snapshot(struct raft *raft, const raft_snapshot_t *snapshot)
 	raft->commit = MAX(raft->commit, snapshot->index);
 	raft->output.save_snapshot = true;
 	save_from(raft, raft_log_last(&raft->log) + 1);
+	membership_follow_log(raft);
 }
 
 void raft_compact(struct raft *raft, uint64_t index, bytes_t state)
 {
 	INVARIANT(index > raft->log.snapshot.index && index <= raft->commit);
-	raft_put_snapshot(raft,
-			  &(raft_snapshot_t){ index, raft_log_term(&raft->log, index), state });
-	for (int rank = 0; rank < raft->config.members; rank++)
+	uint64_t named_at = index;
+
+	raft_put_snapshot(raft, &(raft_snapshot_t){ index, raft_log_term(&raft->log, index), state,
+						    raft_log_roster(&raft->log, &named_at) });
+	for (int rank = 0; rank < MAX_MONS; rank++)
 		raft->followers[rank].copied = 0;
 }
 
 void raft_tick(struct raft *raft, uint64_t now_ns)
 {
 	raft->now_ns = now_ns;
+	membership_tick(raft);
 	election_tick(raft);
 }
 
-void raft_receive(struct raft *raft, int from, enum message_type type, const void *body,
+void raft_receive(struct raft *raft, member_id_t from, enum message_type type, const void *body,
 		  uint64_t now_ns)
 {
-	INVARIANT(from >= 0 && from < raft->config.members && from != raft->config.rank);
+	INVARIANT(member_is_valid(from) && from != raft->config.self);
 	raft->now_ns = now_ns;
 	switch (type) {
 	case MSG_RAFT_VOTE:
@@ -98,24 +106,30 @@ void raft_receive(struct raft *raft, int from, enum message_type type, const voi
 		break;
 	case MSG_RAFT_TAKE_OVER:
 		if (((const raft_take_over_t *)body)->term == raft->log.ballot.term &&
-		    raft->role != RAFT_LEADER && !raft->retiring)
+		    raft->role != RAFT_LEADER && membership_may_stand(raft))
 			election_stand(raft);
+		break;
+	case MSG_RAFT_ANNOUNCE:
+		membership_receive_announce(raft, body);
+		break;
+	case MSG_RAFT_DISMISS:
+		raft->dismissed = true;
 		break;
 	default:
 		break;
 	}
 }
 
-void raft_link_lost(struct raft *raft, int rank, uint64_t now_ns)
+void raft_link_lost(struct raft *raft, member_id_t member, uint64_t now_ns)
 {
 	raft->now_ns = now_ns;
-	if (raft->role == RAFT_LEADER) {
+	if (raft->role == RAFT_LEADER && raft_member(raft, member)) {
 		/* Reconnect before the follower gives up on this leader. */
-		raft->followers[rank].in_flight = 0;
-		raft->followers[rank].commit_sent = 0;
-		raft->followers[rank].answered = 0;
-	} else if (raft->leader == rank) {
-		election_follow(raft, raft->log.ballot.term, NO_RANK);
+		FOLLOWER(raft, member)->in_flight = 0;
+		FOLLOWER(raft, member)->commit_sent = 0;
+		FOLLOWER(raft, member)->answered = 0;
+	} else if (raft->leader == member) {
+		election_follow(raft, raft->log.ballot.term, NO_MEMBER);
 	}
 }
 
@@ -126,7 +140,7 @@ void raft_retire(struct raft *raft)
 
 bool raft_leads(const struct raft *raft)
 {
-	return raft->role == RAFT_LEADER && !raft->retiring &&
+	return raft->role == RAFT_LEADER && !raft->retiring && !membership_has_ended(raft) &&
 	       raft_log_term(&raft->log, raft->commit) == raft->log.ballot.term;
 }
 
@@ -135,7 +149,7 @@ uint64_t raft_propose(struct raft *raft, bytes_t data)
 	uint64_t index = raft_log_last(&raft->log) + 1;
 
 	INVARIANT(raft->role == RAFT_LEADER);
-	raft_put_entry(raft, index, &(raft_entry_t){ raft->log.ballot.term, data });
+	raft_put_entry(raft, index, &(raft_entry_t){ .term = raft->log.ballot.term, .data = data });
 	return index;
 }
 

@@ -7,7 +7,7 @@ enum {
 
 void replication_begin(struct raft *raft)
 {
-	for (int rank = 0; rank < raft->config.members; rank++)
+	for (int rank = 0; rank < MAX_MONS; rank++)
 		raft->followers[rank] =
 			(struct raft_follower){ .next = raft_log_last(&raft->log) + 1,
 						.heard_ns = raft->now_ns };
@@ -15,9 +15,9 @@ void replication_begin(struct raft *raft)
 	raft_propose(raft, (bytes_t){ 0 });
 }
 
-static void send_append(struct raft *raft, int to, bool with_data)
+static void send_append(struct raft *raft, member_id_t to, bool with_data)
 {
-	struct raft_follower *follower = &raft->followers[to];
+	struct raft_follower *follower = FOLLOWER(raft, to);
 	raft_append_t append = {
 		.term = raft->log.ballot.term,
 		.sequence = raft->sequence,
@@ -34,10 +34,10 @@ static void send_append(struct raft *raft, int to, bool with_data)
 	raft_send(raft, to, MSG_RAFT_APPEND, &append);
 }
 
-static void send_copy(struct raft *raft, int to, bool with_data)
+static void send_copy(struct raft *raft, member_id_t to, bool with_data)
 {
 	const raft_snapshot_t *snapshot = &raft->log.snapshot;
-	uint32_t offset = MIN(raft->followers[to].copied, snapshot->state.length);
+	uint32_t offset = MIN(FOLLOWER(raft, to)->copied, snapshot->state.length);
 	uint32_t length = MIN(snapshot->state.length - offset, raft->config.message_bytes);
 	raft_copy_t copy = { .term = raft->log.ballot.term,
 			     .sequence = raft->sequence,
@@ -46,15 +46,16 @@ static void send_copy(struct raft *raft, int to, bool with_data)
 			     .offset = offset,
 			     .total = snapshot->state.length,
 			     .data = bytes_of(snapshot->state.data + offset,
-					      with_data ? length : 0) };
+					      with_data ? length : 0),
+			     .roster = snapshot->roster };
 
 	raft_send(raft, to, MSG_RAFT_COPY, &copy);
 }
 
 /* While a message is in flight only empty ones follow it, whose answer reveals a loss. */
-static void send_to(struct raft *raft, int to)
+static void send_to(struct raft *raft, member_id_t to)
 {
-	struct raft_follower *follower = &raft->followers[to];
+	struct raft_follower *follower = FOLLOWER(raft, to);
 	bool idle = !follower->in_flight;
 	bool has_news = follower->next <= raft_log_last(&raft->log) ||
 			follower->commit_sent < raft->commit ||
@@ -74,40 +75,48 @@ static void send_to(struct raft *raft, int to)
 	follower->sent_ns = raft->now_ns;
 }
 
-/* Picks the follower that answered last, of those that lack nothing. */
+/* Picks the voter that answered last, of those that lack nothing. */
 static void hand_over(struct raft *raft)
 {
-	int heir = NO_RANK;
+	member_id_t heir = NO_MEMBER;
+	bool alone = true;
 
-	for (int rank = 0; rank < raft->config.members; rank++) {
-		const struct raft_follower *follower = &raft->followers[rank];
+	FOR_EACH(member, raft->roster) {
+		const struct raft_follower *follower = FOLLOWER(raft, member->id);
 
+		if (!member->votes || member->id == raft->config.self)
+			continue;
+		alone = false;
 		if (follower->match == raft_log_last(&raft->log) &&
-		    (heir == NO_RANK || follower->answered > raft->followers[heir].answered))
-			heir = rank;
+		    (heir == NO_MEMBER || follower->answered > FOLLOWER(raft, heir)->answered))
+			heir = member->id;
 	}
-	if (heir != NO_RANK)
+	if (heir != NO_MEMBER)
 		raft_send(raft, heir, MSG_RAFT_TAKE_OVER,
 			  &(raft_take_over_t){ raft->log.ballot.term });
-	if (heir != NO_RANK || raft->config.members == 1)
-		election_follow(raft, raft->log.ballot.term, NO_RANK);
+	if (heir != NO_MEMBER || alone)
+		election_follow(raft, raft->log.ballot.term, NO_MEMBER);
 }
 
+/* A newcomer with a log stops asking to join, so it gets none until its place is committed. */
 void replication_send(struct raft *raft)
 {
-	for (int rank = 0; rank < raft->config.members; rank++)
-		if (rank != raft->config.rank)
-			send_to(raft, rank);
-	if (raft->retiring)
+	FOR_EACH(member, raft->roster)
+		if (member->id != raft->config.self &&
+		    (member->votes || raft->roster_index <= raft->commit))
+			send_to(raft, member->id);
+	if (raft->retiring || membership_has_ended(raft))
 		hand_over(raft);
 }
 
 static bool is_on_majority(const struct raft *raft, uint64_t index)
 {
-	int holders = raft->saved >= index;
+	unsigned holders = 0;
 
-	for (int rank = 0; rank < raft->config.members; rank++)
-		holders += raft->followers[rank].match >= index;
+	FOR_EACH(member, raft->roster)
+		if (index <= (member->id == raft->config.self ? raft->saved
+							      : FOLLOWER(raft, member->id)->match))
+			holders |= rank_bit(member->id);
 	return raft_is_majority(raft, holders);
 }
 
@@ -129,21 +138,24 @@ uint64_t raft_begin_read(struct raft *raft)
 
 bool raft_read_confirmed(const struct raft *raft, uint64_t read)
 {
-	int confirmed = 1;
+	unsigned confirmed = 0;
 
-	for (int rank = 0; rank < raft->config.members; rank++)
-		confirmed += raft->followers[rank].answered >= read;
+	FOR_EACH(member, raft->roster)
+		if (member->id == raft->config.self || FOLLOWER(raft, member->id)->answered >= read)
+			confirmed |= rank_bit(member->id);
 	return raft_leads(raft) && raft_is_majority(raft, confirmed);
 }
 
-void replication_receive_progress(struct raft *raft, int from, const raft_progress_t *progress)
+void replication_receive_progress(struct raft *raft, member_id_t from,
+				  const raft_progress_t *progress)
 {
-	struct raft_follower *follower = &raft->followers[from];
+	struct raft_follower *follower = FOLLOWER(raft, from);
 
 	if (progress->term > raft->log.ballot.term)
-		election_follow(raft, progress->term, NO_RANK);
+		election_follow(raft, progress->term, NO_MEMBER);
 	if (raft->role != RAFT_LEADER || progress->term < raft->log.ballot.term ||
-	    !progress->sequence || progress->index > raft_log_last(&raft->log))
+	    !raft_member(raft, from) || !progress->sequence ||
+	    progress->index > raft_log_last(&raft->log))
 		return;
 	bool awaited = follower->in_flight && progress->sequence >= follower->in_flight;
 
@@ -153,6 +165,8 @@ void replication_receive_progress(struct raft *raft, int from, const raft_progre
 		follower->match = MAX(follower->match, progress->index);
 		follower->next = MAX(follower->next, follower->match + 1);
 		replication_commit(raft);
+		if (follower->match >= raft->commit)
+			membership_promote(raft, from);
 	} else if (awaited) {
 		follower->next = MIN(follower->next, progress->index + 1);
 		follower->match = MIN(follower->match, progress->index);
@@ -167,7 +181,7 @@ void replication_receive_progress(struct raft *raft, int from, const raft_progre
  * A deposed leader is told the term. That answer has no sequence: the same member may lead this
  * term too, after a restart, and must not take it for a confirmation.
  */
-static bool accept_leader(struct raft *raft, int from, uint64_t term)
+static bool accept_leader(struct raft *raft, member_id_t from, uint64_t term)
 {
 	if (term < raft->log.ballot.term) {
 		raft_send(raft, from, MSG_RAFT_PROGRESS,
@@ -185,11 +199,14 @@ static bool holds(const struct raft *raft, uint64_t index, uint64_t term)
 	       (index <= raft_log_last(&raft->log) && raft_log_term(&raft->log, index) == term);
 }
 
-void replication_receive_append(struct raft *raft, int from, const raft_append_t *append)
+void replication_receive_append(struct raft *raft, member_id_t from, const raft_append_t *append)
 {
 	raft_progress_t progress = { .term = append->term, .sequence = append->sequence };
 	uint64_t last = raft_log_last(&raft->log);
 
+	FOR_EACH(entry, append->entries)
+		if (!raft_roster_is_valid(entry->roster))
+			return;
 	if (!accept_leader(raft, from, append->term))
 		return;
 	progress.matched = holds(raft, append->prev_index, append->prev_term);
@@ -220,15 +237,15 @@ static void gather_copy(struct raft *raft, const raft_copy_t *copy)
 	if (raft->copy.length < copy->total)
 		return;
 	raft_put_snapshot(raft, &(raft_snapshot_t){ copy->index, copy->index_term,
-						    builder_bytes(&raft->copy) });
+						    builder_bytes(&raft->copy), copy->roster });
 	builder_free(&raft->copy);
 }
 
-void replication_receive_copy(struct raft *raft, int from, const raft_copy_t *copy)
+void replication_receive_copy(struct raft *raft, member_id_t from, const raft_copy_t *copy)
 {
 	raft_progress_t progress = { .term = copy->term, .sequence = copy->sequence };
 
-	if (!accept_leader(raft, from, copy->term))
+	if (!raft_roster_is_valid(copy->roster) || !accept_leader(raft, from, copy->term))
 		return;
 	if (!holds(raft, copy->index, copy->index_term))
 		gather_copy(raft, copy);

@@ -2,6 +2,7 @@
  * The service manager's stop hook. It proves a death where no other daemon on the machine could,
  * and by the same rule: the map names the incarnation first, and only then is its lock found free.
  */
+#include "common/base/mon_host.h"
 #include "common/map/mon_client.h"
 #include "common/msg/auth.h"
 #include "osd/tools/tools.h"
@@ -118,7 +119,7 @@ int tool_prove_dead(const struct daemon_setup *setup, struct loop *loop,
 	};
 	char entity[ENTITY_NAME_SIZE];
 	addr_t mons[MAX_MONS];
-	int count = addr_parse_list(options->mon_host, mons, MAX_MONS, error), err;
+	int count = mon_host_read(options, mons, error), err;
 
 	if (count <= 0)
 		return count ? count

@@ -28,7 +28,8 @@ cluster_test(firewall test_failover.py --firewall Network DeposedPrimary)
 set_tests_properties(cluster/firewall cluster/kill_everything PROPERTIES LABELS slow)
 set_tests_properties(cluster/dashboard PROPERTIES LABELS all)
 
-set_tests_properties(cluster/packages PROPERTIES LABELS all)
+cluster_test(deploying deploying.py)
+set_tests_properties(cluster/packages cluster/deploying PROPERTIES LABELS all)
 
 add_subdirectory(../ceph ${PROJECT_BINARY_DIR}/qa/ceph)
 # It measures shares of a rate, which another test's load would skew.

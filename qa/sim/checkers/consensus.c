@@ -61,10 +61,10 @@ static int check_leader(struct consensus_checker *checker, const struct raft *le
 	const struct log_position *newest = position_at(checker, index);
 
 	while (checker->leaders.count <= term)
-		APPEND(checker->leaders, NO_RANK);
-	if (checker->leaders.items[term] == NO_RANK)
-		checker->leaders.items[term] = leader->config.rank;
-	if (checker->leaders.items[term] != leader->config.rank)
+		APPEND(checker->leaders, NO_MEMBER);
+	if (checker->leaders.items[term] == NO_MEMBER)
+		checker->leaders.items[term] = leader->config.self;
+	if (checker->leaders.items[term] != leader->config.self)
 		return error_set(error, -EPROTO, "term %" PRIu64 " has two leaders", term);
 	if (term >= newest->committed_by && index >= leader->log.snapshot.index &&
 	    term_at(&leader->log, index) != newest->committed_term)
@@ -79,7 +79,7 @@ int consensus_check(struct consensus_checker *checker, const struct raft *member
 		    struct error *error)
 {
 	const struct raft_log *log = &member->log;
-	uint64_t *checked = &checker->checked[member->config.rank];
+	uint64_t *checked = &checker->checked[member_rank(member->config.self)];
 	int result = 0;
 
 	for (uint64_t index = MAX(MIN(*checked, member->commit), log->snapshot.index);

@@ -22,7 +22,7 @@ struct log_position {
 /* It starts zeroed. */
 struct consensus_checker {
 	struct {
-		int *items;
+		member_id_t *items;
 		size_t count;
 	} leaders; /* by term */
 	struct {

@@ -108,7 +108,8 @@ static int start_monitor(struct node *node, const struct daemon_setup *setup, st
 
 	FOR_EACH_NODE(osd, cluster, cluster->of_kind[NODE_OSD])
 		keys[count++] = osd->key;
-	return monitor_start(setup, keys, count, handshake_of(cluster), &node->monitor, error);
+	return monitor_start(setup, keys, count, (bytes_t){ 0 }, handshake_of(cluster),
+			     &node->monitor, error);
 }
 
 static int start_client(struct node *node, struct error *error)
@@ -127,8 +128,10 @@ static int start_client(struct node *node, struct error *error)
 
 static int start_program(struct node *node, struct error *error)
 {
-	struct daemon_setup setup = { sim_io(node->process), &node->options,
-				      strchr(node->name, '.') + 1, !node->formatted, &node->host };
+	struct daemon_setup setup = {
+		sim_io(node->process), &node->options, strchr(node->name, '.') + 1,
+		!node->formatted,      &node->host,    NULL
+	};
 
 	if (node->kind == NODE_MON)
 		return start_monitor(node, &setup, error);
@@ -267,7 +270,7 @@ static struct node *add_node(struct cluster *cluster, enum node_kind kind,
 	node->id = __builtin_popcount(cluster->of_kind[kind]);
 	node->machine = machine ? machine : sim_add_machine(cluster->sim);
 	sim_set_free_space(node->machine, AMPLE_FREE_BYTES);
-	node->host = (struct daemon_host){ daemon_ready, daemon_exit };
+	node->host = (struct daemon_host){ .ready = daemon_ready, .exit = daemon_exit };
 	node->retry.fire = retry_start;
 	cluster->of_kind[kind] |= node_bit(node);
 	if (kind == NODE_MON)

@@ -1,4 +1,5 @@
 /* Keeps the end of doc/configuration.md equal to the table. UPDATE_DOC=1 rewrites it. */
+#include <ctype.h>
 #include <libgen.h>
 #include <stdio.h>
 
@@ -6,12 +7,13 @@
 #include "common/base/options.h"
 #include "qa/unit/unit.h"
 
-static const char heading[] = "| Option | Default | Values | Meaning |\n|---|---|---|---|\n";
+static const char heading[] =
+	"| Option | Default | Values | `config set` | Meaning |\n|---|---|---|---|---|\n";
 
 static const struct row {
-	const char *kind, *name, *preset, *least, *most, *description;
+	const char *kind, *name, *effect, *preset, *least, *most, *description;
 } rows[] = {
-#define X(kind, name, ...) { #kind, #name, __VA_ARGS__ },
+#define X(kind, name, effect, ...) { #kind, #name, #effect, __VA_ARGS__ },
 	OPTIONS(X)
 #undef X
 };
@@ -28,6 +30,9 @@ static void print_row(FILE *out, const struct row *row)
 		fprintf(out, "%s, %s to %s", row->kind, row->least, row->most);
 	else
 		fputs(row->kind, out);
+	fputs(" | ", out);
+	for (const char *at = row->effect; *at; at++)
+		fputc(tolower(*at), out);
 	fprintf(out, " | %s |\n", row->description);
 }
 

@@ -9,11 +9,12 @@ static struct error error;
 static int show(int rank, enum raft_role role, uint64_t term, const char *log, uint64_t commit)
 {
 	struct raft member = {
-		.config.rank = rank, .role = role, .log.ballot.term = term, .commit = commit
+		.config.self = rank, .role = role, .log.ballot.term = term, .commit = commit
 	};
 
 	for (; *log; log += 2)
-		raft_log_append(&member.log, &(raft_entry_t){ log[0] - '0', bytes_of(log + 1, 1) });
+		raft_log_append(&member.log, &(raft_entry_t){ .term = log[0] - '0',
+							      .data = bytes_of(log + 1, 1) });
 
 	int result = consensus_check(&checker, &member, &error);
 

@@ -45,9 +45,8 @@ static void answered(struct mon_request *request, const mon_command_reply_t *rep
 static void elect(int leader)
 {
 	for (int i = 0; i < 3; i++)
-		mons[i].welcome = (mon_welcome_t){
-			i == leader, mons[leader].addr, { { 1 } }, .instance = 42
-		};
+		mons[i].welcome = (mon_welcome_t){ i == leader, mons[leader].addr,
+						   .fsid = { { 1 } }, .instance = 42 };
 }
 
 /* The client is told of the first `known` monitors. */

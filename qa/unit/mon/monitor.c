@@ -1,7 +1,6 @@
 /* Whole monitors on simulated machines. Every time here is simulated. */
 #include <stdio.h>
 
-#include "common/io/kv.h"
 #include "qa/unit/mon/support/quoted.h"
 #include "qa/unit/mon/support/rig.h"
 #include "qa/unit/unit.h"
@@ -67,40 +66,18 @@ START_TEST(a_store_that_is_not_this_monitors_is_refused_and_kept)
 	options_set(&rig->options, "mon_data", "/other", NULL);
 	ck_assert_int_eq(rig_start(rig, 0, true), -EADDRINUSE);
 	rig_kill(rig, 0);
-	ck_assert_int_eq(rig_start(rig, 0, false), -ENOENT);
+	expect_refusal(rig, rig_start(rig, 0, false), -EUCLEAN, "is missing");
 
 	rig->options = usual;
 	ck_assert_int_eq(rig_start(rig, 0, true), -EEXIST);
 	expect_refusal(rig, rig_start_as(rig, 0, "b", false), -EINVAL, "belongs to mon.a");
-	expect_refusal(rig, rig_start_as(rig, 0, "d", false), -EINVAL, "from a to c");
+	expect_refusal(rig, rig_start_as(rig, 0, "h", false), -EINVAL, "from a to g");
 	options_set(&rig->options, "fsid", "99999999-2222-3333-4444-555555555555", NULL);
 	expect_refusal(rig, rig_start(rig, 0, false), -EINVAL, "another cluster");
-	rig->options = usual;
-	*strchr(rig->options.mon_host, ' ') = '\0';
-	expect_refusal(rig, rig_start(rig, 0, false), -EINVAL, "made for 3 monitors");
 
 	rig->options = usual;
 	ck_assert_int_eq(rig_start(rig, 0, false), 0);
 	RUN_UNTIL(rig, monitor_map(MONITOR(0))->pools.count == 1, SECONDS(2));
-	rig_free(rig);
-}
-END_TEST
-
-START_TEST(a_store_of_a_newer_format_is_refused)
-{
-	struct rig *rig = rig_up(1, _i);
-	struct kv_batch batch = { 0 };
-	struct kv *kv;
-
-	rig_kill(rig, 0);
-	struct io *io = sim_io(sim_spawn(MACHINE(0), "future"));
-
-	ck_assert_int_eq(kv_open(io, &(struct kv_config){ .path = "/mon/raft" }, &kv, NULL), 0);
-	kv_batch_put(&batch, bytes_of_string("owner"), bytes_of_string("\x91\x02"));
-	ck_assert_int_eq(kv_write(kv, &batch, NULL), 0);
-	kv_batch_free(&batch);
-	kv_close(kv);
-	expect_refusal(rig, rig_start(rig, 0, false), -EPROTO, "format 2");
 	rig_free(rig);
 }
 END_TEST
@@ -507,7 +484,6 @@ END_TEST
 
 UNIT_MAIN_ROUNDS(2, one_three_or_five_monitors_form_a_quorum_at_once,
 		 a_store_that_is_not_this_monitors_is_refused_and_kept,
-		 a_store_of_a_newer_format_is_refused,
 		 a_failed_write_stops_the_monitor_without_an_answer,
 		 each_kind_of_key_allows_only_its_own_part,
 		 a_change_whose_answer_was_lost_gets_the_same_answer_from_the_next_leader,

@@ -3,13 +3,14 @@
 #include "qa/unit/unit.h"
 
 enum {
-	SEEDS = 100,
+	SEEDS = 200,
 	STEPS = 12000
 };
 
 struct chaos {
 	struct group *group;
 	uint64_t draws;
+	bool changes_members;
 	struct {
 		uint64_t number, term;
 		size_t committed; /* letters, when it began */
@@ -57,6 +58,55 @@ static void use_leader(struct chaos *chaos, int rank)
 	group_propose(group, rank, (char[]){ (char)('a' + below(chaos, 26)), '\0' });
 }
 
+/* Whether every roster that may yet count keeps a majority of stores if this one is lost. */
+static bool may_lose(const struct group *group, int rank)
+{
+	for (const struct member *each = group->members; each < group->members + group->count;
+	     each++) {
+		const struct raft_log *logs[] = { &each->raft.log, &each->disk,
+						  &each->being_saved };
+
+		for (size_t i = 0; i < ARRAY_SIZE(logs); i++)
+			for (uint32_t at = 0; at <= logs[i]->entries.count; at++) {
+				raft_member_list_t roster =
+					at ? logs[i]->entries.items[at - 1].roster
+					   : logs[i]->snapshot.roster;
+				int balance = !roster.count;
+
+				FOR_EACH(member, roster) {
+					int its = member_rank(member->id);
+					bool lives =
+						its != rank && group->members[its].id == member->id;
+
+					balance += member->votes * (lives ? 1 : -1);
+				}
+				if (balance <= 0)
+					return false;
+			}
+	}
+	return true;
+}
+
+/* Removes a member or adds one; or wipes one, which then comes back as another. */
+static void change_members(struct chaos *chaos, int rank)
+{
+	struct group *group = chaos->group;
+	struct raft *raft = &group->members[rank].raft;
+	const raft_member_t *other = raft_member_at(raft, below(chaos, group->count));
+	int lost = 0;
+
+	FOR_EACH(member, raft->roster)
+		lost += group->members[member_rank(member->id)].id != member->id;
+	if (raft_is_settled(raft) && other && !lost && raft_can_spare(raft, other->id)) {
+		raft_propose_removal(raft, other->id, bytes_of_string("-"));
+	} else if (raft->dismissed || (!below(chaos, 4) && may_lose(group, rank))) {
+		group_wipe(group, rank);
+		chaos->reads[rank].term = 0;
+	} else if (group->count < 5 && !below(chaos, 4)) {
+		group_wipe(group, group->count);
+	}
+}
+
 static void inject_fault(struct chaos *chaos, int rank)
 {
 	struct group *group = chaos->group;
@@ -79,7 +129,8 @@ static void inject_fault(struct chaos *chaos, int rank)
 		break;
 	case 5:
 		if (other != rank)
-			raft_link_lost(&group->members[rank].raft, other, group->now_ns);
+			raft_link_lost(&group->members[rank].raft, group->members[other].id,
+				       group->now_ns);
 		break;
 	case 6:
 		group_compact(group, rank);
@@ -97,6 +148,8 @@ static void step(struct chaos *chaos)
 
 	if (choice < 40) {
 		move_packet(chaos);
+	} else if (choice == 40 && chaos->changes_members) {
+		change_members(chaos, rank);
 	} else if (choice < 87) {
 		group_save_step(group, rank);
 	} else if (choice < 95) {
@@ -112,7 +165,8 @@ static void step(struct chaos *chaos)
 START_TEST(safe_under_any_schedule_and_live_once_healed)
 {
 	struct chaos chaos = { .group = group_new(_i % 10 ? 3 + 2 * (_i % 2) : 1, _i),
-			       .draws = (uint64_t)_i << 32 };
+			       .draws = (uint64_t)_i << 32,
+			       .changes_members = _i % 4 >= 2 };
 	struct group *group = chaos.group;
 
 	for (int i = 0; i < STEPS; i++)
@@ -120,11 +174,21 @@ START_TEST(safe_under_any_schedule_and_live_once_healed)
 	group_heal(group);
 	group_run_for(group, 6 * TIMEOUT_NS);
 	ck_assert_int_ne(group_leader(group), NO_RANK);
+	const struct raft *leader = &group->members[group_leader(group)].raft;
+
 	group_propose(group, group_leader(group), "!");
 	group_settle(group);
 	ck_assert_ptr_nonnull(strchr(group->committed, '!'));
-	for (int rank = 0; rank < group->count; rank++)
-		ck_assert_str_eq(group->members[rank].state, group->committed);
+	for (int rank = 0; rank < group->count; rank++) {
+		const struct member *member = &group->members[rank];
+
+		if (member->raft.dismissed) {
+			ck_assert(!raft_member(leader, member->id));
+			continue;
+		}
+		ck_assert(raft_votes(leader, member->id));
+		ck_assert_str_eq(member->state, group->committed);
+	}
 	group_free(group);
 }
 END_TEST

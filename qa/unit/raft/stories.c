@@ -52,7 +52,8 @@ END_TEST
 START_TEST(a_follower_vouches_only_for_what_it_was_sent)
 {
 	struct group *group = group_new(3, 1);
-	raft_entry_t entries[] = { { 1, bytes_of("a", 1) }, { 1, bytes_of("b", 1) } };
+	raft_entry_t entries[] = { { .term = 1, .data = bytes_of("a", 1) },
+				   { .term = 1, .data = bytes_of("b", 1) } };
 
 	answer_to(group, 0, (raft_append_t){ .term = 1, .sequence = 1, .entries = { entries, 2 } });
 	/* The next leader has another second entry, and has committed it. */
@@ -71,7 +72,8 @@ END_TEST
 START_TEST(a_late_append_does_not_shorten_the_log)
 {
 	struct group *group = group_new(3, 1);
-	raft_entry_t entries[] = { { 1, bytes_of("a", 1) }, { 1, bytes_of("b", 1) } };
+	raft_entry_t entries[] = { { .term = 1, .data = bytes_of("a", 1) },
+				   { .term = 1, .data = bytes_of("b", 1) } };
 
 	answer_to(group, 0, (raft_append_t){ .term = 1, .sequence = 2, .entries = { entries, 2 } });
 	answer_to(group, 0, (raft_append_t){ .term = 1, .sequence = 1, .entries = { entries, 1 } });
@@ -252,7 +254,92 @@ START_TEST(broken_connections_to_the_leader_hasten_the_election)
 }
 END_TEST
 
-UNIT_MAIN(a_new_group_elects_a_leader_without_waiting, a_lone_member_commits_only_what_it_has_saved,
+START_TEST(a_wiped_member_cannot_help_a_stale_one_to_lead)
+{
+	struct group *group = led_by_first(3);
+
+	group_isolate(group, 2);
+	group_propose(group, 0, "a");
+	group_settle(group);
+	ck_assert_str_eq(group->committed, "a");
+	group_wipe(group, 1);
+	group_heal(group);
+	group_isolate(group, 0);
+	group_run_for(group, 10 * TIMEOUT_NS);
+	ck_assert_int_eq(group_leader(group), NO_RANK);
+
+	group_heal(group);
+	group_run_for(group, 3 * TIMEOUT_NS);
+	ck_assert(raft_votes(RAFT(0), group->members[1].id));
+	ck_assert_str_eq(STATE(1), "a");
+	group_free(group);
+}
+END_TEST
+
+static bool has_a_fourth(struct group *group)
+{
+	return RAFT(0)->roster.count == 4;
+}
+
+START_TEST(a_newcomer_does_not_count_until_it_has_caught_up)
+{
+	struct group *group = led_by_first(3);
+
+	group_wipe(group, 3);
+	group_tick(group, 3);
+	group_settle_until(group, has_a_fourth);
+	group_isolate(group, 3);
+	group_isolate(group, 2);
+	group_propose(group, 0, "ab");
+	group_compact(group, 0);
+	group_run_for(group, TIMEOUT_NS);
+	ck_assert_str_eq(group->committed, "ab");
+	ck_assert(!raft_votes(RAFT(0), group->members[3].id));
+
+	group_heal(group);
+	group_run_for(group, TIMEOUT_NS);
+	ck_assert(raft_votes(RAFT(2), group->members[3].id));
+	ck_assert_str_eq(STATE(3), "ab");
+	group_free(group);
+}
+END_TEST
+
+START_TEST(a_leader_that_removes_itself_hands_over_and_is_dismissed)
+{
+	struct group *group = led_by_first(2);
+
+	raft_propose_removal(RAFT(0), 0, bytes_of_string("r"));
+	group_settle(group);
+	ck_assert(raft_leads(RAFT(1)));
+	ck_assert_str_eq(STATE(1), "r");
+	ck_assert(!raft_can_spare(RAFT(1), 1));
+	group_run_for(group, 3 * TIMEOUT_NS);
+	ck_assert(RAFT(0)->dismissed);
+	group_free(group);
+}
+END_TEST
+
+START_TEST(a_leader_that_restarts_while_removing_itself_finishes_the_job)
+{
+	struct group *group = led_by_first(2);
+
+	raft_propose_removal(RAFT(0), 0, bytes_of_string("r"));
+	group_isolate(group, 0);
+	group_settle(group);
+	group_restart(group, 0);
+	group_heal(group);
+	group_run_for(group, 3 * TIMEOUT_NS);
+	ck_assert(raft_leads(RAFT(1)));
+	ck_assert_str_eq(STATE(1), "r");
+	group_free(group);
+}
+END_TEST
+
+UNIT_MAIN(a_wiped_member_cannot_help_a_stale_one_to_lead,
+	  a_newcomer_does_not_count_until_it_has_caught_up,
+	  a_leader_that_removes_itself_hands_over_and_is_dismissed,
+	  a_leader_that_restarts_while_removing_itself_finishes_the_job,
+	  a_new_group_elects_a_leader_without_waiting, a_lone_member_commits_only_what_it_has_saved,
 	  a_follower_vouches_only_for_what_it_was_sent, a_late_append_does_not_shorten_the_log,
 	  an_entry_of_an_earlier_term_is_not_committed_by_counting,
 	  a_deposed_leaders_entries_are_replaced_on_disk_too,

@@ -83,7 +83,7 @@ static void on_exit_asked(UNUSED struct daemon_host *host, const char *failure)
 	ck_abort_msg("a daemon gave up: %s", failure);
 }
 
-static struct daemon_host host = { on_ready, on_exit_asked };
+static struct daemon_host host = { .ready = on_ready, .exit = on_exit_asked };
 
 static void set(struct options *in, const char *name, const char *value)
 {
@@ -123,8 +123,9 @@ static void start_monitor(void)
 	keys[1] = key_of("client.admin");
 	for (int id = 0; id < member_count; id++)
 		keys[id + 2] = osd_key(id);
-	ck_assert_msg(!monitor_start(&(struct daemon_setup){ io, &options, "a", true, &host }, keys,
-				     member_count + 2, &plain_handshake, &monitor, &error),
+	ck_assert_msg(!monitor_start(&(struct daemon_setup){ io, &options, "a", true, &host, NULL },
+				     keys, member_count + 2, (bytes_t){ 0 }, &plain_handshake,
+				     &monitor, &error),
 		      "%s", error.text);
 	ck_assert(!client_create(&(struct client_config){ .io = sim_io(client_process),
 							  .handshake = &plain_handshake,
@@ -147,7 +148,7 @@ static void start_osd(int id, struct sim_machine *machine)
 	snprintf(member->options.host, sizeof(options.host), "host%d", id % MACHINES);
 	*strrchr(addr_format(&addr, member->options.public_addr), ':') = '\0';
 	if (osd_start(&(struct daemon_setup){ sim_io(member->process), &member->options,
-					      key.entity + strlen("osd."), true, &host },
+					      key.entity + strlen("osd."), true, &host, NULL },
 		      &key, &plain_handshake, &member->osd, &error))
 		ck_abort_msg("%s", error.text);
 }

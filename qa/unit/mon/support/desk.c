@@ -16,7 +16,7 @@ struct desk *desk_new(const char *hosts)
 	state_apply(&desk->state, &(state_change_t){ .keys = { &founder, 1 } });
 	desk->caller = admin.entity;
 	desk->now_ns = SECONDS(1);
-	desk->raft.config.members = 1;
+	desk->raft.roster = (struct raft_roster){ { { .votes = true } }, 1 };
 	detector_init(&desk->detector, &desk->options, desk->now_ns);
 	draft_begin(&desk->draft, desk->state.map);
 	for (osd_id_t osd = 0; hosts[osd]; osd++) {

@@ -49,7 +49,7 @@ void rig_free(struct rig *rig)
 {
 	for (int i = 0; i < rig->party_count; i++)
 		party_kill(&rig->parties[i]);
-	for (int rank = 0; rank < rig->count; rank++)
+	for (int rank = 0; rank < MAX_MONS; rank++)
 		rig_kill(rig, rank);
 	sim_free(rig->sim);
 	free(rig);
@@ -71,13 +71,13 @@ int rig_start_as(struct rig *rig, int rank, const char *id, bool mkfs)
 {
 	struct rig_monitor *mon = &rig->monitors[rank];
 	struct sim_process *process = sim_spawn(mon->machine, id);
-	struct daemon_setup setup = { sim_io(process), &rig->options, id, mkfs, &mon->host };
+	struct daemon_setup setup = { sim_io(process), &rig->options, id, mkfs, &mon->host, NULL };
 	struct named_key keys[] = { key_of("mon."),  key_of("client.admin"), key_of("osd.0"),
 				    key_of("osd.1"), key_of("osd.2"),	     key_of("osd.3") };
 
-	mon->host = (struct daemon_host){ ready, leave };
-	int err = monitor_start(&setup, keys, mkfs ? ARRAY_SIZE(keys) : 1, NULL, &mon->monitor,
-				&rig->error);
+	mon->host = (struct daemon_host){ .ready = ready, .exit = leave };
+	int err = monitor_start(&setup, keys, mkfs ? ARRAY_SIZE(keys) : 1, rig->backup, NULL,
+				&mon->monitor, &rig->error);
 
 	if (err) {
 		ck_assert_uint_eq(sim_open_handles(process), 0);
@@ -117,7 +117,7 @@ int rig_leader(const struct rig *rig)
 	int leader = NO_RANK;
 	uint64_t term = 0;
 
-	for (int rank = 0; rank < rig->count; rank++) {
+	for (int rank = 0; rank < MAX_MONS; rank++) {
 		const struct monitor *monitor = rig->monitors[rank].monitor;
 
 		if (monitor && raft_leads(monitor_raft(monitor)) &&
@@ -134,7 +134,7 @@ const osdmap_t *rig_map(const struct rig *rig)
 	static const osdmap_t none;
 	const osdmap_t *newest = &none;
 
-	for (int rank = 0; rank < rig->count; rank++) {
+	for (int rank = 0; rank < MAX_MONS; rank++) {
 		const struct monitor *monitor = rig->monitors[rank].monitor;
 
 		if (monitor && monitor_map(monitor)->epoch > newest->epoch)

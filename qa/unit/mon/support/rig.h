@@ -8,6 +8,7 @@
 #include "qa/sim/sim.h"
 
 enum {
+	NO_RANK = -1,
 	RIG_PARTIES = 16
 };
 
@@ -40,6 +41,7 @@ struct rig {
 	struct sim *sim;
 	struct options options;
 	struct error error; /* of the last start */
+	bytes_t backup;	    /* for the next mkfs to restore, if any */
 	int count;
 	addr_t addrs[MAX_MONS];
 	struct rig_monitor monitors[MAX_MONS];

@@ -18,7 +18,10 @@ static struct raft_log copy_log(const struct raft_log *log)
 static void start(struct group *group, int rank)
 {
 	struct member *member = &group->members[rank];
-	struct raft_config config = { rank, group->count, TIMEOUT_NS, 2, mix64(++group->seed) };
+	struct raft_config config = { .self = member->id,
+				      .election_timeout_ns = TIMEOUT_NS,
+				      .message_bytes = 2,
+				      .seed = mix64(++group->seed) };
 	struct raft_log log = copy_log(&member->disk);
 
 	raft_init(&member->raft, &config, &log, group->now_ns);
@@ -37,11 +40,20 @@ static void stop(struct member *member)
 struct group *group_new(int count, uint64_t seed)
 {
 	struct group *group = NEW(struct group);
+	raft_member_t founders[MAX_MONS];
 
 	group->count = count;
 	group->seed = mix64(seed);
+	memset(group->leaders, NO_MEMBER, sizeof(group->leaders));
+	for (int rank = 0; rank < count; rank++)
+		founders[rank] = (raft_member_t){ .id = rank, .votes = true };
 	for (int rank = 0; rank < count; rank++) {
-		group->members[rank].disk.ballot.voted_for = NO_RANK;
+		struct member *member = &group->members[rank];
+
+		member->id = rank;
+		member->disk.ballot.voted_for = NO_MEMBER;
+		raft_log_set_snapshot(&member->disk,
+				      &(raft_snapshot_t){ .roster = { founders, count } });
 		start(group, rank);
 	}
 	return group;
@@ -90,9 +102,10 @@ static void check(struct group *group, int rank)
 	if (length > committed)
 		memcpy(group->committed, member->state, length);
 	EXPECT(term < MAX_TERMS);
-	if (member->raft.role == RAFT_LEADER)
-		group->leaders[term] |= 1U << rank;
-	EXPECT(__builtin_popcount(group->leaders[term]) <= 1);
+	if (member->raft.role != RAFT_LEADER)
+		return;
+	EXPECT(group->leaders[term] == NO_MEMBER || group->leaders[term] == member->id);
+	group->leaders[term] = member->id;
 }
 
 /* Writes only what the output names, so that anything it forgets is missing after a restart. */
@@ -131,7 +144,7 @@ void group_save_step(struct group *group, int rank)
 	}
 	raft_saved(&member->raft);
 	FOR_EACH(message, member->output.messages)
-		APPEND(group->wire, (struct packet){ rank, *message });
+		APPEND(group->wire, (struct packet){ member->id, *message });
 	member->output.messages.count = 0;
 	raft_output_free(&member->output);
 	check(group, rank);
@@ -147,15 +160,19 @@ void group_drop(struct group *group, uint32_t packet)
 
 void group_deliver(struct group *group, uint32_t packet)
 {
-	int from = group->wire.items[packet].from;
+	member_id_t from = group->wire.items[packet].from;
 	const struct raft_message *message = &group->wire.items[packet].message;
 
-	if (group->cut[from][message->to])
-		return;
-	group->copies += message->type == MSG_RAFT_COPY;
-	raft_receive(&group->members[message->to].raft, from, message->type, message->body,
-		     group->now_ns);
-	check(group, message->to);
+	for (int rank = 0; rank < group->count; rank++) {
+		struct member *member = &group->members[rank];
+
+		if ((message->to != member->id && message->to != NO_MEMBER) || from == member->id ||
+		    group->cut[member_rank(from)][rank])
+			continue;
+		group->copies += message->type == MSG_RAFT_COPY;
+		raft_receive(&member->raft, from, message->type, message->body, group->now_ns);
+		check(group, rank);
+	}
 }
 
 void group_tick(struct group *group, int rank)
@@ -169,6 +186,18 @@ void group_restart(struct group *group, int rank)
 	stop(&group->members[rank]);
 	start(group, rank);
 	check(group, rank);
+}
+
+void group_wipe(struct group *group, int rank)
+{
+	struct member *member = &group->members[rank];
+
+	group->count = MAX(group->count, rank + 1);
+	stop(member);
+	raft_log_free(&member->disk);
+	member->disk.ballot.voted_for = NO_MEMBER;
+	member->id = ((member->id | MEMBER_RANK_MASK) + 1) | rank;
+	start(group, rank);
 }
 
 void group_compact(struct group *group, int rank)

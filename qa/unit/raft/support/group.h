@@ -10,11 +10,13 @@
 #define TICK_NS (TIMEOUT_NS / 20)
 
 enum {
+	NO_RANK = -1,
 	MAX_LETTERS = 4096,
 	MAX_TERMS = 4096
 };
 
 struct member {
+	member_id_t id; /* its rank, until it is wiped */
 	struct raft raft;
 	struct raft_log disk;
 	bool saving;
@@ -25,7 +27,7 @@ struct member {
 };
 
 struct packet {
-	int from;
+	member_id_t from;
 	struct raft_message message;
 };
 
@@ -39,8 +41,8 @@ struct group {
 		uint32_t count;
 	} wire;
 	char committed[MAX_LETTERS]; /* the longest state that any member has had */
-	unsigned leaders[MAX_TERMS]; /* a bit for each rank */
-	unsigned copies;	     /* messages with part of a snapshot */
+	member_id_t leaders[MAX_TERMS];
+	unsigned copies; /* messages with part of a snapshot */
 };
 
 struct group *group_new(int count, uint64_t seed);
@@ -52,6 +54,8 @@ void group_deliver(struct group *group, uint32_t packet);
 void group_drop(struct group *group, uint32_t packet);
 void group_tick(struct group *group, int rank);
 void group_restart(struct group *group, int rank);
+/* A new store, which asks to join. The next rank adds a member. */
+void group_wipe(struct group *group, int rank);
 void group_compact(struct group *group, int rank);
 void group_propose(struct group *group, int rank, const char *letters);
 

@@ -1,0 +1,77 @@
+#include "mon/restore.h"
+
+bool restore_hear(struct restore *restore, const osdmap_t *map, osd_id_t osd, epoch_t remembered)
+{
+	if (remembered <= map->epoch)
+		restore->heard[osd / 8] |= 1U << osd % 8;
+	return remembered > MAX(map->epoch, restore->offer ? restore->offer->newest : 0);
+}
+
+int restore_take_offer(struct restore *restore, const osdmap_t *map, const mon_maps_t *history)
+{
+	struct state trial;
+
+	if (history->newest <= MAX(map->epoch, restore->offer ? restore->offer->newest : 0))
+		return 0;
+	state_init(&trial);
+	bool valid = !state_apply(&trial,
+				  &(state_change_t){ .history = { (mon_maps_t *)history, 1 } }) &&
+		     memcmp(&trial.map->cluster.fsid, &map->cluster.fsid, sizeof(guid_t)) == 0 &&
+		     history->newest < UINT32_MAX / 2;
+
+	state_free(&trial);
+	if (!valid)
+		return -EBADMSG;
+	free(restore->offer);
+	restore->offer = must(codec_clone(&mon_maps_codec, history));
+	return 0;
+}
+
+bool restore_awaits(const struct restore *restore, const osd_info_t *osd)
+{
+	return (osd->up || osd->in) && !(restore->heard[osd->osd / 8] & 1U << osd->osd % 8);
+}
+
+static mon_maps_t *with_margin(const struct state *state)
+{
+	osdmap_increment_t step = { .epoch = state->map->epoch, .cluster = state->map->cluster };
+	struct builder full = { 0 }, *steps = must(calloc(RESTORE_MARGIN, sizeof(*steps)));
+	mon_maps_t history = { .oldest = state->oldest->epoch,
+			       .newest = state->map->epoch + RESTORE_MARGIN,
+			       .full = must_encode(&osdmap_codec, state->oldest, &full) };
+
+	/* Before the first trim, the oldest is the empty map, which has no encoding. */
+	if (!history.oldest)
+		history.full = (bytes_t){ 0 };
+	FOR_EACH(increment, state->increments)
+		APPEND(history.increments, *increment);
+	step.cluster.restored_at = state->map->epoch + 1;
+	for (int i = 0; i < RESTORE_MARGIN; i++) {
+		step.epoch++;
+		APPEND(history.increments, must_encode(&osdmap_increment_codec, &step, &steps[i]));
+	}
+	mon_maps_t *whole = must(codec_clone(&mon_maps_codec, &history));
+
+	for (int i = 0; i < RESTORE_MARGIN; i++)
+		builder_free(&steps[i]);
+	free(steps);
+	free(history.increments.items);
+	builder_free(&full);
+	return whole;
+}
+
+void *restore_decide(struct restore *restore, const struct state *state, state_change_t *change)
+{
+	mon_maps_t *history = restore->offer;
+
+	restore->offer = NULL;
+	if (!history) {
+		FOR_EACH(osd, state->map->osds)
+			if (!restore->given_up && restore_awaits(restore, osd))
+				return NULL;
+		history = with_margin(state);
+		change->restored = true;
+	}
+	change->history = (mon_maps_list_t){ history, 1 };
+	return history;
+}

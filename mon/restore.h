@@ -1,0 +1,34 @@
+/*
+ * Restored monitors may lack epochs that OSDs have acted on, and must never give those numbers to
+ * other maps. So they make no epoch until the OSDs have handed back what they remember. Pure.
+ */
+#pragma once
+
+#include "mon/state.h"
+
+/* Epochs that change nothing. They outnumber any that were lost, and that nobody remembers. */
+enum {
+	RESTORE_MARGIN = 1000
+};
+
+/* What one leader has heard. It starts zeroed. */
+struct restore {
+	uint8_t heard[MAX_OSDS / 8]; /* a bit for each OSD that knows nothing newer */
+	mon_maps_t *offer;	     /* the newest history that was handed back, for free() */
+	bool given_up;		     /* on those that are awaited */
+};
+
+/* Returns whether the OSD, which remembers up to that epoch, should hand its maps back. */
+bool restore_hear(struct restore *restore, const osdmap_t *map, osd_id_t osd, epoch_t remembered);
+/* Returns -EBADMSG unless it is an unbroken history of this cluster. */
+int restore_take_offer(struct restore *restore, const osdmap_t *map, const mon_maps_t *history);
+bool restore_awaits(const struct restore *restore, const osd_info_t *osd);
+/* Puts the next step, if one is due, into `change`. Returns memory that it borrows, for free(). */
+void *restore_decide(struct restore *restore, const struct state *state, state_change_t *change);
+
+/* Whether the holder of this map has one that the restored monitors did not get back. */
+static inline bool restore_disowns(const osdmap_t *newest, epoch_t epoch, epoch_t restored_at)
+{
+	return newest->cluster.restored_at && epoch >= newest->cluster.restored_at &&
+	       restored_at != newest->cluster.restored_at;
+}
