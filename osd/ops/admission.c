@@ -221,6 +221,27 @@ int admission_check_quota(const struct request *request)
 	return steps_growth(op) && !op->full_try ? -EDQUOT : 0;
 }
 
+static bool is_logged(const struct request *request, uint64_t tid)
+{
+	const dup_t *answer;
+	enum dup_verdict verdict =
+		dups_check(&request->work.pg->peering.copy.dups,
+			   (request_id_t){ request->client->instance, tid }, 0, false, &answer);
+
+	return verdict == DUP_ANSWERED || verdict == DUP_FINISHED;
+}
+
+bool admission_needs_room(const struct request *request)
+{
+	return request->kind == REQUEST_WRITE && steps_growth(request->op) &&
+	       !is_logged(request, request->op->tid);
+}
+
+bool admission_is_out_of_turn(const struct request *request)
+{
+	return request->op->after_tid && !is_logged(request, request->op->after_tid);
+}
+
 bool admission_refusal_stands(const struct pg_service *service)
 {
 	return io_now(service->io) < service->refusal.until_ns &&

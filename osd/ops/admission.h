@@ -12,6 +12,10 @@ bool admission_check(struct pg *pg, bool writes, uint64_t confirm_sequence);
 int admission_check_room(struct pg *pg, store_room_t growth, uint64_t confirm_sequence);
 /* Returns 0 or -EDQUOT, for a write that is about to execute. */
 int admission_check_quota(const struct request *request);
+/* Whether it is a write that adds data, and not the resend of one that was admitted. */
+bool admission_needs_room(const struct request *request);
+/* Whether it would overtake a write that was deferred. */
+bool admission_is_out_of_turn(const struct request *request);
 /* Whether the last write to get -ENOSPC is recent, and would get it again. */
 bool admission_refusal_stands(const struct pg_service *service);
 

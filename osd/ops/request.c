@@ -244,34 +244,12 @@ static void execute_read(struct request *request)
 	finish(request, unstable);
 }
 
-static bool is_logged(const struct request *request, uint64_t tid)
-{
-	const dup_t *answer;
-	enum dup_verdict verdict =
-		dups_check(&request->work.pg->peering.copy.dups,
-			   (request_id_t){ request->client->instance, tid }, 0, false, &answer);
-
-	return verdict == DUP_ANSWERED || verdict == DUP_FINISHED;
-}
-
-bool request_needs_room(const struct request *request)
-{
-	return request->kind == REQUEST_WRITE && steps_growth(request->op) &&
-	       !is_logged(request, request->op->tid);
-}
-
 /* It waits for room in its client. Here it would hold up the deletes that make room. */
 static void turn_away(struct request *request, int why, bool deferred)
 {
 	client_reply(request->client, request->op,
 		     (osd_op_reply_t){ .result = why, .deferred = deferred }, NULL);
 	end(request);
-}
-
-/* Whether it would overtake a write that was turned away. */
-static bool is_out_of_turn(const struct request *request)
-{
-	return request->op->after_tid && !is_logged(request, request->op->after_tid);
 }
 
 static int check_space(struct request *request, store_room_t growth)
@@ -367,11 +345,12 @@ static bool turns_away(struct request *request)
 {
 	const osd_op_t *op = request->op;
 
-	if (is_out_of_turn(request)) {
+	if (admission_is_out_of_turn(request)) {
 		turn_away(request, -EAGAIN, true);
 		return true;
 	}
-	if (!request->object->lacks_room || !request_needs_room(request) || !lacks_copies(request))
+	if (!request->object->lacks_room || !admission_needs_room(request) ||
+	    !lacks_copies(request))
 		return false;
 	/* Its failure cannot be logged, so an earlier attempt could still run. */
 	turn_away(request, -ENOSPC, !op->full_try || op->attempt > 1);

@@ -60,8 +60,6 @@ void requests_expire_answers(struct pg_service *service, uint64_t now_ns);
 /* Peering has restarted. Clients resend. */
 void requests_drop_all(struct pg *pg);
 
-/* Whether it is a write that adds data, and not the resend of one that was admitted. */
-bool request_needs_room(const struct request *request);
 /* NULL if it is other work, or its interval has ended. */
 struct request *request_of_work(struct pg_work *work);
 

@@ -4,6 +4,7 @@
  * it mends it, if it is a suspect, and pushes it to every member that lacks it.
  */
 #include "common/base/log.h"
+#include "osd/ops/admission.h"
 #include "osd/pg/delta.h"
 #include "osd/recovery/mend.h"
 #include "osd/recovery/tasks.h"
@@ -174,7 +175,7 @@ static bool is_awaited_to_shrink(const struct object *object)
 {
 	const struct request *first = first_request(object);
 
-	return first && first->kind == REQUEST_WRITE && !request_needs_room(first);
+	return first && first->kind == REQUEST_WRITE && !admission_needs_room(first);
 }
 
 /* Backfill stops first, so that it leaves room for clients' writes. */
@@ -205,7 +206,7 @@ static bool stops_pulling_for_room(struct object_task *task)
 	const struct request *first = first_request(task->object);
 
 	if (!task->version.counter || pg_service_own_room(pg->service).bytes ||
-	    (first && !request_needs_room(first)))
+	    (first && !admission_needs_room(first)))
 		return false;
 	pass_over(task, pg->service->self.osd);
 	end_task(task);

@@ -54,6 +54,26 @@ static int set_aside(const char *path, int folder, struct error *error)
 	return 0;
 }
 
+/* A service manager may be starting the OSD again and again meanwhile. */
+static int set_aside_locked(struct io *io, const char *path, int folder, struct error *error)
+{
+	char block[sizeof(option_text_t) + sizeof("/block")];
+	struct io_file *file;
+
+	snprintf(block, sizeof(block), "%s/block", path);
+
+	int opened = io_open_file(io, block, 0, &file);
+
+	if (opened && opened != -ENOENT)
+		return error_set_errno(error, opened, "cannot lock %s", block);
+
+	int err = set_aside(path, folder, error);
+
+	if (!opened)
+		io_close_file(file);
+	return err;
+}
+
 int tool_rebuild(const struct daemon_setup *setup, UNUSED struct loop *loop,
 		 UNUSED char *const *operands, struct error *error)
 {
@@ -66,7 +86,7 @@ int tool_rebuild(const struct daemon_setup *setup, UNUSED struct loop *loop,
 	int err = check_is_ours(setup, folder, error);
 
 	if (!err)
-		err = set_aside(path, folder, error);
+		err = set_aside_locked(setup->io, path, folder, error);
 	close(folder);
 	return err;
 }

@@ -94,11 +94,15 @@ class Repair(ClusterTest):
             said = refusal("cluster", "start", cluster.dir, "osd.0")
             self.assertIn(cause, said)
             self.assertIn("--rebuild", said)
+            if damage is cut_the_log:
+                self.assertIn(cause, cluster.offline(0, "--fsck", status=1))
+                self.assertIn("can be restored", cluster.offline(0, "--export", 1, "-", status=1))
             run(TOOL, "cluster", "rebuild", cluster.dir, "osd.0")
             cluster.wait_clean()
 
         self.assertIn("is running", refusal("cluster", "rebuild", cluster.dir, "osd.0"))
-        self.assertTrue((self.store / "set-aside.1/block").exists())
+        self.assertIn("index is missing", cluster.offline(
+            0, f"--set=osd_data={self.store}/set-aside.2", "--fsck", status=1))
         cluster.tool("pool", "set", POOL, "min_size", 1)
         cluster.stop("osd.1")
         self.assert_same_files(cluster.fetch_all(), objects)

@@ -395,10 +395,14 @@ static void fill_disk(struct stage *stage, struct node *victim)
 static void fail_flush(struct stage *stage, struct node *victim)
 {
 	node_set machine = with_neighbours(stage->cluster, node_bit(victim));
-	uint64_t start_ns = a_while(stage), off_ns = start_ns + a_while(stage);
+	uint64_t start_ns = a_while(stage),
+		 off_ns = start_ns + MILLISECONDS(100) + a_while(stage) / 8;
 
 	now(stage, FAULT_FAIL_FLUSH, node_bit(victim), 0);
 	later(stage, start_ns, FAULT_START, node_bit(victim), 0);
+	/* So that its first checkpoint, which would make all durable, takes a while. */
+	cue(stage, start_ns + 1,
+	    (struct fault){ FAULT_SLOW_DISK, node_bit(victim), 0, MILLISECONDS(40) });
 	later(stage, off_ns, FAULT_POWER_OFF, machine, 0);
 	later(stage, off_ns + 1, FAULT_START, machine, 0);
 }
