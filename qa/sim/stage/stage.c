@@ -50,7 +50,7 @@ static void prepare(struct stage *stage, struct stage_daemon *daemon, const char
 	for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
 		INVARIANT(!options_set(&daemon->options, settings[i][0], settings[i][1], NULL));
 	daemon->process = sim_spawn(machine, name);
-	daemon->host = (struct daemon_host){ ready, leave };
+	daemon->host = (struct daemon_host){ .ready = ready, .exit = leave };
 }
 
 static struct daemon_setup setup_of(struct stage_daemon *daemon, bool mkfs)
@@ -71,8 +71,8 @@ static void start_monitor(struct stage *stage)
 
 	struct daemon_setup setup = setup_of(&stage->mon_daemon, true);
 
-	INVARIANT(!monitor_start(&setup, keys, ARRAY_SIZE(keys), &plain_handshake, &stage->monitor,
-				 NULL));
+	INVARIANT(!monitor_start(&setup, keys, ARRAY_SIZE(keys), (bytes_t){ 0 }, &plain_handshake,
+				 &stage->monitor, NULL));
 }
 
 static int start_osd(struct stage *stage, osd_id_t osd, bool mkfs)
