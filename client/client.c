@@ -252,6 +252,10 @@ static void tell(const struct client *client, void (*listener)(void *owner, cons
 		error_set(&cause, 0, "none of its PG's OSDs is up");
 	} else if (route && !route->open && route->reason[0]) {
 		error_set(&cause, 0, "cannot reach osd.%d: %s", request->osd, route->reason);
+	} else if (route && route->open && connection_backlog(route->connection)) {
+		error_set(&cause, 0,
+			  "osd.%d has not taken all that was sent; it may be short of memory",
+			  request->osd);
 	} else {
 		error_set(&cause, 0, "osd.%d has not answered; its PG may be inactive",
 			  request->osd);

@@ -42,6 +42,13 @@ struct disk_watchdog {
 	uint64_t slowest_ns[2]; /* in this period, and in the one before */
 };
 
+/* What the store's cache has lent. */
+struct loan {
+	uint64_t bytes;
+	uint64_t recent_bytes; /* the most that was needed in this period */
+	uint64_t trimmed_ns;
+};
+
 struct osd {
 	struct pg_service service;
 	struct daemon_host *host;
@@ -60,6 +67,7 @@ struct osd {
 	struct map_history maps;
 	TAILQ_HEAD(, held_message) held; /* until their map comes */
 	uint64_t held_bytes;
+	struct loan loan;
 	struct heartbeats heartbeats;
 	struct relay relay;
 	struct link_gauge gauge;
@@ -87,6 +95,12 @@ void rejoin_begin(struct osd *osd);
 /* Dials those who are up and have not answered yet. The last answer calls osd_announce. */
 bool rejoin_is_due(struct osd *osd);
 void rejoin_destroy(struct osd *osd);
+
+/* memory.c */
+
+void memory_make_room(struct osd *osd);
+/* Call it every few seconds. */
+void memory_take_back(struct osd *osd);
 
 /* maps.c */
 

@@ -303,6 +303,7 @@ static void watch_disk(struct osd *osd, uint64_t ran_ns)
 static void sweep(struct osd *osd, uint64_t now_ns)
 {
 	clients_expire(&osd->service);
+	memory_take_back(osd);
 	requests_expire_answers(&osd->service, now_ns);
 	osd->watchdog.slowest_ns[1] = osd->watchdog.slowest_ns[0];
 	osd->watchdog.slowest_ns[0] = 0;
@@ -359,6 +360,11 @@ static void run_renew(struct io_task *task)
 static void run_recover(struct io_task *task)
 {
 	recovery_run(container_of(task, struct pg_service, recover));
+}
+
+static void run_make_room(struct io_task *task)
+{
+	memory_make_room(container_of(task, struct osd, service.make_room));
 }
 
 static void run_unblock(struct io_task *task)
@@ -461,6 +467,7 @@ static int start_listening(struct osd *osd, const struct handshake_ops *handshak
 		.settings = messenger_settings(service->options),
 		.credit_bytes = service->options->osd_memory_target / 4,
 		.reply_bytes = service->options->osd_memory_target / 8,
+		.overdrawn = &service->make_room,
 		.replies_taken = &service->unblock,
 	};
 
@@ -544,6 +551,7 @@ int osd_start(const struct daemon_setup *setup, const struct named_key *key,
 		.renew.run = run_renew,
 		.recover.run = run_recover,
 		.unblock.run = run_unblock,
+		.make_room.run = run_make_room,
 		.deliver = dispatch_peer_message,
 		.report_jobs = report_jobs,
 		.fail = fail,

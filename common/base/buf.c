@@ -1,5 +1,6 @@
 #include "common/base/buf.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 /* A hole of this size in the heap would be broken up before another such buffer came to fill it. */
@@ -70,6 +71,12 @@ void buf_unref(struct buf *buf)
 		munmap(buf, mapped_length(buf->capacity));
 	else
 		free(buf);
+}
+
+/* The heap's end stays where it is, and so keeps the advice to use huge pages. */
+void buf_trim_heap(void)
+{
+	malloc_trim(GIB(2));
 }
 
 static struct slice *slices_of(struct chain *chain)

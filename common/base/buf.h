@@ -24,6 +24,8 @@ struct buf *buf_new_aligned(size_t capacity);
 /* Both accept NULL. */
 struct buf *buf_ref(struct buf *buf);
 void buf_unref(struct buf *buf);
+/* Gives the kernel the pages of freed buffers. It takes milliseconds, and is for daemons. */
+void buf_trim_heap(void);
 
 /* Part of a buffer. Without `buf`, the memory is static or its owner vouches for its life. */
 struct slice {

@@ -112,6 +112,7 @@ struct outbound {
 	struct batch *batch;	  /* only while the socket has not taken all of it */
 	struct frames queue;
 	size_t queued_bytes;
+	size_t spent_bytes; /* of the first frame: sent or in batches, but not yet free */
 
 	uint32_t eager_bytes;		      /* the other end's limit */
 	struct frame *unexamined;	      /* the first that may still need announcing */

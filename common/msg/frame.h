@@ -10,7 +10,7 @@ enum {
 	PREFIX_BYTES = 40,
 	TRAILER_BYTES = 4,
 	/* Below this, a copy costs less than a reference and an iovec. */
-	SHORT_BYTES = 8 << 10,
+	SHORT_BYTES = 16 << 10,
 	/* Rendezvous that one end has announced and not yet begun to send. It divides 256. */
 	MAX_ANNOUNCED = 8
 };

@@ -23,8 +23,12 @@ static struct credit *slot(struct intake *intake, uint8_t number)
 
 static void note_cleared(struct connection *connection)
 {
+	const struct messenger_config *config = &connection->messenger->config;
 	struct intake *intake = &connection->intake;
 
+	if (config->overdrawn &&
+	    account_bracket(intake->account, intake->rendezvous.credit.bytes) == BRACKET_OUTSIZE)
+		io_defer(config->io, config->overdrawn);
 	*slot(intake, intake->cleared++) = credit_move(&intake->rendezvous.credit);
 	outbound_note(connection, FRAME_NOTE);
 }
@@ -145,6 +149,15 @@ int intake_take(struct connection *connection, const struct prefix *prefix)
 	default:
 		return 0;
 	}
+}
+
+uint64_t messenger_outsize_bytes(const struct messenger *messenger)
+{
+	uint64_t bytes = 0;
+
+	for (int traffic = 0; traffic < TRAFFICS; traffic++)
+		bytes += messenger->pool.shares[traffic][BRACKET_OUTSIZE].used;
+	return bytes;
 }
 
 bool intake_expects_bytes(const struct intake *intake, bool *wanted)

@@ -84,6 +84,7 @@ struct messenger_config {
 
 	/* Bounds on accepted connections and sessions. For each, 0 is none. */
 	uint64_t credit_bytes;
+	struct io_task *overdrawn; /* deferred when messenger_outsize_bytes rises; may be NULL */
 	uint32_t client_message_bytes; /* body and data */
 	uint64_t reply_bytes;	       /* that clients have yet to take; see connection_has_room */
 	struct io_task *replies_taken; /* deferred when there is room again; may be NULL */
@@ -105,6 +106,8 @@ int messenger_listen(struct messenger *messenger, addr_t *addr,
 /* Fails each accepted connection whose identity is void. Owners hear of it through `closed`. */
 void messenger_expel(struct messenger *messenger,
 		     bool (*is_void)(void *owner, const identity_t *identity), void *owner);
+/* The credit beyond `credit_bytes`: for messages that are larger than their whole share. */
+uint64_t messenger_outsize_bytes(const struct messenger *messenger);
 /* Closes every connection that is left, without calling handlers. Not from inside one. */
 void messenger_destroy(struct messenger *messenger);
 

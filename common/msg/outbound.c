@@ -162,6 +162,7 @@ static void end_frame(struct connection *connection, struct frame *frame)
 		out->batch->taken += TRAILER_BYTES;
 	}
 	out->slice = out->data_crc = 0;
+	out->spent_bytes = 0;
 	STAILQ_REMOVE_HEAD(&out->queue, queued);
 	frame_unref(frame);
 }
@@ -186,6 +187,7 @@ static void add_slice(struct connection *connection)
 		add_copy(connection, whole.data + out->offset, length);
 	out->batch->taken += length;
 	out->queued_bytes -= length;
+	out->spent_bytes += length;
 	out->offset += length;
 	if (out->offset < whole.length)
 		return;
@@ -368,7 +370,7 @@ void outbound_clear(struct connection *connection)
 		frame_unref(frame);
 	STAILQ_INIT(&out->queue);
 	out->unexamined = NULL;
-	out->queued_bytes = 0;
+	out->queued_bytes = out->spent_bytes = 0;
 	if (out->batch)
 		return_batch(connection);
 	builder_free(&out->handshake);

@@ -47,7 +47,8 @@ void patrol_count_backlog(struct connection *connection)
 	if (!counts_backlog(connection))
 		return;
 
-	uint64_t backlog = MIN(connection_backlog(connection), backlog_limit(connection));
+	uint64_t pinned = connection_backlog(connection) + connection->out.spent_bytes;
+	uint64_t backlog = MIN(pinned, backlog_limit(connection));
 	bool had_room = connection_has_room(connection), was_clogged = patrol->clogged;
 
 	messenger->reply_bytes += backlog - patrol->backlog;

@@ -253,6 +253,13 @@ bool admission_may_pin(const struct pg_service *service)
 	return service->pinned_bytes < service->options->osd_memory_target / 8;
 }
 
+void admission_pin(struct pg_service *service, uint64_t bytes)
+{
+	service->pinned_bytes += bytes;
+	if (bytes && !admission_may_pin(service))
+		io_defer(service->io, &service->make_room);
+}
+
 void admission_unpin(struct pg_service *service, uint64_t bytes)
 {
 	if (bytes && !admission_may_pin(service))

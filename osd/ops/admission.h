@@ -21,6 +21,7 @@ bool admission_refusal_stands(const struct pg_service *service);
 
 /* Reads wait while those under way hold their share of the memory. */
 bool admission_may_pin(const struct pg_service *service);
+void admission_pin(struct pg_service *service, uint64_t bytes);
 void admission_unpin(struct pg_service *service, uint64_t bytes);
 
 /* The acting members whose grants have lapsed, in an array for free(). The PG is laggy if any has.

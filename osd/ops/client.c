@@ -7,6 +7,11 @@ enum {
 	MAX_CLIENT_REQUESTS = 4096
 };
 
+/* Values can be larger still, but to count on that would leave room for only a few lookups. */
+enum {
+	LARGE_VALUE_BYTES = 1 << 20
+};
+
 struct client *client_adopt(struct pg_service *service, struct connection *connection)
 {
 	struct client *client = NEW(struct client);
@@ -43,9 +48,32 @@ void client_close(struct client *client)
 	client_note_closed(client);
 }
 
+uint64_t client_charge_query(struct client *client, const struct store_object *object,
+			     const struct store_query *query)
+{
+	uint64_t bytes = MIN(object->omap_bytes, query->max_bytes);
+
+	if (query->kind == STORE_OMAP_GET)
+		bytes = MIN(bytes, (uint64_t)query->wanted.count * LARGE_VALUE_BYTES);
+	client->omap_bytes += bytes;
+	return bytes;
+}
+
+static bool may_query(const struct client *client)
+{
+	return client->omap_bytes < client->service->options->osd_memory_target / 8;
+}
+
+void client_refund_queries(struct client *client, uint64_t bytes)
+{
+	if (bytes && !may_query(client))
+		io_defer(client->service->io, &client->service->unblock);
+	client->omap_bytes -= bytes;
+}
+
 bool client_keeps_up(const struct client *client)
 {
-	return connection_has_room(client->connection);
+	return may_query(client) && connection_has_room(client->connection);
 }
 
 struct client *client_hold(struct client *client)

@@ -13,6 +13,7 @@ struct client {
 	struct connection *connection; /* NULL once closed; it is freed with its last request */
 	uint64_t instance;
 	uint32_t requests, holds;
+	uint64_t omap_bytes; /* what its queries under way may come to */
 	bool paused;
 	uint64_t paused_ns;
 	LIST_ENTRY(client) link;
@@ -38,6 +39,11 @@ void client_charge(struct client *client, uint64_t cost);
 void client_refund(struct client *client, uint64_t cost);
 /* Closes those that have long been paused. */
 void clients_expire(struct pg_service *service);
+
+/* The size of a query's answer is not known until it comes, so its worst case is counted. */
+uint64_t client_charge_query(struct client *client, const struct store_object *object,
+			     const struct store_query *query);
+void client_refund_queries(struct client *client, uint64_t bytes);
 
 /* Whether it has taken enough of its replies to be given more data. */
 bool client_keeps_up(const struct client *client);

@@ -36,7 +36,7 @@ struct pg_service {
 	uint64_t request_bytes, notify_bytes;
 	store_room_t unstable; /* the growth of the writes in flight */
 	uint64_t pinned_bytes; /* data that requests have read, or are reading, and not yet sent */
-	struct io_task unblock;
+	struct io_task unblock, make_room;
 	bool crowded_with_answers;
 	struct client_latency latency;
 	union activity activity;

@@ -63,6 +63,7 @@ static void end(struct request *request)
 		object_put(request->object);
 	admission_unpin(request->work.pg->service, request->execution.planned_bytes);
 	credit_release(&request->credit);
+	client_refund_queries(request->client, request->query_cost);
 	client_refund(request->client, request->cost);
 	pg_work_end(&request->work);
 }
@@ -219,6 +220,8 @@ void request_query(struct request *request, uint32_t index)
 		stored = snapshots_subject(request);
 	state->owner = request;
 	state->query.done = on_query_answered;
+	if (stored)
+		request->query_cost += client_charge_query(request->client, stored, &state->query);
 	request->queries += !store_query(request->work.pg->service->store, stored, &state->query);
 }
 
@@ -228,7 +231,7 @@ static void start_steps(struct request *request)
 	for (uint32_t i = 0; i < request->op->steps.count; i++)
 		if (steps_plan(&request->execution, i))
 			request_query(request, i);
-	request->work.pg->service->pinned_bytes += request->execution.planned_bytes;
+	admission_pin(request->work.pg->service, request->execution.planned_bytes);
 }
 
 static void execute_read(struct request *request)

@@ -12,7 +12,7 @@
 struct request {
 	struct pg_work work;
 	struct client *client;
-	uint64_t cost;
+	uint64_t cost, query_cost;
 	struct credit credit;
 	uint32_t waited_seconds;
 	osd_op_t *op;

@@ -78,6 +78,12 @@ static void evict(struct cache *cache, struct cache_item *item)
 	}
 }
 
+static void shrink(struct cache *cache)
+{
+	while (cache->bytes > cache->limit_bytes && !TAILQ_EMPTY(&cache->by_use))
+		evict(cache, TAILQ_FIRST(&cache->by_use));
+}
+
 /* Takes over the caller's reference. */
 static void add(struct cache *cache, uint64_t address, struct slice blocks, uint64_t charge_bytes)
 {
@@ -92,14 +98,19 @@ static void add(struct cache *cache, uint64_t address, struct slice blocks, uint
 	cache->bytes += charge_bytes;
 	if (charge_bytes)
 		TAILQ_INSERT_TAIL(&cache->by_use, item, link);
-	while (cache->bytes > cache->limit_bytes && !TAILQ_EMPTY(&cache->by_use))
-		evict(cache, TAILQ_FIRST(&cache->by_use));
+	shrink(cache);
 }
 
 void cache_init(struct cache *cache, uint64_t limit_bytes)
 {
 	*cache = (struct cache){ .limit_bytes = limit_bytes };
 	TAILQ_INIT(&cache->by_use);
+}
+
+void cache_set_limit(struct cache *cache, uint64_t limit_bytes)
+{
+	cache->limit_bytes = limit_bytes;
+	shrink(cache);
 }
 
 void cache_destroy(struct cache *cache)

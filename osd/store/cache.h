@@ -14,6 +14,7 @@ struct cache {
 };
 
 void cache_init(struct cache *cache, uint64_t limit_bytes);
+void cache_set_limit(struct cache *cache, uint64_t limit_bytes);
 void cache_destroy(struct cache *cache);
 
 /* Keeps whole blocks: by reference, unless that would hold on to a much larger buffer. */

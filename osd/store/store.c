@@ -61,6 +61,13 @@ void store_fail(struct store *store, int code, const char *what)
 	store->config.failed(store->config.owner, error.text);
 }
 
+void store_lend_cache(struct store *store, uint64_t bytes)
+{
+	uint64_t whole = share(&store->config, CACHE_SHARE);
+
+	cache_set_limit(&store->cache, whole - MIN(bytes, whole / 8 * 7));
+}
+
 /* Pace */
 
 /* The open layer alone never reaches these limits, so a checkpoint always brings relief. */

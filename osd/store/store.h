@@ -60,6 +60,9 @@ void store_status(const struct store *store, struct store_status *status);
 /* Call it about once a second, with the number of stores on this one's file system. */
 void store_survey(struct store *store, uint32_t sharers);
 
+/* The cache does without so much of its memory, as far as it can, until the next call. */
+void store_lend_cache(struct store *store, uint64_t bytes);
+
 /* Writers should pause. The store accepts changes all the same, and they wait in memory. */
 bool store_is_busy(const struct store *store);
 

@@ -16,6 +16,7 @@ function(cluster_test name script)
 endfunction()
 
 cluster_program(reader)
+cluster_program(crowd)
 cluster_program(witness)
 cluster_program(bell)
 

@@ -3,6 +3,7 @@
 #include "osd/daemon.h"
 #include "qa/sim/cluster/copies.h"
 #include "qa/sim/cluster/maps.h"
+#include "qa/sim/cluster/memory.h"
 #include "qa/sim/cluster/survey.h"
 #include "qa/sim/cluster/timeline.h"
 #include "qa/sim/cluster/workload.h"
@@ -331,25 +332,6 @@ static void check_not_dead(const struct node *node)
 		     info->dead_epoch);
 }
 
-/* A budget is looked at before a request is taken, so each may be passed by one request. */
-static void check_budgets(const struct node *node)
-{
-	const struct pg_service *service = &node->osd->service;
-	uint64_t memory = node->options.osd_memory_target,
-		 largest = workload_largest_request(node->cluster);
-	uint64_t most = memory / 4;
-	const struct client *client;
-
-	LIST_FOREACH(client, &service->clients, link)
-		most += client->requests ? largest : 0;
-	if (service->request_bytes > most)
-		fail("I12", "%s holds %" PRIu64 " bytes of requests", node->name,
-		     service->request_bytes);
-	if (service->pinned_bytes > memory / 8 + workload_largest_read(node->cluster))
-		fail("I12", "%s pins %" PRIu64 " bytes for reads", node->name,
-		     service->pinned_bytes);
-}
-
 bool watcher_sees_memory_released(struct cluster *cluster, struct error *why)
 {
 	const struct watcher *watcher = cluster->watcher;
@@ -364,6 +346,9 @@ bool watcher_sees_memory_released(struct cluster *cluster, struct error *why)
 		/* It hears of trimming together with the next map. */
 		if (!oldest || oldest->epoch < watcher->oldest_at_last_map)
 			return error_set(why, false, "I12: %s keeps maps that are trimmed",
+					 node->name);
+		if (memory_for_clients(node) || memory_for_peers(node))
+			return error_set(why, false, "I12: %s has credit or replies out",
 					 node->name);
 		if (peers_unacknowledged_bytes(node->osd->service.peers) > IDLE_SESSION_BYTES)
 			return error_set(why, false, "I12: %s keeps messages for resending",
@@ -384,7 +369,7 @@ void watcher_check_osd(struct node *node)
 		check_not_dead(node);
 	record->epoch = epoch;
 	check_leases(node, record);
-	check_budgets(node);
+	memory_check(node);
 	PG_FOREACH(pg, service)
 	for (pg_id_t part = pg->peering.id; part.seed < node->cluster->plan.pgs;
 	     part = pg_next_child(pg->peering.id, pg->peering.copy.pg_count, part))

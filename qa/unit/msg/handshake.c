@@ -108,30 +108,41 @@ START_TEST(a_certificate_is_no_substitute_for_the_key)
 }
 END_TEST
 
-static uint8_t claimed_versions[2];
+static uint8_t claimed_versions[2][2]; /* by the accepting end, and by the connecting end */
 
 static int step_with_other_versions(struct handshake *handshake, bytes_t *in, struct builder *out,
 				    struct error *error)
 {
-	memcpy(handshake->hello, claimed_versions, sizeof(claimed_versions));
+	memcpy(handshake->hello, claimed_versions[handshake->credential != NULL], 2);
 	return tls_handshake.step(handshake, in, out, error);
 }
 
-START_TEST(ends_need_a_wire_version_in_common)
+START_TEST(ends_agree_on_the_highest_wire_version_that_they_share)
 {
-	pair_start(0);
-	server.messenger->config.handshake = &(struct handshake_ops){ step_with_other_versions };
-	claimed_versions[0] = 1;
-	claimed_versions[1] = 9;
-	node_connect(&client, &server);
-	RUN_UNTIL(sim, client.opened, SECONDS(1));
+	static const struct handshake_ops ops = { .step = step_with_other_versions };
+	static const struct {
+		uint8_t claimed[2][2], agreed;
+	} cases[] = { { { { 1, 9 }, { 1, 1 } }, 1 },
+		      { { { 2, 4 }, { 3, 7 } }, 4 },
+		      { { { 5, 9 }, { 1, 5 } }, 5 },
+		      { { { 8, 9 }, { 1, 7 } }, 0 } };
 
-	claimed_versions[0] = 8;
-	node_connect(&client, &server);
-	RUN_UNTIL(sim, client.closed, SECONDS(1));
-	ck_assert_int_eq(client.error, -EPROTONOSUPPORT);
-	ASSERT_CONTAINS(client.reason, "versions 8 to 9");
-	pair_stop();
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		pair_start(0);
+		server.messenger->config.handshake = client.messenger->config.handshake = &ops;
+		memcpy(claimed_versions, cases[i].claimed, sizeof(claimed_versions));
+		node_connect(&client, &server);
+		node_send(&client, 10, 10);
+		RUN_UNTIL(sim, server.received || client.closed, SECONDS(1));
+		if (cases[i].agreed) {
+			ck_assert_uint_eq(connection_version(client.connection), cases[i].agreed);
+			ck_assert_uint_eq(connection_version(server.connection), cases[i].agreed);
+		} else {
+			ck_assert_int_eq(client.error, -EPROTONOSUPPORT);
+			ASSERT_CONTAINS(client.reason, "versions 8 to 9, and this one 1 to 7");
+		}
+		pair_stop();
+	}
 }
 END_TEST
 
@@ -228,7 +239,8 @@ END_TEST
 
 UNIT_MAIN(a_wrong_key_is_refused_and_logged_once_a_second,
 	  an_unknown_or_malformed_identity_is_refused, a_ticket_does_not_fit_wider_capabilities,
-	  a_certificate_is_no_substitute_for_the_key, ends_need_a_wire_version_in_common,
+	  a_certificate_is_no_substitute_for_the_key,
+	  ends_agree_on_the_highest_wire_version_that_they_share,
 	  a_dead_port_refuses_and_a_frozen_server_times_out, a_port_in_use_is_named,
 	  other_protocols_are_turned_away_at_once,
 	  silent_sockets_are_bounded_and_crowd_out_no_handshake)

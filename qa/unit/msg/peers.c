@@ -20,6 +20,9 @@ struct osd {
 	credential_t ticket;
 	uint64_t sent[LANES], received[LANES];
 	unsigned refusals;
+	bool keeps;
+	struct credit kept[64];
+	unsigned kept_count;
 };
 
 static struct osd a, b;
@@ -43,6 +46,8 @@ static void received(void *owner, incarnation_t from, enum lane lane, struct mes
 
 	numbered_check(message, ++osd->received[lane]);
 	osd->last_sender = from;
+	if (osd->keeps)
+		osd->kept[osd->kept_count++] = credit_move(&message->credit);
 	if (osd->ends_session_on_receipt)
 		peers_set_self(osd->peers, (incarnation_t){ osd->self.osd, 0 });
 }
@@ -358,6 +363,62 @@ START_TEST(a_session_waits_for_its_ticket)
 }
 END_TEST
 
+/* Bounds */
+
+static void stop_keeping(struct osd *osd)
+{
+	osd->keeps = false;
+	while (osd->kept_count)
+		credit_release(&osd->kept[--osd->kept_count]);
+}
+
+/* As when both hold messages for a map. The rounds wait for eager credit and for a rendezvous. */
+START_TEST(ends_that_are_short_of_memory_are_not_stalled)
+{
+	start_talking(_i);
+	a.keeps = b.keeps = true;
+	for (int i = 0; i < 20; i++) {
+		send_on(&a, LANE_DATA, _i & 1 ? KIB(300) : KIB(200));
+		send_on(&b, LANE_DATA, _i & 2 ? KIB(300) : KIB(200));
+	}
+	sim_run_for(sim, SECONDS(20));
+	ck_assert(a.kept_count < 20 && b.kept_count < 20);
+	ck_assert_uint_lt(MAX(stalled_ns(&a), stalled_ns(&b)), SECONDS(1));
+	ck_assert_uint_eq(connections_made(), 1);
+	send_on(&a, LANE_CONTROL, 10);
+	send_on(&a, LANE_RECOVERY, MIB(1));
+	RUN_UNTIL(sim, b.received[LANE_CONTROL] && b.received[LANE_RECOVERY], SECONDS(1));
+	stop_keeping(&a);
+	stop_keeping(&b);
+	RUN_UNTIL(sim, is_settled(), SECONDS(2));
+	stop();
+}
+END_TEST
+
+START_TEST(a_log_that_overflows_is_dropped_and_the_lane_is_stalled_for_good)
+{
+	struct chain data = { 0 };
+
+	start_talking(_i);
+	set_links(SIM_LINK_CUT);
+	ck_assert_int_eq(chain_append_zeros(&data, MIB(1)), 0);
+	for (int i = 0; i < 100; i++) {
+		peers_send(a.peers, b.self, LANE_DATA, MSG_MON_PING, &(mon_ping_t){ 0 }, &data);
+		ck_assert_uint_le(peers_log_bytes(a.peers, b.self.osd, LANE_DATA), MAX_LOG_BYTES);
+	}
+	chain_clear(&data);
+	ck_assert_uint_eq(peers_unacknowledged_bytes(a.peers), 0);
+	ASSERT_CONTAINS(last_warning, "abandoning");
+	set_links(SIM_LINK_OPEN);
+	send_one(&a);
+	send_one(&b);
+	sim_run_for(sim, SECONDS(10));
+	ck_assert_uint_eq(a.received[LANE_DATA] + b.received[LANE_DATA], 1);
+	ck_assert_uint_ge(MIN(stalled_ns(&a), stalled_ns(&b)), SECONDS(9));
+	stop();
+}
+END_TEST
+
 /* Incarnations */
 
 static void begin_incarnation(struct osd *osd, epoch_t up_from)
@@ -463,6 +524,8 @@ UNIT_MAIN_ROUNDS(MODES, an_idle_session_keeps_nothing_and_stays_connected,
 		 a_partition_is_a_stall_and_heals_on_a_new_connection,
 		 a_path_that_passes_only_small_packets_is_a_stall, a_slow_transfer_is_progress,
 		 our_own_stall_is_not_held_against_the_peer, a_session_waits_for_its_ticket,
+		 ends_that_are_short_of_memory_are_not_stalled,
+		 a_log_that_overflows_is_dropped_and_the_lane_is_stalled_for_good,
 		 a_newer_incarnation_is_heard_and_answered_before_the_map_shows_it,
 		 a_message_waits_until_its_receiver_knows_who_it_is,
 		 a_down_or_replaced_incarnation_is_not_heard,

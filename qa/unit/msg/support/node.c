@@ -138,7 +138,7 @@ void node_start(struct node *node, struct io *io, addr_t addr, bool secure)
 	struct listener_config listener = { node, find_key, accepted };
 	struct error error;
 
-	*node = (struct node){ .io = io, .addr = addr };
+	*node = (struct node){ .io = io, .addr = addr, .lane = LANE_DATA };
 	ck_assert_int_eq(messenger_create(&config, &node->messenger, &error), 0);
 	ck_assert_int_eq(messenger_listen(node->messenger, &node->addr, &listener, &error), 0);
 }
@@ -178,8 +178,8 @@ credential_t credential_for(const char *entity, uint32_t capabilities)
 
 void node_connect_as(struct node *node, const struct node *to, const credential_t *credential)
 {
-	node->connection = must(messenger_connect(node->messenger, &to->addr, LANE_DATA, credential,
-						  &handlers, node));
+	node->connection = must(messenger_connect(node->messenger, &to->addr, node->lane,
+						  credential, &handlers, node));
 }
 
 void node_connect(struct node *node, const struct node *to)

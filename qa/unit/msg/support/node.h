@@ -24,6 +24,7 @@ struct node {
 	struct io *io;
 	struct messenger *messenger;
 	addr_t addr;
+	enum lane lane; /* of the connections that it makes */
 
 	struct connection *connection; /* the newest, until it closes */
 	unsigned accepted, opened, closed;
