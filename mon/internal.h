@@ -34,7 +34,8 @@ struct monitor {
 	uint64_t generation_ns; /* when it saw the ticket generation begin */
 
 	TAILQ_HEAD(, session) sessions, busy_sessions;
-	uint64_t service_bytes; /* that they have registered */
+	uint64_t ordinary_sessions; /* of clients that are not administrators */
+	uint64_t service_bytes;	    /* that they have registered */
 	struct prober prober;
 	struct planner planner;
 	const char *dashboard_url;

@@ -57,8 +57,8 @@ key_record_list_t *keys_edit(const key_record_list_t *table, key_record_list_t e
 
 key_record_t key_founding(const struct named_key *key)
 {
-	bytes_t entity = bytes_of_string(key->entity);
 	bytes_t caps = bytes_of_string(strcmp(key->entity, "client.admin") == 0 ? "allow *" : "");
+	bytes_t entity = bytes_of_string(key->entity);
 
 	return (key_record_t){ entity, key->secret, caps, caps, keyed_id(&key->secret, entity), 0 };
 }

@@ -41,7 +41,7 @@ struct session {
 	osd_id_t osd;
 	enum session_stage stage;
 	uint64_t heard_ns, instance, hello_read;
-	bool wants_history, busy;
+	bool wants_history, busy, is_ordinary;
 	struct tree_member member;	 /* a client is never in the tree, but has maps too */
 	epoch_t has_tickets;		 /* up to this epoch */
 	epoch_t restored_at, remembered; /* from its hello */
@@ -121,6 +121,7 @@ static void forget(struct session *session)
 		drop_request(session, request);
 	set_busy(session, false);
 	TAILQ_REMOVE(&monitor->sessions, session, link);
+	monitor->ordinary_sessions -= session->is_ordinary;
 	forget_service(session);
 	free(session);
 }
@@ -598,6 +599,19 @@ static void session_closed(struct connection *connection, int error UNUSED, cons
 	forget(session);
 }
 
+/* Some places are kept, so that an administrator can come and revoke a key that takes them all. */
+static void count_session(struct session *session)
+{
+	struct monitor *monitor = session->monitor;
+	uint64_t most = monitor->options->ms_max_clients;
+	const key_record_t *key = key_of(session);
+
+	session->is_ordinary = key && session->osd == NO_OSD && !key_is_administrator(key);
+	monitor->ordinary_sessions += session->is_ordinary;
+	if (session->is_ordinary && monitor->ordinary_sessions > most - most / 16)
+		close_session(session);
+}
+
 void sessions_accept(void *owner, struct connection *connection)
 {
 	static const struct connection_handlers handlers = { .received = session_received,
@@ -621,6 +635,7 @@ void sessions_accept(void *owner, struct connection *connection)
 	TAILQ_INIT(&session->requests);
 	TAILQ_INSERT_TAIL(&monitor->sessions, session, link);
 	connection_adopt(connection, &handlers, session);
+	count_session(session);
 }
 
 void sessions_follow_map(struct monitor *monitor)

@@ -311,7 +311,7 @@ static bool is_valid(const pg_write_t *write, size_t data_length)
 {
 	bytes_t key = write->entry.object, source = write->change.source;
 
-	return key.length <= MAX_KEY_BYTES && store_change_is_valid(&write->change, data_length) &&
+	return store_key_is_valid(key) && store_change_is_valid(&write->change, data_length) &&
 	       !(source.length && bytes_equal(source, key)) && write->clones.count <= 1 &&
 	       (!write->clones.count || is_valid_clone(write->clones.items, write));
 }

@@ -489,10 +489,17 @@ static struct notify *begin_notify(struct watched *watched, const struct request
 	return notify;
 }
 
+/* The same at every primary, so a watcher can tell a repeat. No choice of tid gives another's. */
+static uint64_t notify_id_of(const struct request *request)
+{
+	uint64_t name[] = { htole64(request->client->instance), htole64(request->op->tid) };
+
+	return keyed_id(&(secret_t){ 0 }, bytes_of(name, sizeof(name)));
+}
+
 static int take_notify(struct watched *watched, const struct request *request)
 {
-	/* The same at every primary, so a watcher can tell a repeat. */
-	uint64_t id = mix64(request->client->instance ^ mix64(request->op->tid));
+	uint64_t id = notify_id_of(request);
 	uint64_t cost = sizeof(struct notify) + request->data.length +
 			watched->watches.count * sizeof(struct delivery);
 	struct notify *notify;

@@ -92,7 +92,7 @@ static int apply_change(struct replay *replay, struct store_pg *pg, const journa
 			return damaged(replay, "names blocks that are not free");
 		data_bytes += (uint64_t)run.count * BLOCK_BYTES;
 	}
-	if (!store_change_is_valid(&record->change, data_bytes))
+	if (!store_key_is_valid(record->key) || !store_change_is_valid(&record->change, data_bytes))
 		return damaged(replay, "holds an invalid change");
 
 	struct object *object = object_of(store_hold(store, record->key, NULL));

@@ -108,6 +108,12 @@ struct store_object {
 struct store_object *store_hold(struct store *store, bytes_t key, struct store_waiter *loaded);
 void store_release(struct store *store, struct store_object *held);
 
+/* Whether a key from outside can be given to store_hold. */
+static inline bool store_key_is_valid(bytes_t key)
+{
+	return key.length && key.length <= MAX_KEY_BYTES;
+}
+
 /* Whether a change from outside can be given to store_change, with so many bytes of data. */
 bool store_change_is_valid(const object_change_t *change, size_t data_length);
 

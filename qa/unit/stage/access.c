@@ -506,6 +506,45 @@ START_TEST(a_service_needs_a_reader_and_cannot_spoil_the_list)
 }
 END_TEST
 
+static void hear_nothing(struct connection *connection UNUSED, struct message *message UNUSED)
+{
+}
+
+static void count_closed(struct connection *connection, int error UNUSED, const char *why UNUSED)
+{
+	++*(int *)connection_owner(connection);
+}
+
+START_TEST(one_key_cannot_take_the_administrators_places)
+{
+	static const struct connection_handlers handlers = { .received = hear_nothing,
+							     .closed = count_closed };
+	struct named_key key = stage_key("client.1");
+	identity_t identity = { .entity = bytes_of_string(key.entity),
+				.serial = key_fingerprint(&key.secret) };
+	struct builder encoded = { 0 };
+	int closed = 0;
+
+	stage = stage_new();
+	stage->mon_daemon.options.ms_max_clients = 32;
+
+	struct guest *guest = invite("allow rw", "");
+
+	ck_assert_int_eq(codec_encode(&identity_codec, &identity, &encoded), 0);
+	for (int i = 0; i < 32; i++)
+		messenger_connect(guest->messenger, &stage->mon_addr, LANE_CONTROL,
+				  &(credential_t){ builder_bytes(&encoded), key.secret }, &handlers,
+				  &closed);
+	sim_run_for(stage->sim, MILLISECONDS(100));
+	ck_assert_int_eq(closed, 3);
+	ck_assert_int_eq(tell(stage_join(stage, "client.admin"), "auth rm", key.entity), 0);
+	sim_run_for(stage->sim, MILLISECONDS(200));
+	ck_assert_int_eq(closed, 32);
+	builder_free(&encoded);
+	stage_free(stage);
+}
+END_TEST
+
 UNIT_MAIN(every_step_is_refused_to_every_insufficient_key,
 	  an_object_cannot_be_reached_through_another_pools_pg,
 	  a_listing_is_whole_and_names_nothing_of_other_namespaces,
@@ -515,4 +554,5 @@ UNIT_MAIN(every_step_is_refused_to_every_insufficient_key,
 	  every_command_is_refused_to_every_insufficient_key,
 	  no_row_is_open_to_more_than_its_handler_allows, narrow_grants_open_just_their_commands,
 	  every_other_message_from_a_client_ends_its_connection,
-	  a_service_needs_a_reader_and_cannot_spoil_the_list)
+	  a_service_needs_a_reader_and_cannot_spoil_the_list,
+	  one_key_cannot_take_the_administrators_places)
