@@ -43,8 +43,6 @@ void pg_table_report(struct pg_table *table, const osdmap_t *map, osd_id_t osd,
 		     const osd_report_t *report);
 void pg_table_session_closed(struct pg_table *table, osd_id_t osd);
 
-/* NULL if there is no such PG. */
-struct pg_record *pg_table_find(const struct pg_table *table, pg_id_t pg);
 /* What its present primary says of the present interval; 0 if that is unknown. */
 uint32_t pg_table_state(const struct pg_table *table, const struct pg_record *record);
 /* Whether it was reported clean as of this very epoch. */

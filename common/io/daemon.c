@@ -97,6 +97,7 @@ static int take_tool_argument(struct process *process, int letter, const char *w
 {
 	const struct daemon_tool *tool = process->tool;
 
+	INVARIANT(process->class);
 	if (letter >= FIRST_TOOL_LETTER && !tool)
 		process->tool = &process->class->tools[letter - FIRST_TOOL_LETTER];
 	else if (letter >= FIRST_TOOL_LETTER)

@@ -371,6 +371,14 @@ void pg_service_note_room(struct pg_service *service, osd_id_t osd, store_room_t
 	service->room.items[osd] = room;
 }
 
+void pg_service_use_room(struct pg_service *service, osd_id_t osd, uint64_t bytes)
+{
+	store_room_t room = pg_service_room(service, osd);
+
+	room.backfill_bytes -= MIN(room.backfill_bytes, bytes);
+	pg_service_note_room(service, osd, room);
+}
+
 void pg_service_survey(struct pg_service *service)
 {
 	struct store_status own;

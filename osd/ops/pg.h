@@ -43,6 +43,7 @@ struct pg_service {
 	struct slow_requests slow;
 	struct node_manager *node_manager;
 	uint64_t transfers_started;
+	uint64_t pushing_bytes; /* of the objects that recovery is sending */
 
 	/* The OSD above supplies these. */
 	struct io_task report, renew, recover;
@@ -223,5 +224,7 @@ void pg_wake_recovery(struct pg *pg, bool urgent);
 store_room_t pg_service_own_room(const struct pg_service *service);
 store_room_t pg_service_room(const struct pg_service *service, osd_id_t osd);
 void pg_service_note_room(struct pg_service *service, osd_id_t osd, store_room_t room);
+/* Takes a finished copy off the room for backfill, until that OSD next tells its own figure. */
+void pg_service_use_room(struct pg_service *service, osd_id_t osd, uint64_t bytes);
 /* Counts who shares the room, and has the store measure it. For each map, and each second. */
 void pg_service_survey(struct pg_service *service);

@@ -19,7 +19,8 @@ struct object_task {
 	incarnation_list_t peers; /* the sources yet to ask, last first; or the targets */
 	uint32_t unanswered;	  /* targets of the present chunk */
 	uint64_t sources_changed;
-	uint64_t patience_ns; /* with the present source */
+	uint64_t patience_ns;	/* with the present source */
+	uint64_t pushing_bytes; /* its part of the service's */
 	delta_t delta;
 	bool copies_whole; /* a target did not have the base of its delta */
 	copy_cursor_t *cursor;
@@ -69,6 +70,12 @@ static void end_chunk(struct object_task *task, uint64_t bytes)
 	master_settle(master_of(task), &task->step, &used);
 }
 
+static void set_pushing(struct object_task *task, uint64_t bytes)
+{
+	task->work.pg->service->pushing_bytes += bytes - task->pushing_bytes;
+	task->pushing_bytes = bytes;
+}
+
 static void end_task(struct object_task *task)
 {
 	struct pg *pg = task->work.pg;
@@ -77,6 +84,7 @@ static void end_task(struct object_task *task)
 	if (task->unanswered)
 		end_chunk(task, 0);
 	master_settle(master_of(task), &task->step, &(resources_t){ 0 });
+	set_pushing(task, 0);
 	LIST_REMOVE(task, link);
 	object->claim = NULL;
 	pg_work_end(&task->work);
@@ -178,16 +186,21 @@ static bool is_awaited_to_shrink(const struct object *object)
 	return first && first->kind == REQUEST_WRITE && !admission_needs_room(first);
 }
 
-/* Backfill stops first, so that it leaves room for clients' writes. */
+/*
+ * Backfill stops first, so that it leaves room for clients' writes. The member's figure lacks what
+ * is on its way, and any OSD may have as much on its way as this one.
+ */
 static bool has_room_for(const struct object *object, const struct pg_member *member)
 {
 	const struct pg_service *service = object->work.pg->service;
 	store_room_t room = pg_service_room(service, member->who.osd);
 	uint64_t omap_bytes = store_copy_growth(service->store, object->stored);
 	bool is_backfill = !missing_find(&member->missing, object->key);
+	uint64_t needed = object->stored->size + omap_bytes;
 
-	return object->stored->size + omap_bytes <
-		       (is_backfill ? room.backfill_bytes : room.bytes) &&
+	return (is_backfill
+			? needed + service->pushing_bytes * service->up_osds < room.backfill_bytes
+			: needed < room.bytes) &&
 	       omap_bytes <= room.index_bytes;
 }
 
@@ -221,6 +234,7 @@ static void start_push(struct object_task *task)
 	task->pulling = task->object->lacks_room = false;
 	task->version = stored->exists ? stored->version : (eversion_t){ 0 };
 	task->peers.count = 0;
+	set_pushing(task, 0);
 	FOR_EACH(member, pg->peering.members) {
 		if (!lacks(member, stored->key))
 			continue;
@@ -237,6 +251,7 @@ static void start_push(struct object_task *task)
 			pass_over(task, member->who.osd);
 	}
 	if (task->peers.count && !task->object->lacks_room) {
+		set_pushing(task, stored->size + store_copy_growth(pg->service->store, stored));
 		start_transfer(task);
 	} else {
 		master_of(task)->done.objects += !task->peers.count;
@@ -420,6 +435,7 @@ static void note_pushed(struct object_task *task)
 
 		missing_remove(&member->missing, task->object->key);
 		missing_remove(&member->backfill.pending, task->object->key);
+		pg_service_use_room(task->work.pg->service, target->osd, task->pushing_bytes);
 	}
 	/* Another target's window may have opened over it meanwhile. */
 	start_push(task);
