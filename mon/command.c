@@ -191,7 +191,7 @@ static const struct command_kind kinds[] = {
 	  { NEEDS("ids", OSDS), TAKES("dry_run", BOOLEAN) }, .change = run_osd_drain, FOR(WRITERS) },
 	{ "balance", "Give each OSD its fair share of PGs, by exceptions in the map.",
 	  { TAKES("dry_run", BOOLEAN) }, .change = run_balance, FOR(WRITERS) },
-	{ "balance reset", "Drop every exception.", .change = run_balance_reset, FOR(WRITERS) },
+	{ "osd clear-exceptions", "Drop every exception.", .change = run_osd_clear_exceptions, FOR(WRITERS) },
 	{ "moves", "Show what is left to move.", .report = report_moves },
 	{ "osd reweight", "Have an OSD take a part, up to 1, of what its size earns it.",
 	  { NEEDS("id", OSD), NEEDS("weight", NUMBER) }, .change = run_osd_reweight, FOR(WRITERS) },

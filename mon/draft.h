@@ -10,7 +10,8 @@ struct draft {
 };
 
 void draft_begin(struct draft *draft, const osdmap_t *map);
-/* Drops the exceptions and pg_temps that no longer serve. Returns whether the increment changes anything. */
+/* Drops the exceptions and pg_temps that no longer serve. Returns whether the increment changes
+ * anything. */
 bool draft_finish(struct draft *draft);
 void draft_free(struct draft *draft);
 bool draft_is_empty(const struct draft *draft);

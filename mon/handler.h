@@ -122,7 +122,7 @@ int run_osd_replace(struct call *call);
 /* move_commands.c */
 int run_osd_drain(struct call *call);
 int run_balance(struct call *call);
-int run_balance_reset(struct call *call);
+int run_osd_clear_exceptions(struct call *call);
 json_t *report_moves(const struct cluster_view *view);
 
 /* blocklist.c */

@@ -129,7 +129,7 @@ int run_balance(struct call *call)
 		     draft_is_empty(call->draft) ? "no copy can be placed better" : "balancing");
 }
 
-int run_balance_reset(struct call *call)
+int run_osd_clear_exceptions(struct call *call)
 {
 	FOR_EACH(exception, call->map->exceptions)
 		APPEND(call->draft->increment.exceptions,

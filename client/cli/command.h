@@ -103,7 +103,7 @@ command_fn osd_dump, osd_tree, osd_map, osd_down, osd_out, osd_in, osd_lost;
 command_fn auth_create, auth_ls, auth_get, auth_caps, auth_rotate, auth_rm;
 command_fn osd_reweight, osd_set, osd_unset, osd_ok_to_stop, osd_safe_to_destroy, osd_replace,
 	osd_rm;
-command_fn osd_drain, balance, balance_reset, show_moves;
+command_fn osd_drain, balance, osd_clear_exceptions, show_moves;
 command_fn bench_net;
 command_fn blocklist_add, blocklist_rm, blocklist_ls, blocklist_clear;
 command_fn pg_dump, pg_query, pg_list_unfound, pg_mark_unfound_lost;

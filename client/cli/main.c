@@ -157,6 +157,8 @@ const struct command commands[] = {
 	{ "osd in", "N...", osd_in, NEEDS_CLUSTER, 0, "Place data on OSDs again" },
 	{ "osd drain", "N...", osd_drain, NEEDS_CLUSTER, MOVES_DATA,
 	  "Move every copy off OSDs, with no loss of redundancy, and wait for that" },
+	{ "osd clear-exceptions", "", osd_clear_exceptions, NEEDS_CLUSTER, 0,
+	  "Go back to placement by hashing alone" },
 	{ "osd reweight", "N FACTOR", osd_reweight, NEEDS_CLUSTER, 0,
 	  "Have an OSD take a part, up to 1, of the data that its size earns it" },
 	{ "osd set", "noout [N...]", osd_set, NEEDS_CLUSTER, 0,
@@ -173,8 +175,6 @@ const struct command commands[] = {
 	{ "osd lost", "N", osd_lost, NEEDS_CLUSTER, TAKES(YES),
 	  "Give up the data of a down OSD, so that PGs stop waiting for it" },
 
-	{ "balance reset", "", balance_reset, NEEDS_CLUSTER, 0,
-	  "Go back to placement by hashing alone" },
 	{ "balance", "", balance, NEEDS_CLUSTER, MOVES_DATA,
 	  "Give each OSD its fair share of PGs, and wait for that" },
 	{ "moves", "", show_moves, NEEDS_CLUSTER, TAKES(JSON), "Show what is left to move" },

@@ -240,9 +240,9 @@ int balance(struct invocation *call)
 	return move_data(call, must(json_pack("{ss}", "prefix", "balance")), "Balance");
 }
 
-int balance_reset(struct invocation *call)
+int osd_clear_exceptions(struct invocation *call)
 {
-	return session_order(call, NULL, json_pack("{ss}", "prefix", "balance reset"));
+	return session_order(call, NULL, json_pack("{ss}", "prefix", "osd clear-exceptions"));
 }
 
 int show_moves(struct invocation *call)

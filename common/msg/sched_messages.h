@@ -59,7 +59,7 @@ CODEC_STRUCT(job_report, JOB_REPORT_FIELDS);
 	F(T, uint64, obeyed) /* the sequence of the grants that are in force */ \
 	F(T, resources, capacity)                                               \
 	F(T, resources, offered) /* what its clients leave */                   \
-	F(T, job_report_list, jobs) \
+	F(T, job_report_list, jobs)                                             \
 	F(T, resources, expected) /* the rates that work is likely to reach within that offer */
 CODEC_STRUCT(node_report, NODE_REPORT_FIELDS);
 

@@ -101,6 +101,8 @@ static int64_t need_of(const move_t *move)
 static void take_room(struct dag *dag, struct ledger *ledger, int64_t need)
 {
 	while (ledger->room < need) {
+		INVARIANT(ledger->deletions.items && ledger->spent < ledger->deletions.count);
+
 		struct deletion deletion = ledger->deletions.items[ledger->spent];
 		uint32_t gate = dag_add_task(dag, 0);
 

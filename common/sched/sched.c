@@ -350,8 +350,8 @@ static bool same_sources(const struct sched_request *a, const struct sched_reque
 
 static bool same_request(const struct sched_request *a, const struct sched_request *b)
 {
-	return resources_equal(&a->size, &b->size) && a->wanted == b->wanted && a->order == b->order &&
-	       a->node_count == b->node_count && same_sources(a, b) &&
+	return resources_equal(&a->size, &b->size) && a->wanted == b->wanted &&
+	       a->order == b->order && a->node_count == b->node_count && same_sources(a, b) &&
 	       !memcmp(a->nodes, b->nodes, a->node_count * sizeof(*a->nodes));
 }
 

@@ -41,7 +41,8 @@ struct pg_member {
 	incarnation_t who;
 	bool activated;
 	eversion_t committed;
-	uint64_t unacknowledged; /* writes that it lacks only as they were in flight, until recovered */
+	uint64_t unacknowledged;    /* writes that it lacks only as they were in flight, until
+				       recovered */
 	struct missing_set missing; /* for the primary itself, see its copy */
 	struct backfill backfill;
 };

@@ -138,12 +138,15 @@ resources_t capacity_offered(const struct capacity *capacity)
 resources_t capacity_expected(const struct capacity *capacity)
 {
 	const struct options *options = capacity->options;
-	const uint64_t set[RESOURCES] = { options->osd_recovery_disk_ops, options->osd_recovery_disk_bytes,
-					  options->osd_recovery_network_bytes, options->osd_recovery_memory };
+	const uint64_t set[RESOURCES] = { options->osd_recovery_disk_ops,
+					  options->osd_recovery_disk_bytes,
+					  options->osd_recovery_network_bytes,
+					  options->osd_recovery_memory };
 	resources_t expected = capacity_offered(capacity), total = capacity_total(capacity);
 
 	FOR_EACH_RESOURCE(r)
 		if (!set[r])
-			expected.of[r] = MIN(expected.of[r], (uint64_t)((double)total.of[r] / HEADROOM));
+			expected.of[r] =
+				MIN(expected.of[r], (uint64_t)((double)total.of[r] / HEADROOM));
 	return expected;
 }

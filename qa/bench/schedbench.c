@@ -70,11 +70,10 @@ static void report(struct bench *bench, osd_id_t osd)
 					  .bytes_per_op = pool % 2 ? KIB(4) : MIB(1),
 					  .targets = { &targets[i], 1 } };
 	}
-	INVARIANT(!manager_report(
-		&bench->manager, &bench->map, osd,
-		&(node_report_t){
-			1, bench->now_ns, UINT64_MAX, capacity, capacity, .jobs = { jobs, JOBS_PER_OSD } },
-		bench->now_ns));
+	INVARIANT(!manager_report(&bench->manager, &bench->map, osd,
+				  &(node_report_t){ 1, bench->now_ns, UINT64_MAX, capacity,
+						    capacity, .jobs = { jobs, JOBS_PER_OSD } },
+				  bench->now_ns));
 }
 
 static void schedule(struct bench *bench)

@@ -63,9 +63,9 @@ void operator_order(struct cluster *cluster, json_t *command)
 
 void operator_set_pool(struct cluster *cluster, const char *setting, unsigned value)
 {
-	operator_order(cluster,
-		       json_pack("{ss ss ss so sb}", "prefix", "osd pool set", "pool", POOL_NAME,
-				 "var", setting, "val", json_sprintf("%u", value), "yes_i_really_mean_it", true));
+	operator_order(cluster, json_pack("{ss ss ss so sb}", "prefix", "osd pool set", "pool",
+					  POOL_NAME, "var", setting, "val",
+					  json_sprintf("%u", value), "yes_i_really_mean_it", true));
 }
 
 void operator_mark(struct cluster *cluster, const char *how, const struct node *osd)

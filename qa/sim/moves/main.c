@@ -11,9 +11,7 @@ static const char *const change_names[CHANGES] = { "drain", "expansion", "crowde
 static bool run_seed(uint64_t seed, enum change change, enum ordering orderings, double *sums)
 {
 	struct outcome planned = model_run(seed, change, ORDER_PLANNED);
-	/* The bound knows nothing of waiting for room. */
-	bool is_slow = planned.seconds >
-		       planned.lower_bound * (change == CHANGE_CROWDED ? 2 : WANTED_RATIO);
+	bool is_slow = planned.seconds > planned.lower_bound * WANTED_RATIO;
 
 	printf("%-9s  %4" PRIu64 "  %5u  %7.1f  %8.3f", change_names[change], seed, planned.moves,
 	       planned.lower_bound, planned.expected / planned.lower_bound);

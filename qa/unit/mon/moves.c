@@ -249,6 +249,86 @@ START_TEST(a_full_target_sheds_before_it_takes)
 }
 END_TEST
 
+/* Each is a backfill from osd.0 to osd.1. Returns the manager's record of the first. */
+static struct job *report_jobs(struct resource_manager *manager, job_report_list_t jobs)
+{
+	resources_t rates = { { 1024, MIB(128), MIB(128), MIB(32) } };
+	osd_id_t target = 1;
+
+	FOR_EACH(job, jobs)
+		*job = (job_report_t){ job->pg,
+				       1,
+				       JOB_BACKFILL,
+				       job->risk,
+				       .wanted = 64,
+				       .bytes_per_op = MIB(1),
+				       .targets = { &target, 1 },
+				       .left = { 100, MIB(100) } };
+	desk->now_ns += SECONDS(1);
+	for (osd_id_t osd = 0; osd < 2; osd++) {
+		node_report_t report = { 1,	desk->now_ns, UINT64_MAX,
+					 rates, rates,	      .expected = rates };
+
+		report.jobs = osd ? (job_report_list_t){ 0 } : jobs;
+		ck_assert_int_eq(manager_report(manager, MAP, osd, &report, desk->now_ns), 0);
+	}
+	FOR_EACH(job, jobs)
+		job->targets = (osd_id_list_t){ 0 };
+	while (manager_run(manager, desk->now_ns))
+		;
+	return manager_node(manager, 0)->jobs;
+}
+
+static void plan_now(struct resource_manager *manager)
+{
+	struct move_plan plan;
+
+	ck_assert(moves_need_plan(manager, desk->now_ns));
+
+	move_set_t *set = moves_begin_plan(manager, &desk->pgs, desk->now_ns);
+
+	moves_plan(set, &plan);
+	moves_adopt_plan(manager, set, &plan);
+	move_plan_free(&plan);
+	free(set);
+}
+
+START_TEST(a_plan_orders_each_queue_but_shares_and_risk_come_first)
+{
+	job_report_t jobs[] = { { .pg = { 1, 0 } },
+				{ .pg = { 1, 1 } },
+				{ .pg = { 2, 0 } },
+				{ .pg = { 1, 2 }, .risk = RISK_DEGRADED } };
+	struct resource_manager manager;
+
+	set_up("abc", 4);
+	RUN("{'prefix':'osd pool create','pool':'q','pg_num':1}");
+	manager_init(&manager, NULL, SECONDS(1), desk->now_ns);
+	plan_now(&manager);
+
+	const struct job *a = report_jobs(&manager, (job_report_list_t){ jobs, 3 }),
+			 *b = a->hh.next, *other = b->hh.next;
+
+	ck_assert_int_eq(manager.sched->root->containers, 0);
+	plan_now(&manager);
+	report_jobs(&manager, (job_report_list_t){ jobs, 3 });
+	ck_assert_int_eq((a->order < b->order ? a : b)->app.held, 16);
+	ck_assert_int_eq((a->order < b->order ? b : a)->app.held, 0);
+	ck_assert_int_eq(other->app.held, 16);
+
+	report_jobs(&manager, (job_report_list_t){ jobs, 4 });
+	ck_assert_int_eq(((const struct job *)other->hh.next)->app.held, 32);
+
+	plan_now(&manager);
+	desk->now_ns += MILLISECONDS(100);
+	ck_assert(!moves_need_plan(&manager, desk->now_ns));
+	manager_follow_map(&manager, MAP);
+	ck_assert(moves_need_plan(&manager, desk->now_ns));
+	manager_free(&manager);
+	desk_free(desk);
+}
+END_TEST
+
 START_TEST(an_osd_may_stop_only_if_its_pgs_go_on_serving)
 {
 	set_up("abcd", 16);
@@ -345,5 +425,6 @@ UNIT_MAIN(balancing_reaches_every_share_in_each_pool_and_in_all,
 	  a_drain_is_refused_without_domains_room_or_reports,
 	  a_drain_of_a_balanced_cluster_moves_only_that_osds_copies,
 	  exceptions_go_when_they_stop_making_sense, a_full_target_sheds_before_it_takes,
+	  a_plan_orders_each_queue_but_shares_and_risk_come_first,
 	  an_osd_may_stop_only_if_its_pgs_go_on_serving, destroying_says_what_would_be_lost,
 	  only_a_new_store_takes_the_id_of_a_removed_or_replaced_osd, noout_keeps_a_down_osd_in)

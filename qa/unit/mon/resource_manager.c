@@ -16,7 +16,8 @@ static uint64_t report(osd_id_t osd, epoch_t interval, uint64_t obeyed, uint64_t
 	job_report_t job = {
 		{ 1, 0 }, interval, .wanted = 100, .targets = { &(osd_id_t){ 1 }, 1 }
 	};
-	node_report_t sent = { 1, now_ns, obeyed, capacity, capacity, .jobs = { &job, interval != 0 } };
+	node_report_t sent = { 1,	 now_ns,   obeyed,
+			       capacity, capacity, .jobs = { &job, interval != 0 } };
 	node_grants_t grants = { 0 };
 
 	ck_assert_int_eq(manager_report(&manager, &map, osd, &sent, now_ns), 0);
