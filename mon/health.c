@@ -65,6 +65,8 @@ static void check_monitors(struct findings *findings)
 		if (!raft_in_quorum(raft, member->id))
 			FIND(findings, MON_DOWN, "mon.%c does not answer the leader, mon.%c",
 			     MON_LETTER(member->id), MON_LETTER(raft->config.self));
+	if (state->restoring && !findings->view->restore->witnessed)
+		FIND(findings, MON_RESTORING, "no OSD that remembers a map has answered yet");
 	FOR_EACH(osd, state->map->osds)
 		if (state->restoring && restore_awaits(findings->view->restore, osd))
 			FIND(findings, MON_RESTORING,

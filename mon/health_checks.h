@@ -10,9 +10,9 @@
 	X(MON_DOWN, false, "monitors out of quorum", \
 	  "Without a majority, no failure is handled and no client can connect.", \
 	  "Start it, as with `systemctl start tenure-mon@X`, or mend its network. If its store is lost, `tenure mon rebuild X`.") \
-	X(MON_RESTORING, true, "OSDs that restored monitors wait for", \
+	X(MON_RESTORING, true, "answers that restored monitors wait for", \
 	  "No OSD can boot, and the map cannot change.", \
-	  "Start them, or go on without them by `tenure mon resume --yes`.") \
+	  "Start the OSDs, or go on without them by `tenure mon resume --yes`.") \
 	X(OSD_DOWN, false, "OSDs down", \
 	  "Its PGs have a copy less until it returns or is out.", \
 	  "Start it, as with `systemctl start tenure-osd@N`, or run `tenure osd out N`.") \

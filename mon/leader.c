@@ -466,15 +466,23 @@ static void propose(struct leader *leader, struct draft *draft, state_change_t c
 	builder_free(&encoded);
 }
 
+static void note_command(struct leader *leader, epoch_t epoch, const key_record_t *caller,
+			 const struct command *command)
+{
+	chronicle_note(&leader->chronicle, event_of(leader, epoch, EVENT_COMMAND, NO_OSD),
+		       "by command of %.*s: %s", BYTES_ARG(caller->entity), command->status.text);
+}
+
 static void propose_removal(struct leader *leader, member_id_t member, answer_t *answer)
 {
-	state_change_t change = { .answers = { answer, 1 } };
+	state_change_t change = { .answers = { answer, 1 },
+				  .events = leader->chronicle.unproposed.list };
 	struct builder encoded = { 0 };
 
-	log_info("by command, %.*s", BYTES_ARG(answer->status));
 	leader->proposed =
 		raft_propose_removal(&leader->monitor->quorum.raft, member,
 				     must_encode(&state_change_codec, &change, &encoded));
+	events_free(&leader->chronicle.unproposed);
 	builder_free(&encoded);
 }
 
@@ -543,14 +551,12 @@ mon_command_reply_t *leader_run_command(struct leader *leader, request_id_t requ
 			    bytes_of_string(output) };
 
 	if (command->removes) {
+		note_command(leader, map_of(leader)->epoch, caller, command);
 		propose_removal(leader, command->removes->id, &answer);
 	} else if (draft_is_empty(&draft) && !command->queues && !command->key_edits) {
 		reply = reply_with(leader, command->result, &answer);
 	} else {
-		chronicle_note(&leader->chronicle,
-			       event_of(leader, draft.increment.epoch, EVENT_COMMAND, NO_OSD),
-			       "by command of %.*s: %s", BYTES_ARG(caller->entity),
-			       command->status.text);
+		note_command(leader, draft.increment.epoch, caller, command);
 		propose(leader, &draft,
 			(state_change_t){ .answers = { &answer, 1 },
 					  .key_edits = command->key_edits

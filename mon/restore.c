@@ -2,8 +2,10 @@
 
 bool restore_hear(struct restore *restore, const osdmap_t *map, osd_id_t osd, epoch_t remembered)
 {
-	if (remembered <= map->epoch)
+	if (remembered <= map->epoch) {
 		restore->heard[osd / 8] |= 1U << osd % 8;
+		restore->witnessed |= remembered > 0;
+	}
 	return remembered > MAX(map->epoch, restore->offer ? restore->offer->newest : 0);
 }
 
@@ -32,7 +34,17 @@ bool restore_awaits(const struct restore *restore, const osd_info_t *osd)
 	return (osd->up || osd->in) && !(restore->heard[osd->osd / 8] & 1U << osd->osd % 8);
 }
 
-static mon_maps_t *with_margin(const struct state *state)
+/* OSDs that were given up on may return, with ids of pools and snapshots that must stay unused. */
+static void skip_ids(const osdmap_t *map, osdmap_increment_t *step)
+{
+	step->cluster.last_pool += RESTORE_MARGIN;
+	FOR_EACH(pool, map->pools) {
+		APPEND(step->pools, *pool);
+		step->pools.items[step->pools.count - 1].snaps.seq += RESTORE_MARGIN;
+	}
+}
+
+static mon_maps_t *with_margin(const struct state *state, bool given_up)
 {
 	osdmap_increment_t step = { .epoch = state->map->epoch, .cluster = state->map->cluster };
 	struct builder full = { 0 }, *steps = must(calloc(RESTORE_MARGIN, sizeof(*steps)));
@@ -46,18 +58,30 @@ static mon_maps_t *with_margin(const struct state *state)
 	FOR_EACH(increment, state->increments)
 		APPEND(history.increments, *increment);
 	step.cluster.restored_at = state->map->epoch + 1;
+	if (given_up)
+		skip_ids(state->map, &step);
 	for (int i = 0; i < RESTORE_MARGIN; i++) {
 		step.epoch++;
 		APPEND(history.increments, must_encode(&osdmap_increment_codec, &step, &steps[i]));
+		step.pools.count = 0;
 	}
 	mon_maps_t *whole = must(codec_clone(&mon_maps_codec, &history));
 
 	for (int i = 0; i < RESTORE_MARGIN; i++)
 		builder_free(&steps[i]);
 	free(steps);
+	free(step.pools.items);
 	free(history.increments.items);
 	builder_free(&full);
 	return whole;
+}
+
+static bool has_heard_enough(const struct restore *restore, const osdmap_t *map)
+{
+	FOR_EACH(osd, map->osds)
+		if (restore_awaits(restore, osd))
+			return false;
+	return restore->witnessed;
 }
 
 void *restore_decide(struct restore *restore, const struct state *state, state_change_t *change)
@@ -66,10 +90,9 @@ void *restore_decide(struct restore *restore, const struct state *state, state_c
 
 	restore->offer = NULL;
 	if (!history) {
-		FOR_EACH(osd, state->map->osds)
-			if (!restore->given_up && restore_awaits(restore, osd))
-				return NULL;
-		history = with_margin(state);
+		if (!restore->given_up && !has_heard_enough(restore, state->map))
+			return NULL;
+		history = with_margin(state, restore->given_up);
 		change->restored = true;
 	}
 	change->history = (mon_maps_list_t){ history, 1 };

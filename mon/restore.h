@@ -15,6 +15,7 @@ enum {
 struct restore {
 	uint8_t heard[MAX_OSDS / 8]; /* a bit for each OSD that knows nothing newer */
 	mon_maps_t *offer;	     /* the newest history that was handed back, for free() */
+	bool witnessed;		     /* one of those remembers any map at all */
 	bool given_up;		     /* on those that are awaited */
 };
 
@@ -22,6 +23,7 @@ struct restore {
 bool restore_hear(struct restore *restore, const osdmap_t *map, osd_id_t osd, epoch_t remembered);
 /* Returns -EBADMSG unless it is an unbroken history of this cluster. */
 int restore_take_offer(struct restore *restore, const osdmap_t *map, const mon_maps_t *history);
+/* Besides these it awaits any witness: every OSD may be younger than the backup. */
 bool restore_awaits(const struct restore *restore, const osd_info_t *osd);
 /* Puts the next step, if one is due, into `change`. Returns memory that it borrows, for free(). */
 void *restore_decide(struct restore *restore, const struct state *state, state_change_t *change);

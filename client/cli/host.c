@@ -75,6 +75,7 @@ static int discard_new(struct local_cluster *host)
 		return EXIT_FAILURE;
 	local_undo_creation(host);
 	unlink(local_data_path(host, "monitors").text);
+	unlink(local_path(host, NEW_MARK).text);
 	return 0;
 }
 
@@ -89,6 +90,7 @@ static int found(struct local_cluster *host, const char *address, addr_t addr,
 	arc4random_buf(&fsid, sizeof(fsid));
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		arc4random_buf(&keys[i].secret, sizeof(keys[i].secret));
+	unlink(local_data_path(host, "monitors").text);
 	return local_begin_creation(host, &keys[0]) ||
 	       host_create_conf(host, &fsid, (addr_list_t){ &addr, 1 }, settings) ||
 	       host_add_daemon(host, "mon.a", address, &no_settings, keys, 2, &daemon) ||
@@ -125,8 +127,11 @@ static int init(struct invocation *call, struct local_cluster *host)
 		return EXIT_FAILURE;
 	if (local_has(host, "tenure.conf"))
 		return fail("this host is in a cluster already; `host start` starts its daemons");
-	if (access(local_data_path(host, "mon.a").text, F_OK) == 0)
-		return fail("%s holds an earlier monitor's store, which is left alone", host->data);
+	if (access(local_data_path(host, "mon.a").text, F_OK) == 0 ||
+	    folder_is_empty(local_path(host, "keys").text) != 1)
+		return fail(
+			"an earlier cluster's keys or stores are in %s or %s, and are left alone",
+			host->dir, host->data);
 	int status = host_check_address(call->operands[0], DEFAULT_MON_PORT, &addr);
 
 	for (char **store = call->operands + 1; *store && !status; store++)
@@ -202,7 +207,7 @@ static int join(struct invocation *call, struct local_cluster *host, struct toke
 	struct medium medium;
 	addr_t addr;
 
-	return check_room(host, is_mon) ||
+	return (local_is_new(host) && discard_new(host)) || check_room(host, is_mon) ||
 	       host_check_address(address, is_mon ? DEFAULT_MON_PORT : 0, &addr) ||
 	       check_fits(host, token, &addr) || token_connect(call, token) ||
 	       prepare_conf(host, token) || medium_check(host, call->operands[2], &medium) ||
@@ -303,8 +308,7 @@ static int rebuild(const struct local_cluster *host, const struct local_daemon *
 {
 	if (daemon->is_mon)
 		return fail("`mon rebuild` gives a monitor a new store");
-	return host_require_stopped(host, daemon) ||
-	       host_start_new(host, daemon, (const char *[]){ "--rebuild", NULL });
+	return host_require_stopped(host, daemon) || medium_rebuild_osd(host, daemon);
 }
 
 int host_rebuild(struct invocation *call)

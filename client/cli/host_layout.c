@@ -75,7 +75,7 @@ int host_open_any(struct local_cluster *host, const struct invocation *call, boo
 	if (!may_create)
 		return fail("there is no %s/tenure.conf; `host init` or `host join` makes one",
 			    host->dir);
-	if (!host->under_systemd && !local_is_new(host) && folder_is_empty(host->dir) != 1)
+	if (!host->under_systemd && !local_is_new(host) && folder_holds_only(host->dir, "log") != 1)
 		return fail("%s is neither empty nor a host's folder; choose another", host->dir);
 	return 0;
 }

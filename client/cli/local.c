@@ -11,12 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/*
- * The first thing made in the folder, so that whatever a failure leaves is known to be ours. It
- * holds the clients' key, and one rename ends the creation: no client can have stored anything in
- * a cluster that still has the mark.
- */
-#define NEW_MARK "being-created"
 #define CLIENT_KEYRING "keys/client.admin"
 
 static const uint32_t first_mon_ip = 0x7f000101, first_osd_ip = 0x7f000201;

@@ -8,6 +8,13 @@
 #include "common/base/addr.h"
 #include "common/base/keyring.h"
 
+/*
+ * The first thing made in the folder, so that whatever a failure leaves is known to be ours. It
+ * holds the clients' key, and one rename ends the creation: no client can have stored anything in
+ * a cluster that still has the mark.
+ */
+#define NEW_MARK "being-created"
+
 enum {
 	MAX_LOCAL_MONS = 5,
 	MAX_LOCAL_OSDS = 64,

@@ -102,8 +102,7 @@ static int check_folder(const char *path, struct medium *medium)
 			    strerror(empty < 0 ? -empty : errno));
 	if (!empty)
 		return fail("%s is not empty, so it is left alone", path);
-	snprintf(medium->size, sizeof(medium->size), "osd_size=%" PRIu64 "M",
-		 system.f_bavail * system.f_frsize / 100 * FOLDER_PERCENT / MIB(1));
+	medium->size_bytes = system.f_bavail * system.f_frsize / 100 * FOLDER_PERCENT;
 	return 0;
 }
 
@@ -146,17 +145,36 @@ static int attach(const struct local_cluster *host, const struct local_daemon *d
 				   : 0;
 }
 
+/* `size` counts only where the configuration gives none. */
+static int start_sized(const struct local_cluster *host, const struct local_daemon *daemon,
+		       const char *mode, uint64_t size_bytes)
+{
+	struct options options;
+	char setting[48];
+
+	if (local_read_options(host, daemon->name, &options))
+		return EXIT_FAILURE;
+	bool sets = size_bytes && !options.given[OPTION_INDEX_osd_size];
+
+	snprintf(setting, sizeof(setting), "osd_size=%" PRIu64 "M", size_bytes / MIB(1));
+	return host_start_new(host, daemon,
+			      (const char *[]){ mode, sets ? "--set" : NULL, setting, NULL });
+}
+
 int medium_start_osd(const struct local_cluster *host, const struct local_daemon *daemon,
 		     const struct medium *medium)
 {
-	struct options options;
+	return (medium->path[0] && attach(host, daemon, medium)) ||
+	       start_sized(host, daemon, "--mkfs", medium->size_bytes);
+}
 
-	if (local_read_options(host, daemon->name, &options) ||
-	    (medium->path[0] && attach(host, daemon, medium)))
-		return EXIT_FAILURE;
-	bool fills = medium->size[0] && !options.given[OPTION_INDEX_osd_size];
+int medium_rebuild_osd(const struct local_cluster *host, const struct local_daemon *daemon)
+{
+	char block[PATH_MAX];
+	struct stat status;
 
-	return host_start_new(
-		host, daemon,
-		(const char *[]){ "--mkfs", fills ? "--set" : NULL, medium->size, NULL });
+	snprintf(block, sizeof(block), "%.1000s/block", local_store(host, daemon).text);
+	bool has_size = stat(block, &status) == 0 && (uint64_t)status.st_size >= GIB(1);
+
+	return start_sized(host, daemon, "--rebuild", has_size ? status.st_size : 0);
 }

@@ -223,6 +223,8 @@ static int restore(struct local_cluster *host, const char *address, const backup
 	struct whereabouts where;
 	struct error error;
 
+	if (local_is_new(host))
+		return fail("a cluster was being created in %s; choose another folder", host->dir);
 	if (address && host->mons)
 		return fail_usage("this host has %s, whose address is in tenure.conf",
 				  host->daemons[0].name);

@@ -21,9 +21,9 @@ int systemd_check(void)
 		return fail("there is no user '" SYSTEM_USER "'; install Tenure's package");
 	/* The daemons' user must be able to reach whatever is made from here on. */
 	umask(022);
-	if (mkdir(SYSTEM_DATA_DIR, 0755) == 0)
-		return systemd_hand_over(SYSTEM_DATA_DIR);
-	return errno == EEXIST ? 0 : fail("cannot create " SYSTEM_DATA_DIR ": %s", strerror(errno));
+	if (mkdir(SYSTEM_DATA_DIR, 0755) && errno != EEXIST)
+		return fail("cannot create " SYSTEM_DATA_DIR ": %s", strerror(errno));
+	return systemd_hand_over(SYSTEM_DATA_DIR "/");
 }
 
 static int systemctl(const char *verb, const char *unit, const char *flag)

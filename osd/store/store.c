@@ -309,7 +309,15 @@ int store_format(const struct store_config *config, struct error *error)
 {
 	superblock_t superblock;
 	struct io_file *file = NULL;
-	int err = superblock_plan(config, &superblock, error);
+	struct store_config sized = *config;
+
+	/* Only a device is there beforehand, and it is used whole. */
+	if (open_block(config, 0, &file, NULL) == 0) {
+		sized.size_bytes = file->size;
+		io_close_file(file);
+	}
+
+	int err = superblock_plan(&sized, &superblock, error);
 
 	if (!err)
 		err = open_block(config, superblock.size_bytes, &file, error);

@@ -81,6 +81,8 @@ class Deploying(unittest.TestCase):
         for osd in self.report("osd dump")["osds"]:
             self.assertTrue(osd["up"] and osd["in"] and osd["up_from"] > before[osd["osd"]], osd)
         self.assertEqual((self.scratch / "three/tenure/osd.2/block").resolve(), self.disk)
+        self.assertAlmostEqual(self.report("osd dump")["osds"][2]["weight"] * 2,
+                               self.report("osd dump")["osds"][1]["weight"], delta=0.0003)
         self.assertNotIn("client.admin", os.listdir(self.scratch / "two/tenure/keys"))
 
     def test_ipv6_moving_and_restoring_on_a_new_host(self) -> None:
@@ -90,6 +92,7 @@ class Deploying(unittest.TestCase):
             ("one", r"(printf '\xef\xbb\xbf'; fold -w 60 token | sed 's/$/\r/') > wrapped"),
             ("one", "scp wrapped two:"),
             ("two", "tenure host join osd [fd09::2]:7400 --osd-size 1G < wrapped"),
+            ("two", "tenure host stop osd.0 && tenure host rebuild osd.0 && tenure host ls"),
             ("one", "tenure mon backup backup && scp backup three:"),
             ("one", "tenure pool create data --size 1 --pgs 4 && echo hello | tenure put data a -"),
             ("two", "tenure host stop && sed -i s/:7400/:7401/ $TENURE_CONF && tenure host start"),
@@ -140,7 +143,7 @@ exec setsid --fork setpriv --reuid=tenure --regid=tenure --clear-groups \\
     "${{2%@*}}" -c /etc/tenure/tenure.conf -i "${{2#*@}}" > /dev/null 2>&1
 """)
         (scratch / "bin/systemctl").chmod(0o755)
-        script = f"""
+        script = """
             mount -t overlay overlay -o lowerdir=/etc,upperdir=upper,workdir=work /etc
             mount --bind lib /var/lib
             echo tenure:x:4242:4242::/:/bin/false >> /etc/passwd

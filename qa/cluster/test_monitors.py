@@ -83,6 +83,24 @@ class Monitors(ClusterTest):
         self.assertEqual(cluster.tool("get", POOL, "object.0", "-", "--snap", "then"),
                          objects["object.0"])
 
+    def test_a_backup_that_names_no_osd_in_use_still_waits_for_one(self) -> None:
+        cluster, backup = self.cluster, self.scratch / "backup"
+        cluster.create(osds=1)
+        cluster.stop("osd.0")
+        cluster.tool("osd", "out", 0)
+        cluster.tool("auth", "rm", "osd.1")
+        cluster.tool("mon", "backup", backup)
+        cluster.up()
+        cluster.tool("osd", "in", 0)
+        cluster.create_pool(size=1)
+        cluster.put("kept", b"yes")
+        cluster.down()
+        cluster.tool("mon", "restore", backup, "--yes")
+        self.assertIn("no OSD that remembers", str(cluster.report("health")["checks"]))
+        cluster.tool("auth", "create", "osd.1", self.scratch / "key")
+        cluster.up()
+        self.assertEqual(cluster.get("kept"), b"yes")
+
 
 class Config(ClusterTest):
     def test_options_change_at_once_or_at_a_restart(self) -> None:

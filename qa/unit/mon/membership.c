@@ -208,6 +208,7 @@ START_TEST(a_restored_monitor_makes_no_epoch_while_an_osd_is_unheard)
 	ck_assert_int_eq(create_pool(old, "new"), 0);
 	ck_assert_uint_eq(mon_client_map(old->client)->pools.count, 1);
 	ck_assert_uint_gt(rig_map(rig)->epoch, saved + 1000);
+	ck_assert_uint_gt(rig_map(rig)->pools.items[0].id, 1);
 	OPENSSL_free(data);
 	rig_free(rig);
 }
