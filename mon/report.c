@@ -316,7 +316,8 @@ json_t *report_fsid(const struct cluster_view *view)
 /* The pool's PGs are the next `pg_count` records. */
 static void sum_pool(json_t *out, const pool_info_t *pool, const struct pg_record *records)
 {
-	uint64_t objects = 0, bytes = 0, used = 0, degraded = 0, unfound = 0;
+	uint64_t objects = 0, bytes = 0, used = 0, degraded = 0, unfound = 0, damaged = 0,
+		 repaired = 0;
 
 	for (const struct pg_record *record = records; record < records + pool->pg_count;
 	     record++) {
@@ -327,6 +328,8 @@ static void sum_pool(json_t *out, const pool_info_t *pool, const struct pg_recor
 		used += record->stat.bytes * copies;
 		degraded += record->stat.missing + record->stat.objects * (pool->size - copies);
 		unfound += record->stat.unfound;
+		damaged += record->stat.integrity.damaged;
+		repaired += record->stat.integrity.repaired;
 	}
 	add_number(out, "stored", bytes);
 	add_number(out, "objects", objects);
@@ -335,6 +338,8 @@ static void sum_pool(json_t *out, const pool_info_t *pool, const struct pg_recor
 	add_number(out, "copies", objects * pool->size);
 	add_number(out, "degraded", degraded);
 	add_number(out, "unfound", unfound);
+	add_number(out, "damaged", damaged);
+	add_number(out, "repaired", repaired);
 }
 
 json_t *report_space(const struct cluster_view *view)

@@ -255,7 +255,7 @@ static bool is_named(const struct sched_request *request, osd_id_t osd)
 bool job_follows_plan(const struct job *job)
 {
 	return job->report.kind == JOB_BACKFILL ||
-	       (job->report.kind != JOB_TRIM && job->report.risk == RISK_MISPLACED);
+	       (job->report.kind < JOB_TRIM && job->report.risk == RISK_MISPLACED);
 }
 
 /* Only a copy that no PG is short of ever waits. */

@@ -50,6 +50,8 @@ static const struct metric {
 	{ "pool_available_bytes", "gauge", POOLS, "stats.max_avail", "How much more the pool could store.", NULL },
 	{ "pool_degraded_copies", "gauge", POOLS, "stats.degraded", "How many copies of objects are missing.", NULL },
 	{ "pool_unfound_objects", "gauge", POOLS, "stats.unfound", "Objects whose newest version is on no OSD that is up.", NULL },
+	{ "pool_damaged_objects", "gauge", POOLS, "stats.damaged", "Objects whose damage is not repaired.", NULL },
+	{ "pool_repaired_copies_total", "counter", POOLS, "stats.repaired", "Copies of objects that were repaired from others.", NULL },
 	{ "queue_share_ratio", "gauge", QUEUES, "share", "The queue's dominant share of what the OSDs offer to background work.", NULL },
 	{ "queue_fair_share_ratio", "gauge", QUEUES, "fair_share", "The share that the queue is due.", NULL },
 	{ "queue_jobs", "gauge", QUEUES, "apps", "How many jobs the queue has.", NULL },
