@@ -227,6 +227,17 @@ static int set_variable(struct call *call, pool_info_t *pool, const char *name, 
 		     show(name).text);
 }
 
+/* A PG that nobody has reported is empty only if it has just been created. */
+static bool may_have_objects(const struct call *call, const pool_info_t *pool)
+{
+	FOR_EACH(record, call->view->pgs->pgs)
+		if (record->pg.pool == pool->id &&
+		    (record->reported_at ? record->stat.objects > 0
+					 : record->interval_since > pool->created))
+			return true;
+	return false;
+}
+
 /* As last reported. */
 static struct shown describe_contents(const struct call *call, const pool_info_t *pool)
 {
@@ -260,12 +271,11 @@ int run_pool_set(struct call *call)
 	err = set_variable(call, &next, name, value);
 	if (err)
 		return err;
-	if (next.size < pool->size && !is_confirmed(call))
+	if (next.size == 1 && pool->size > 1 && may_have_objects(call, pool) && !is_confirmed(call))
 		return REPLY(call, -EPERM,
-			     "this deletes %d of the %d copies of every object in "
-			     "%s%s" GIVE_CONFIRMATION,
-			     pool->size - next.size, pool->size, describe_contents(call, pool).text,
-			     next.size == 1 ? ", so that one bad disk loses data" : "");
+			     "this deletes all but one copy of every object in %s, so that one bad "
+			     "disk loses data" GIVE_CONFIRMATION,
+			     describe_contents(call, pool).text);
 	if (next.size != pool->size || next.min_size != pool->min_size ||
 	    next.pg_count != pool->pg_count || next.confirm_reads != pool->confirm_reads ||
 	    !bytes_equal(next.queue, pool->queue))

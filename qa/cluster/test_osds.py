@@ -94,9 +94,9 @@ class Maintenance(ClusterTest):
             cluster.tool("osd", "unset", "noout")
             cluster.tool("pool", "set", POOL, "size", 4)
             cluster.wait_clean()
-            self.assertRegex(cluster.refusal("pool", "set", POOL, "size", 2, status=2),
-                             r"2 of the 4 copies .*\d{3} objects.*--yes")
-            cluster.tool("pool", "set", POOL, "size", 2, "--yes")
+            self.assertRegex(cluster.refusal("pool", "set", POOL, "size", 1, status=2),
+                             r"all but one copy .*\d{3} objects.*--yes")
+            cluster.tool("pool", "set", POOL, "size", 2)
             cluster.wait_clean()
         self.assertEqual(sum(self.copies().values()), 16)
 

@@ -213,7 +213,7 @@ START_TEST(exceptions_go_when_they_stop_making_sense)
 			desk_boot(desk, osd, "h");
 		check_domains();
 		RUN("{'prefix':'osd pool "
-		    "set','pool':'p','var':'size','val':'2','yes_i_really_mean_it':true}");
+		    "set','pool':'p','var':'size','val':'2'}");
 		check_domains();
 		FOR_EACH(exception, MAP->exceptions)
 			ck_assert(osd_set_has(
@@ -345,9 +345,12 @@ END_TEST
 START_TEST(destroying_says_what_would_be_lost)
 {
 	set_up("abc", 16);
-	REFUSED(-EPERM,
-		"1 of the 3 copies of every object in pool 'p' (32 objects, 16777216 bytes)",
-		"{'prefix':'osd pool set','pool':'p','var':'size','val':'2'}");
+	REFUSED(-EPERM, "all but one copy of every object in pool 'p' (32 objects, 16777216 bytes)",
+		"{'prefix':'osd pool set','pool':'p','var':'size','val':'1'}");
+	RUN("{'prefix':'osd pool create','pool':'empty','pg_num':1}");
+	RUN("{'prefix':'osd pool set','pool':'empty','var':'size','val':'1'}");
+	RUN("{'prefix':'osd pool "
+	    "rm','pool':'empty','pool2':'empty','yes_i_really_really_mean_it':true}");
 	REFUSED(-EPERM, "32 objects", "{'prefix':'osd pool rm','pool':'p'}");
 	REFUSED(-EBUSY, "only good copy of 16 PGs",
 		"{'prefix':'osd safe-to-destroy','ids':[0,1,2]}");
