@@ -306,7 +306,8 @@ static uint32_t collect_reports(uint64_t within_ns)
 	for (int id = 0; id < member_count; id++)
 		for (int kind = 0; kind < REPORT_KINDS; kind++)
 			before[id][kind] = members[id].osd->relay.streams[kind].sent;
-	strcpy(received.text, sim_io(mon_process)->backend); /* which each report names */
+	/* Each report names its OSD's backend. */
+	snprintf(received.text, sizeof(received.text), "%s", sim_io(mon_process)->backend);
 	received.count = 0;
 	sim_run_for(sim, within_ns);
 	for (int id = 0; id < member_count; id++)
