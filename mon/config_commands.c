@@ -66,7 +66,7 @@ static int change(struct call *call, const struct option_row *option,
 int run_config_set(struct call *call)
 {
 	const struct option_row *option;
-	cluster_setting_t setting;
+	cluster_setting_t setting = { 0 };
 	struct options trial;
 	struct error error;
 	int err = read_setting(call, &option, &setting);
@@ -84,7 +84,7 @@ int run_config_set(struct call *call)
 int run_config_rm(struct call *call)
 {
 	const struct option_row *option;
-	cluster_setting_t setting;
+	cluster_setting_t setting = { 0 };
 	int err = read_setting(call, &option, &setting);
 
 	return err ? err : change(call, option, &setting);

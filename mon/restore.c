@@ -1,12 +1,30 @@
 #include "mon/restore.h"
 
-bool restore_hear(struct restore *restore, const osdmap_t *map, osd_id_t osd, epoch_t remembered)
+/* Returns whether the OSD, which remembers up to that epoch, should hand its maps back. */
+static bool hear(struct restore *restore, const osdmap_t *map, osd_id_t osd, epoch_t remembered)
 {
 	if (remembered <= map->epoch) {
 		restore->heard[osd / 8] |= 1U << osd % 8;
 		restore->witnessed |= remembered > 0;
 	}
 	return remembered > MAX(map->epoch, restore->offer ? restore->offer->newest : 0);
+}
+
+enum welcome_hindrance restore_judge_hello(struct restore *restore, const struct state *state,
+					   osd_id_t osd, const mon_hello_t *hello)
+{
+	const osdmap_t *map = state->map;
+
+	if (osd == NO_OSD)
+		return state->restoring && hello->have > map->epoch ? HINDRANCE_RESTORING
+								    : HINDRANCE_NONE;
+	if (state->restoring)
+		return hear(restore, map, osd, hello->remembered) ? HINDRANCE_WANTS_MAPS
+								  : HINDRANCE_RESTORING;
+	/* The monitors have gone back in time, and by their map the OSD might drop its pools. */
+	if (hello->remembered > map->epoch)
+		return HINDRANCE_OUTDATED;
+	return restore_disowns(map, hello) ? HINDRANCE_DISOWNED : HINDRANCE_NONE;
 }
 
 int restore_take_offer(struct restore *restore, const osdmap_t *map, const mon_maps_t *history)

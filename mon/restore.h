@@ -19,8 +19,9 @@ struct restore {
 	bool given_up;		     /* on those that are awaited */
 };
 
-/* Returns whether the OSD, which remembers up to that epoch, should hand its maps back. */
-bool restore_hear(struct restore *restore, const osdmap_t *map, osd_id_t osd, epoch_t remembered);
+/* Why the leader cannot welcome this client or OSD yet, if there is a reason. */
+enum welcome_hindrance restore_judge_hello(struct restore *restore, const struct state *state,
+					   osd_id_t osd, const mon_hello_t *hello);
 /* Returns -EBADMSG unless it is an unbroken history of this cluster. */
 int restore_take_offer(struct restore *restore, const osdmap_t *map, const mon_maps_t *history);
 /* Besides these it awaits any witness: every OSD may be younger than the backup. */
@@ -28,9 +29,9 @@ bool restore_awaits(const struct restore *restore, const osd_info_t *osd);
 /* Puts the next step, if one is due, into `change`. Returns memory that it borrows, for free(). */
 void *restore_decide(struct restore *restore, const struct state *state, state_change_t *change);
 
-/* Whether the holder of this map has one that the restored monitors did not get back. */
-static inline bool restore_disowns(const osdmap_t *newest, epoch_t epoch, epoch_t restored_at)
+/* Whether it has a map that the restored monitors did not get back. */
+static inline bool restore_disowns(const osdmap_t *newest, const mon_hello_t *hello)
 {
-	return newest->cluster.restored_at && epoch >= newest->cluster.restored_at &&
-	       restored_at != newest->cluster.restored_at;
+	return newest->cluster.restored_at && hello->have >= newest->cluster.restored_at &&
+	       hello->restored_at != newest->cluster.restored_at;
 }

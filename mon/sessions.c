@@ -42,9 +42,9 @@ struct session {
 	enum session_stage stage;
 	uint64_t heard_ns, instance, hello_read;
 	bool wants_history, busy, is_ordinary;
-	struct tree_member member;	 /* a client is never in the tree, but has maps too */
-	epoch_t has_tickets;		 /* up to this epoch */
-	epoch_t restored_at, remembered; /* from its hello */
+	struct tree_member member; /* a client is never in the tree, but has maps too */
+	epoch_t has_tickets;	   /* up to this epoch */
+	mon_hello_t hello;
 	uint32_t ticket_generation;
 	TAILQ_HEAD(, request) requests;
 	uint32_t request_count, request_bytes, service_bytes;
@@ -225,25 +225,6 @@ static bool is_confirmed(struct monitor *monitor, uint64_t *read)
 	return raft_read_confirmed(&monitor->quorum.raft, *read);
 }
 
-/* While the monitors are being restored, only clients that know nothing newer get in. */
-static enum welcome_hindrance find_hindrance(const struct session *session)
-{
-	const struct state *state = &session->monitor->state;
-
-	if (session->osd == NO_OSD)
-		return state->restoring && session->member.has_maps > state->map->epoch
-			       ? HINDRANCE_RESTORING
-			       : HINDRANCE_NONE;
-	if (state->restoring)
-		return restore_hear(&session->monitor->leader->restore, state->map, session->osd,
-				    session->remembered)
-			       ? HINDRANCE_WANTS_MAPS
-			       : HINDRANCE_RESTORING;
-	return restore_disowns(state->map, session->member.has_maps, session->restored_at)
-		       ? HINDRANCE_DISOWNED
-		       : HINDRANCE_NONE;
-}
-
 static void turn_away(struct session *session, const mon_welcome_t *welcome)
 {
 	session->stage = SESSION_TURNED_AWAY;
@@ -269,12 +250,13 @@ static void answer_hello(struct session *session)
 	session->instance = instance_of(&monitor->state.salt, bytes_of_string(session->entity),
 					&session->nonce);
 	welcome.instance = session->instance;
-	welcome.hindrance = find_hindrance(session);
+	welcome.hindrance = restore_judge_hello(&monitor->leader->restore, &monitor->state,
+						session->osd, &session->hello);
 	if (welcome.hindrance) {
 		turn_away(session, &welcome);
 		return;
 	}
-	if (restore_disowns(monitor->state.map, session->member.has_maps, session->restored_at))
+	if (restore_disowns(monitor->state.map, &session->hello))
 		session->member.has_maps = 0;
 	welcome.accepted = true;
 	welcome.leader = raft->config.addr;
@@ -380,8 +362,8 @@ static void receive_hello(struct session *session, const mon_hello_t *hello)
 	session->stage = SESSION_GREETED;
 	session->nonce = hello->nonce;
 	session->member.has_maps = hello->have;
-	session->restored_at = hello->restored_at;
-	session->remembered = hello->remembered;
+	session->hello = *hello;
+	session->hello_read = 0;
 	session->wants_history = hello->wants_history;
 	wake(session);
 }

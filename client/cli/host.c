@@ -306,6 +306,7 @@ int host_rm(struct invocation *call)
 
 static int rebuild(const struct local_cluster *host, const struct local_daemon *daemon)
 {
+	INVARIANT(daemon);
 	if (daemon->is_mon)
 		return fail("`mon rebuild` gives a monitor a new store");
 	return host_require_stopped(host, daemon) || medium_rebuild_osd(host, daemon);

@@ -136,7 +136,7 @@ int token_read(const char *path, struct token *token)
 	int err = read_text(path, &text, &error);
 
 	if (!err)
-		err = parse((char *)text.data, token, &error);
+		err = parse(must(text.data), token, &error);
 	builder_free(&text);
 	return err ? fail("%s", error.text) : 0;
 }

@@ -250,6 +250,9 @@ static void handle_welcome(struct candidate *candidate, const mon_welcome_t *wel
 	} else if (welcome->hindrance == HINDRANCE_DISOWNED) {
 		fail(candidate, ANSWER_REJECTED,
 		     "it was restored without maps that this OSD has, which must be restarted");
+	} else if (welcome->hindrance == HINDRANCE_OUTDATED) {
+		fail(candidate, ANSWER_REJECTED,
+		     "its maps are older than this OSD's; `tenure mon recover` gets them back");
 	} else if (welcome->hindrance) {
 		if (welcome->hindrance == HINDRANCE_WANTS_MAPS && client->config.recall)
 			hand_back_maps(candidate);

@@ -21,6 +21,7 @@ enum welcome_hindrance {
 	HINDRANCE_NONE,
 	HINDRANCE_RESTORING,
 	HINDRANCE_WANTS_MAPS, /* restoring, and the OSD should answer with all that it remembers */
+	HINDRANCE_OUTDATED,   /* the OSD remembers epochs that the monitors have not reached */
 	HINDRANCE_DISOWNED    /* the OSD has a map that restored monitors did not get back */
 };
 

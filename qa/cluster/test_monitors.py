@@ -101,6 +101,23 @@ class Monitors(ClusterTest):
         cluster.up()
         self.assertEqual(cluster.get("kept"), b"yes")
 
+    def test_an_osd_does_not_follow_monitors_that_went_back_in_time(self) -> None:
+        cluster, store = self.cluster, self.cluster.dir / "mon.a"
+        cluster.create(osds=1)
+        cluster.down()
+        shutil.copytree(store, self.scratch / "copy")
+        cluster.up()
+        cluster.create_pool(size=1)
+        cluster.put("kept", b"yes")
+        cluster.down()
+        self.lose("mon.a")
+        (self.scratch / "copy").rename(store)
+        self.assertIn("maps are older", refusal("cluster", "up", cluster.dir))
+        cluster.down()
+        cluster.tool("mon", "recover", "a", "--yes")
+        cluster.up()
+        self.assertEqual(cluster.get("kept"), b"yes")
+
 
 class Config(ClusterTest):
     def test_options_change_at_once_or_at_a_restart(self) -> None:
@@ -131,8 +148,12 @@ class Config(ClusterTest):
 
         cluster.tool("config", "set", "log_level", "debug", "osd")
         log = cluster.dir / "log/osd.0.log"
-        until(lambda: cluster.store(numbered_objects(100)) or log.with_suffix(".log.1").exists(),
-              "the log has rotated")
+
+        def has_rotated() -> bool:
+            cluster.store(numbered_objects(100))
+            return log.with_suffix(".log.1").exists()
+
+        until(has_rotated, "the log has rotated")
         self.assertLess(log.with_suffix(".log.1").stat().st_size, 70 << 10)
         self.assertNotIn(" debug ", cluster.logs()["mon.a"])
 
