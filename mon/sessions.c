@@ -5,24 +5,13 @@
 #include <stdio.h>
 
 #include "common/base/log.h"
-#include "mon/internal.h"
+#include "mon/session.h"
 
-#define MAX_BACKLOG_BYTES MIB(1)
-#define MAPS_MESSAGE_BYTES KIB(256)
 #define ALL_SERVICES_BYTES MIB(8)
 #define IDLE_SESSION_NS SECONDS(30)
 
 enum {
-	MAX_QUEUED_COMMANDS = 64,
-	TICKETS_PER_MESSAGE = 512
-};
-
-enum session_stage {
-	SESSION_NEW,
-	SESSION_GREETED, /* its hello awaits an answer */
-	SESSION_OPEN,
-	SESSION_TURNED_AWAY,
-	SESSION_DISMISSED /* its key is gone; it ends once its last answer has left */
+	MAX_QUEUED_COMMANDS = 64
 };
 
 struct request {
@@ -31,25 +20,6 @@ struct request {
 	uint64_t read; /* the confirmation that it waits for, or 0 before one is asked for */
 	struct command command;
 	TAILQ_ENTRY(request) link;
-};
-
-struct session {
-	struct monitor *monitor;
-	struct connection *connection;
-	char entity[ENTITY_NAME_SIZE];
-	secret_t secret, nonce; /* the key that it proved, and what makes its instance */
-	osd_id_t osd;
-	enum session_stage stage;
-	uint64_t heard_ns, instance, hello_read;
-	bool wants_history, busy, is_ordinary;
-	struct tree_member member; /* a client is never in the tree, but has maps too */
-	epoch_t has_tickets;	   /* up to this epoch */
-	mon_hello_t hello;
-	uint32_t ticket_generation;
-	TAILQ_HEAD(, request) requests;
-	uint32_t request_count, request_bytes, service_bytes;
-	json_t *service;
-	TAILQ_ENTRY(session) link, busy_link;
 };
 
 static void set_busy(struct session *session, bool busy)
@@ -78,23 +48,6 @@ static void drop_request(struct session *session, struct request *request)
 	free(request);
 }
 
-/* Where the leader notes the session on which an OSD gets its grants, or NULL. */
-static struct session **grants_session(const struct monitor *monitor, osd_id_t osd)
-{
-	return monitor->leader && (uint32_t)osd < monitor->leader->osds.count
-		       ? &monitor->leader->osds.items[osd].session
-		       : NULL;
-}
-
-/* NULL once the key that it proved is revoked or replaced. */
-static const key_record_t *key_of(const struct session *session)
-{
-	const key_record_t *key =
-		keys_find(session->monitor->state.keys, bytes_of_string(session->entity));
-
-	return key && secrets_equal(&key->secret, &session->secret) ? key : NULL;
-}
-
 static void forget_service(struct session *session)
 {
 	session->monitor->service_bytes -= session->service_bytes;
@@ -105,18 +58,10 @@ static void forget_service(struct session *session)
 
 static void forget(struct session *session)
 {
-	struct session **noted = grants_session(session->monitor, session->osd);
 	struct monitor *monitor = session->monitor;
 	struct request *request, *next;
 
-	if (session->stage == SESSION_OPEN && session->osd != NO_OSD && monitor->leader) {
-		leader_osd_left(monitor->leader, session->osd);
-		io_defer(monitor->io, &monitor->step);
-	}
-	if (monitor->leader)
-		tree_root_remove(&monitor->leader->tree, &session->member);
-	if (noted && *noted == session)
-		*noted = NULL;
+	session_forget_osd(session);
 	TAILQ_FOREACH_SAFE(request, &session->requests, link, next)
 		drop_request(session, request);
 	set_busy(session, false);
@@ -130,92 +75,6 @@ static void close_session(struct session *session)
 {
 	connection_close(session->connection);
 	forget(session);
-}
-
-static void send_to(struct session *session, enum message_type type, const void *body)
-{
-	connection_send(session->connection, type, body, NULL);
-}
-
-static bool has_room(const struct session *session)
-{
-	return connection_backlog(session->connection) < MAX_BACKLOG_BYTES;
-}
-
-void sessions_send_grants(struct monitor *monitor, osd_id_t osd, const node_grants_t *grants)
-{
-	struct session **session = grants_session(monitor, osd);
-
-	if (session && *session && has_room(*session))
-		send_to(*session, MSG_NODE_GRANTS, grants);
-}
-
-static void issue_ticket(const struct session *session, osd_id_t osd, bytes_t identity,
-			 osd_ticket_list_t *tickets)
-{
-	char entity[ENTITY_NAME_SIZE];
-	osd_ticket_t ticket = { osd, { .identity = identity } };
-
-	snprintf(entity, sizeof(entity), "osd.%d", osd);
-	const secret_t *secret = state_key(&session->monitor->state, bytes_of_string(entity));
-
-	if (secret && ticket_key(secret, identity, &ticket.credential.key) == 0)
-		APPEND(*tickets, ticket);
-}
-
-/* A generation's tickets stay valid through the next, so these come well ahead of need. */
-static void send_tickets(struct session *session)
-{
-	const osdmap_t *map = session->monitor->state.map;
-	const key_record_t *key = key_of(session);
-	uint32_t generation = map->cluster.ticket_generation;
-	struct builder encoded = { 0 };
-	mon_tickets_t message = { 0 };
-
-	if (session->ticket_generation != generation || key->since > session->has_tickets)
-		session->has_tickets = 0;
-	key_encode_identity(key, session->instance, generation, &encoded);
-	for (uint32_t osd = 0; osd < map->osds.count; osd++) {
-		if (map->osds.items[osd].exists &&
-		    session->monitor->leader->osds.items[osd].known_since > session->has_tickets)
-			issue_ticket(session, osd, builder_bytes(&encoded), &message.tickets);
-		if (message.tickets.count == TICKETS_PER_MESSAGE ||
-		    (message.tickets.count && osd + 1 == map->osds.count)) {
-			send_to(session, MSG_MON_TICKETS, &message);
-			message.tickets.count = 0;
-		}
-	}
-	session->has_tickets = map->epoch;
-	session->ticket_generation = generation;
-	free(message.tickets.items);
-	builder_free(&encoded);
-}
-
-static void send_maps(struct session *session)
-{
-	const struct state *state = &session->monitor->state;
-	mon_maps_t message = { .oldest = state->oldest->epoch, .newest = state->map->epoch };
-	struct builder full = { 0 };
-
-	if (session->has_tickets < message.newest)
-		send_tickets(session);
-	if (session->member.has_maps < message.oldest) {
-		const osdmap_t *start = session->wants_history ? state->oldest : state->map;
-
-		message.full = must_encode(&osdmap_codec, start, &full);
-		session->member.has_maps = start->epoch;
-	}
-	message.after = session->member.has_maps;
-	for (size_t bytes = full.length;
-	     session->member.has_maps < message.newest && bytes < MAPS_MESSAGE_BYTES;) {
-		bytes_t increment = state_increment(state, ++session->member.has_maps);
-
-		APPEND(message.increments, increment);
-		bytes += increment.length;
-	}
-	send_to(session, MSG_MON_MAPS, &message);
-	free(message.increments.items);
-	builder_free(&full);
 }
 
 static bool is_confirmed(struct monitor *monitor, uint64_t *read)
@@ -268,7 +127,7 @@ static void answer_hello(struct session *session)
 	session->stage = SESSION_OPEN;
 	session->member.has_maps = MIN(session->member.has_maps, monitor->state.map->epoch);
 	send_to(session, MSG_MON_WELCOME, &welcome);
-	send_maps(session);
+	session_send_maps(session);
 	if (session->osd != NO_OSD)
 		leader_osd_arrived(monitor->leader, session->osd);
 }
@@ -332,9 +191,9 @@ static bool serve(struct session *session)
 	if (session->stage != SESSION_OPEN)
 		return session->stage == SESSION_GREETED;
 	if (session->has_tickets < newest && has_room(session))
-		send_tickets(session);
+		session_send_tickets(session);
 	while (tree_member_served(&session->member) < newest && has_room(session))
-		send_maps(session);
+		session_send_maps(session);
 	if (MIN(tree_member_served(&session->member), session->has_tickets) < newest)
 		return true;
 	answer_requests(session);
@@ -422,72 +281,10 @@ static void receive_ping(struct session *session, const mon_ping_t *ping)
 		send_to(session, MSG_MON_PING, &echo);
 }
 
-static int unseal(struct session *author, const sealed_report_t *report, struct error *error)
-{
-	struct session **noted = grants_session(author->monitor, author->osd);
-	const struct codec *codec = message_codec(report_type(report->kind));
-	struct arena *arena = must(arena_new());
-	void *body = must(arena_alloc(arena, codec->size));
-	struct message message = { .type = report_type(report->kind), .body = body };
-	int err = codec_decode(codec, report->body, arena, body);
-
-	if (report->kind == REPORT_NODE && noted)
-		*noted = author;
-	err = err ? error_set(error, err, "its %s is malformed", message_name(message.type))
-		  : leader_receive(author->monitor->leader, author->osd, &message, error);
-	arena_free(arena);
-	return err;
-}
-
-static void expel(struct session *session, const struct error *reason)
+void session_expel(struct session *session, const struct error *reason)
 {
 	log_warn("closing the connection of %s: %s", session->entity, reason->text);
 	close_session(session);
-}
-
-/* A bad report is held against its author, and never against a relay, which cannot tell. */
-static int receive_reports(struct session *carrier, const tree_reports_t *message,
-			   struct error *error)
-{
-	FOR_EACH(report, message->reports) {
-		struct tree_member *member =
-			tree_root_admit(&carrier->monitor->leader->tree, &carrier->member, report);
-
-		if (!member)
-			continue;
-
-		struct session *author = container_of(member, struct session, member);
-		int err = unseal(author, report, error);
-
-		if (err && author == carrier)
-			return err;
-		if (err)
-			expel(author, error);
-	}
-	return 0;
-}
-
-static int receive_from_osd(struct session *session, const struct message *message,
-			    struct error *error)
-{
-	struct leader *leader = session->monitor->leader;
-
-	if (message->type == MSG_TREE_REPORTS)
-		return receive_reports(session, message->body, error);
-	if (message->type != MSG_TREE_ACK)
-		return leader_receive(leader, session->osd, message, error);
-	broadcast_acknowledge(&leader->tree.broadcast, session->osd, message->body);
-	return 0;
-}
-
-static int receive_history(struct monitor *monitor, const mon_maps_t *history, struct error *error)
-{
-	if (!monitor->leader || !monitor->state.restoring)
-		return 0;
-	if (restore_take_offer(&monitor->leader->restore, monitor->state.map, history))
-		return error_set(error, -EBADMSG, "the maps that it handed back do not fit");
-	io_defer(monitor->io, &monitor->step);
-	return 0;
 }
 
 static int receive(struct session *session, const struct message *message, struct error *error)
@@ -505,7 +302,7 @@ static int receive(struct session *session, const struct message *message, struc
 		return 0;
 	}
 	if (message->type == MSG_MON_MAPS && session->osd != NO_OSD)
-		return receive_history(session->monitor, message->body, error);
+		return session_hear_history(session->monitor, message->body, error);
 	if (message->type == MSG_MON_PING)
 		receive_ping(session, message->body);
 	/* Whatever comes before the welcome is repeated after it. */
@@ -516,7 +313,7 @@ static int receive(struct session *session, const struct message *message, struc
 	else if (message->type == MSG_MON_SERVICE)
 		receive_service(session, message->body);
 	else if (session->osd != NO_OSD)
-		return receive_from_osd(session, message, error);
+		return session_hear_osd(session, message, error);
 	else if (message->type != MSG_MON_PING)
 		return error_set(error, -EACCES, "it may not send %s", message_name(message->type));
 	return 0;
@@ -537,7 +334,7 @@ static bool receive_gauge(struct session *session, const struct message *message
 	} else if (message->type == MSG_GAUGE_PROBE || !key ||
 		   !(key_mon_caps(key, NULL) & CAP_ADMINISTER)) {
 		error_set(&error, -EACCES, "it may not send %s", message_name(message->type));
-		expel(session, &error);
+		session_expel(session, &error);
 	} else if (gauge_take_order(&session->monitor->gauge, session->connection, message->body)) {
 		forget(session);
 	}
@@ -570,7 +367,7 @@ static void session_received(struct connection *connection, struct message *mess
 	if (err == -ESTALE)
 		close_session(session);
 	else if (err)
-		expel(session, &error);
+		session_expel(session, &error);
 }
 
 static void session_closed(struct connection *connection, int error UNUSED, const char *reason)
