@@ -1,6 +1,6 @@
 # targets/NAME.c is the program fuzz_NAME. Without TENURE_FUZZ they are only compiled, so that every
 # build notices what breaks them.
-add_library(fuzzing OBJECT driver.c mutator.c)
+add_library(fuzzing OBJECT cluster.c driver.c mutator.c)
 target_link_libraries(fuzzing PUBLIC stage)
 target_include_directories(fuzzing PUBLIC ${PROJECT_SOURCE_DIR})
 
@@ -9,6 +9,11 @@ if(NOT TENURE_FUZZ)
   target_sources(fuzzing PRIVATE ${sources})
   return()
 endif()
+
+# The mutator knows the encoding, so comparisons in it and in the simulator would only cost time.
+foreach(library base sim)
+  target_compile_options(${library} PRIVATE -fno-sanitize-coverage=trace-cmp)
+endforeach()
 
 add_custom_target(fuzzers)
 foreach(source ${sources})

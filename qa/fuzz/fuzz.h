@@ -13,7 +13,7 @@ void fuzz_run(const void *input);
 void fuzz_make_seeds(void);
 
 void fuzz_add_seed(const void *input);
-/* The encoding lasts as long as the process. For seeds. */
+/* The encoding is on the heap. */
 bytes_t fuzz_encode(const struct codec *codec, const void *value);
 /* Zeros, with one item in each list, so that every field is there to be changed. */
 void *fuzz_full_value(const struct codec *codec, struct arena *arena);

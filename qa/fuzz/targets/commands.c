@@ -1,7 +1,7 @@
 /* An administrator's commands, through Raft and on to the OSDs, and their answers as text. */
 #include "client/render.h"
+#include "qa/fuzz/cluster.h"
 #include "qa/fuzz/fuzz.h"
-#include "qa/sim/stage/stage.h"
 
 enum form {
 	FORM_STRING,
@@ -93,9 +93,11 @@ static void render(const json_t *command, bytes_t output)
 void fuzz_run(const void *input)
 {
 	const order_list_t *orders = input;
-	struct stage *stage = stage_new();
+	unsigned turn;
+	struct stage *stage = fuzz_cluster_take(input, &turn);
 
-	FOR_EACH(order, *orders) {
+	for (uint32_t i = 0; i < MIN(orders->count, MOST_INPUT_ITEMS); i++) {
+		const order_t *order = &orders->items[i];
 		json_t *command = command_of(order);
 		int result = order->arguments.count
 				     ? guest_order(stage->admin, json_incref(command))
@@ -105,9 +107,7 @@ void fuzz_run(const void *input)
 			render(command, stage->admin->answer->output);
 		json_decref(command);
 	}
-	sim_run_for(stage->sim, MILLISECONDS(100));
-	INVARIANT(!stage->mon_daemon.exited);
-	stage_free(stage);
+	fuzz_cluster_leave();
 }
 
 static argument_t likely_argument(const json_t *described)
@@ -182,7 +182,6 @@ void fuzz_make_seeds(void)
 				  "{\"prefix\":\"auth add\",\"entity\":\"client.a\"}") },
 			likely_order(row, false),
 			likely_order(row, true),
-			{ .text = bytes_of_string("{\"prefix\":\"status\"}") },
 		};
 
 		fuzz_add_seed(&(order_list_t){ orders, ARRAY_SIZE(orders) });

@@ -1,12 +1,12 @@
 /* Messages from a client and from OSDs, at a running cluster. The seeds are its own traffic. */
 #include "common/msg/frame.h"
 #include "osd/daemon.h"
+#include "qa/fuzz/cluster.h"
 #include "qa/fuzz/fuzz.h"
-#include "qa/sim/stage/stage.h"
 
 enum {
 	MOST_DATA_BYTES = 256 << 10,
-	MOST_WAIT_MS = 200
+	MOST_WAIT_MS = 100 /* in one input */
 };
 
 enum route {
@@ -68,7 +68,14 @@ static void send_on(struct stage *stage, const sending_t *sending, const void *b
 	}
 }
 
-static void perform(struct stage *stage, const sending_t *sending)
+/* Or a request would be taken for a repeat of one in an earlier input. */
+static void renumber(osd_op_t *op, unsigned turn)
+{
+	op->tid += (uint64_t)turn << 16;
+	op->oldest_tid += (uint64_t)turn << 16;
+}
+
+static void perform(struct stage *stage, const sending_t *sending, unsigned turn)
 {
 	static const uint8_t filler[MOST_DATA_BYTES] = { 1, 2, 3 };
 	const struct codec *codec = message_codec(sending->type);
@@ -79,24 +86,33 @@ static void perform(struct stage *stage, const sending_t *sending)
 	if (sending->data_length)
 		INVARIANT(!chain_append_copy(&data, filler,
 					     MIN(sending->data_length, sizeof(filler))));
-	if (codec && !codec_decode(codec, sending->body, arena, body))
+	if (codec && !codec_decode(codec, sending->body, arena, body)) {
+		if (sending->type == MSG_OSD_OP)
+			renumber(body, turn);
 		send_on(stage, sending, body, &data);
+	}
 	chain_clear(&data);
 	arena_free(arena);
-	sim_run_for(stage->sim, MILLISECONDS(MIN(sending->wait_ms, MOST_WAIT_MS)));
 }
 
 void fuzz_run(const void *input)
 {
 	const sending_list_t *sendings = input;
-	struct stage *stage = stage_new();
+	unsigned turn;
+	struct stage *stage = fuzz_cluster_take(input, &turn);
 
-	FOR_EACH(sending, *sendings)
-		perform(stage, sending);
-	sim_run_for(stage->sim, MILLISECONDS(50));
-	guest_order(stage->admin, json_pack("{ss}", "prefix", "status"));
-	INVARIANT(!stage->mon_daemon.exited);
-	stage_free(stage);
+	for (uint32_t i = 0, left_ms = MOST_WAIT_MS; i < MIN(sendings->count, MOST_INPUT_ITEMS);
+	     i++) {
+		uint32_t wait_ms = MIN(sendings->items[i].wait_ms, left_ms);
+
+		/* A restart takes long, so only the first may be one. */
+		if (i && sendings->items[i].route % ROUTES == RESTART_OSD)
+			continue;
+		perform(stage, &sendings->items[i], turn);
+		sim_run_for(stage->sim, MILLISECONDS(wait_ms));
+		left_ms -= wait_ms;
+	}
+	fuzz_cluster_leave();
 }
 
 /* Seeds. The linker sends every call of frame_new here. */
