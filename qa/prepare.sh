@@ -14,6 +14,7 @@ declare -A packages=(
 	[package]='dpkg-dev file groff-base systemd'
 	[fresh-root]='debootstrap git'
 	[web]='chromium fonts-dejavu-core promtool|prometheus'
+	[net]='mpich netpipe-mpich2'
 	[fuzz]='clang libclang-rt-dev'
 	[lint]='clang-format clang-tidy shellcheck flake8 mypy'
 )

@@ -468,7 +468,7 @@ int engine_create(struct client_config config, bool local_channel, struct engine
 		goto free_engine;
 	config.io = engine_io(engine);
 	if (local_channel)
-		err = loop_add_local_channel(engine->loop, error);
+		err = loop_add_local_channel(engine->loop, UINT64_MAX, error);
 	if (!err)
 		err = client_create(&config, &engine->client, error);
 	if (err)

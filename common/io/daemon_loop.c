@@ -3,6 +3,8 @@
 #include "common/io/daemon.h"
 #include "common/io/loop_internal.h"
 
+#define MAX_RING_BYTES MIB(32)
+
 /* Enough that reads find a thread while a write or a probe is stuck. */
 enum {
 	MAX_WORKERS = 8
@@ -59,7 +61,8 @@ int loop_create_daemon(const struct options *options, struct loop **created, str
 	else if (*options->fault_file)
 		err = fault_injector_create(loop, options->fault_file, error);
 	if (!err && options->ms_local_channel)
-		err = loop_add_local_channel(loop, error);
+		err = loop_add_local_channel(
+			loop, MIN(options->osd_memory_target / 16, MAX_RING_BYTES), error);
 	if (err)
 		loop_destroy(loop);
 	else

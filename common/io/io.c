@@ -83,4 +83,5 @@ void io_run_tasks(struct io *io)
 		io_cancel(io, task);
 		task->run(task);
 	}
+	io->turns++;
 }

@@ -141,6 +141,7 @@ struct io {
 	RB_HEAD(io_timers, io_timer) timers;
 	TAILQ_HEAD(, io_task) tasks;
 	uint64_t timers_started;
+	uint64_t turns; /* that have ended, each by running its tasks */
 };
 
 /* A fresh reading of a clock that counts through suspend and never goes back. Never 0. */

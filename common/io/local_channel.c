@@ -18,10 +18,11 @@ struct local_channel {
 	struct io_ops below;
 	LIST_HEAD(, local_socket) sockets;
 	LIST_HEAD(, local_listener) listeners;
+	uint64_t vacancies; /* for more sockets */
 };
 
 struct local_listener {
-	struct watch watch;
+	struct watch *door;	/* NULL while there is no vacancy, which sends callers to TCP */
 	struct tcp_socket *tcp; /* the one that its user has */
 	LIST_ENTRY(local_listener) link;
 };
@@ -235,6 +236,55 @@ static int open_unix_socket(void)
 	return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
+static unsigned pass_to_tcp(struct watch *door, UNUSED unsigned events)
+{
+	loop_notify(door->socket.owner, IO_READABLE);
+	return 0;
+}
+
+static int open_door(struct local_listener *listener)
+{
+	struct watch *tcp = &listener->tcp->watch;
+	struct sockaddr_un name;
+	socklen_t length = name_of(&listener->tcp->local, &name);
+	int fd = open_unix_socket(), err;
+
+	if (fd >= 0 && (bind(fd, (struct sockaddr *)&name, length) || listen(fd, SOMAXCONN))) {
+		err = -errno;
+		close(fd);
+		return err;
+	}
+	err = loop_watch(loop_of(tcp->socket.io), fd, sizeof(struct watch), &listener->door);
+	if (!err) {
+		listener->door->filter = pass_to_tcp;
+		listener->door->socket.owner = tcp;
+	}
+	return err;
+}
+
+/* Callers in its backlog are reset. io_uring lets go of a descriptor only later. */
+static void close_door(struct local_listener *listener)
+{
+	if (!listener->door)
+		return;
+	shutdown(listener->door->fd, SHUT_RDWR);
+	loop_unwatch(listener->door);
+	listener->door = NULL;
+}
+
+/* A door that does not open is tried again at the next change. */
+static void set_vacancies(struct local_channel *channel, uint64_t vacancies)
+{
+	struct local_listener *listener;
+
+	channel->vacancies = vacancies;
+	LIST_FOREACH(listener, &channel->listeners, link)
+		if (!vacancies)
+			close_door(listener);
+		else if (!listener->door)
+			open_door(listener);
+}
+
 static int adopt(struct io *io, int fd, struct local_socket **adopted)
 {
 	struct watch *watch;
@@ -249,16 +299,20 @@ static int adopt(struct io *io, int fd, struct local_socket **adopted)
 	socket->awaits[RING_READER] = socket->awaits[RING_WRITER] = true;
 	socket->look.fire = look;
 	LIST_INSERT_HEAD(&channel_of(io)->sockets, socket, link);
+	set_vacancies(channel_of(io), channel_of(io)->vacancies - 1);
 	*adopted = socket;
 	return 0;
 }
 
 static void close_local(struct local_socket *socket)
 {
+	struct local_channel *channel = channel_of(socket->watch.socket.io);
+
 	io_timer_stop(socket->watch.socket.io, &socket->look);
 	ring_pair_unmap(socket->rings);
 	LIST_REMOVE(socket, link);
 	loop_unwatch(&socket->watch);
+	set_vacancies(channel, channel->vacancies + 1);
 }
 
 /* Anybody may take an abstract name, and could then stand between two ends in `crc` mode. */
@@ -281,7 +335,8 @@ static int local_connect(struct io *io, const addr_t *from, const addr_t *to,
 
 	if (fd < 0)
 		return -errno;
-	if (connect(fd, (struct sockaddr *)&name, length) || !is_trusted(fd)) {
+	if (!channel_of(io)->vacancies || connect(fd, (struct sockaddr *)&name, length) ||
+	    !is_trusted(fd)) {
 		close(fd);
 		return channel_of(io)->below.connect(io, from, to, made);
 	}
@@ -336,9 +391,9 @@ static int local_accept(struct io_socket *tcp, addr_t *from, struct io_socket **
 	struct local_socket *socket;
 	int err = channel_of(tcp->io)->below.accept(tcp, from, made);
 
-	if (err != -EAGAIN || !listener)
+	if (err != -EAGAIN || !listener || !listener->door)
 		return err;
-	err = adopt(tcp->io, accept4(listener->watch.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC),
+	err = adopt(tcp->io, accept4(listener->door->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC),
 		    &socket);
 	if (err) {
 		/* Out of descriptors or memory: callers stay in the backlog, with no new edge. */
@@ -353,46 +408,20 @@ static int local_accept(struct io_socket *tcp, addr_t *from, struct io_socket **
 	return 0;
 }
 
-static unsigned pass_to_tcp(struct watch *watch, UNUSED unsigned events)
-{
-	loop_notify(&container_of(watch, struct local_listener, watch)->tcp->watch, IO_READABLE);
-	return 0;
-}
-
-static int listen_beside(struct tcp_socket *tcp)
-{
-	struct io *io = tcp->watch.socket.io;
-	struct sockaddr_un name;
-	socklen_t length = name_of(&tcp->local, &name);
-	struct watch *watch;
-	int fd = open_unix_socket(), err;
-
-	if (fd >= 0 && (bind(fd, (struct sockaddr *)&name, length) || listen(fd, SOMAXCONN))) {
-		err = -errno;
-		close(fd);
-		return err;
-	}
-	err = loop_watch(loop_of(io), fd, sizeof(struct local_listener), &watch);
-	if (err)
-		return err;
-
-	struct local_listener *listener = container_of(watch, struct local_listener, watch);
-
-	watch->filter = pass_to_tcp;
-	listener->tcp = tcp;
-	LIST_INSERT_HEAD(&channel_of(io)->listeners, listener, link);
-	return 0;
-}
-
 /* Whoever holds the name must not be able to keep a daemon from starting. */
 static int local_listen(struct io *io, addr_t *addr, struct io_socket **socket)
 {
-	int err = channel_of(io)->below.listen(io, addr, socket);
+	struct local_channel *channel = channel_of(io);
+	struct local_listener *listener = calloc(1, sizeof(*listener));
+	int err = listener ? channel->below.listen(io, addr, socket) : -ENOMEM;
 
-	if (err)
+	if (err) {
+		free(listener);
 		return err;
-	err = listen_beside(tcp_socket_of(*socket));
-	if (err)
+	}
+	listener->tcp = tcp_socket_of(*socket);
+	LIST_INSERT_HEAD(&channel->listeners, listener, link);
+	if (channel->vacancies && (err = open_door(listener)))
 		log_warn("cannot offer shared memory, so only TCP is served: %s", strerror(-err));
 	return 0;
 }
@@ -406,7 +435,8 @@ static void local_tune(struct io_socket *base, struct socket_tuning tuning)
 static void close_listener(struct local_listener *listener)
 {
 	LIST_REMOVE(listener, link);
-	loop_unwatch(&listener->watch);
+	close_door(listener);
+	free(listener);
 }
 
 static void local_close(struct io_socket *base)
@@ -422,13 +452,14 @@ static void local_close(struct io_socket *base)
 		channel_of(base->io)->below.close_socket(base);
 }
 
-int loop_add_local_channel(struct loop *loop, struct error *error)
+int loop_add_local_channel(struct loop *loop, uint64_t most_bytes, struct error *error)
 {
 	struct local_channel *channel = calloc(1, sizeof(*channel));
 
 	if (!channel)
 		return error_set_errno(error, -ENOMEM, "cannot set up ms_local_channel");
 	channel->below = loop->ops;
+	channel->vacancies = most_bytes / RING_BYTES / 2;
 	loop->local_channel = channel;
 	loop->ops.listen = local_listen;
 	loop->ops.accept = local_accept;

@@ -14,8 +14,11 @@ struct loop;
  */
 int loop_create_client(struct loop **loop, struct error *error);
 
-/* From now on, it reaches those on this host that have done the same through shared memory. */
-int loop_add_local_channel(struct loop *loop, struct error *error);
+/*
+ * From now on, it reaches those on this host that have done the same through shared memory. Once
+ * its rings take `most_bytes`, further connections use TCP.
+ */
+int loop_add_local_channel(struct loop *loop, uint64_t most_bytes, struct error *error);
 
 struct io *loop_io(struct loop *loop);
 

@@ -12,11 +12,8 @@ static bool is_live(const struct connection *connection)
 /* Lets go of the socket and of every frame, so of all memory that the owner has lent. */
 static void shut(struct connection *connection)
 {
-	struct io *io = connection_io(connection);
-
 	connection->state = CONNECTION_CLOSED;
-	io_timer_stop(io, &connection->in.resume);
-	io_timer_stop(io, &connection->out.resume);
+	turn_cancel(connection);
 	if (connection->socket)
 		io_close_socket(connection->socket);
 	connection->socket = NULL;
@@ -55,8 +52,8 @@ static void end_turn(struct io_task *task)
 
 	if (connection->state == CONNECTION_OPENING)
 		opening_flush(connection);
-	else if (connection->state == CONNECTION_OPEN && !connection->out.resume.armed)
-		outbound_flush(connection);
+	else
+		connection_move(connection, OUTWARD);
 	if (connection->state == CONNECTION_FAILED)
 		report_failure(connection);
 	if (connection->state == CONNECTION_CLOSED)
@@ -150,12 +147,14 @@ size_t connection_write(struct connection *connection, const struct iovec *iov, 
 	return 0;
 }
 
-static void take_input(struct connection *connection)
+void connection_move(struct connection *connection, enum direction direction)
 {
-	if (connection->state == CONNECTION_OPENING)
+	if (!is_live(connection) || !turn_begin(connection, direction))
+		return;
+	if (connection->state == CONNECTION_OPENING && direction == INWARD)
 		opening_advance(connection);
 	if (connection->state == CONNECTION_OPEN)
-		inbound_receive(connection);
+		(direction == INWARD ? inbound_receive : outbound_flush)(connection);
 }
 
 static void socket_ready(struct io_socket *socket, unsigned events)
@@ -173,21 +172,8 @@ static void socket_ready(struct io_socket *socket, unsigned events)
 		connection_fail_errno(connection, -ECONNRESET, "receive");
 	if (events & (IO_READABLE | IO_HANGUP)) {
 		connection->in.readable = true;
-		if (!connection->in.resume.armed)
-			take_input(connection);
+		connection_move(connection, INWARD);
 	}
-}
-
-static void resume_input(struct io_timer *timer)
-{
-	take_input(container_of(timer, struct connection, in.resume));
-}
-
-static void resume_output(struct io_timer *timer)
-{
-	struct connection *connection = container_of(timer, struct connection, out.resume);
-
-	io_defer(connection_io(connection), &connection->task);
 }
 
 struct connection *connection_new(struct messenger *messenger, const addr_t *addr,
@@ -201,8 +187,6 @@ struct connection *connection_new(struct messenger *messenger, const addr_t *add
 	connection->addr = *addr;
 	addr_format(addr, connection->name);
 	connection->task.run = end_turn;
-	connection->in.resume.fire = resume_input;
-	connection->out.resume.fire = resume_output;
 	inbound_init(&connection->in);
 	STAILQ_INIT(&connection->out.queue);
 	LIST_INSERT_HEAD(&messenger->connections, connection, link);
@@ -220,7 +204,7 @@ void connection_attach(struct connection *connection, struct io_socket *socket)
 	socket->owner = connection;
 	socket->urgent = !connection->listener && connection->lane == LANE_CONTROL;
 	connection->in.readable = connection->out.writable = true;
-	io_timer_start(socket->io, &connection->in.resume, 0);
+	turn_wait(connection, INWARD);
 }
 
 void connection_mark(struct connection *connection)
@@ -257,7 +241,10 @@ int messenger_create(const struct messenger_config *config, struct messenger **m
 		return error_set_errno(error, -ENOMEM, "cannot make a messenger");
 	memset(messenger, 0, offsetof(struct messenger, record));
 	messenger->config = *config;
+	if (!config->short_bytes)
+		messenger->config.short_bytes = SHORT_BYTES;
 	messenger->patrol.fire = patrol_round;
+	turns_init(messenger);
 	credit_pool_init(&messenger->pool, config->io, config->credit_bytes);
 	messenger->arena = arena_new();
 	if (!messenger->arena) {
@@ -282,6 +269,7 @@ void messenger_destroy(struct messenger *messenger)
 	listeners_destroy(messenger);
 	credit_pool_destroy(&messenger->pool);
 	io_timer_stop(messenger->config.io, &messenger->patrol);
+	io_timer_stop(messenger->config.io, &messenger->serve_lines);
 	tls_context_destroy(messenger->tls_context);
 	builder_free(&messenger->encoding);
 	arena_free(messenger->arena);

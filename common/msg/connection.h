@@ -10,8 +10,7 @@
 #include "common/msg/tls.h"
 
 enum {
-	/* The most that one system call moves, so that it is still in the cache when next touched.
-	 */
+	/* The most that one system call moves, so that it is still in the cache afterwards. */
 	PIECE_BYTES = 256 << 10,
 	/* After this much in one direction, a connection lets the loop take another turn. */
 	TURN_BYTES = 1 << 20,
@@ -25,13 +24,38 @@ struct batch;
 struct listener;
 struct opening;
 
+enum direction {
+	INWARD,
+	OUTWARD,
+	DIRECTIONS
+};
+
+struct effort {
+	size_t bytes, frames;
+};
+
+/* The connections of one kind of traffic that have more to do in one direction. */
+struct line {
+	TAILQ_HEAD(, place) places;
+	uint64_t turn, work; /* what that kind has done in this turn of the loop */
+};
+
+struct place {
+	struct connection *connection;
+	struct line *line; /* NULL unless it waits */
+	uint64_t round;	   /* in which it joined */
+	TAILQ_ENTRY(place) link;
+};
+
 struct messenger {
 	struct messenger_config config;
 	struct tls_context *tls_context;
 	LIST_HEAD(, connection) connections;
 	LIST_HEAD(, listener) listeners;
 	struct credit_pool pool;
-	struct io_timer patrol;
+	struct io_timer patrol, serve_lines;
+	struct line lines[TRAFFICS][DIRECTIONS];
+	uint64_t round; /* of serving the lines */
 	uint32_t clients;
 	uint64_t reply_bytes, unread_bytes; /* over all connections */
 
@@ -68,7 +92,6 @@ struct unread {
 
 struct inbound {
 	bool readable, hung_up, paused;
-	struct io_timer resume;
 	struct unread encrypted, plain;
 	size_t counted_bytes; /* of those two, in the messenger's total */
 
@@ -107,7 +130,6 @@ struct patrol {
 
 struct outbound {
 	bool writable;
-	struct io_timer resume;
 	struct builder handshake; /* goes before any frame */
 	struct batch *batch;	  /* only while the socket has not taken all of it */
 	struct frames queue;
@@ -153,6 +175,7 @@ struct connection {
 	struct intake intake;
 	struct outbound out;
 	struct patrol patrol;
+	struct place places[DIRECTIONS];
 	struct io_task task;
 
 	int failure;
@@ -162,6 +185,11 @@ struct connection {
 static inline struct io *connection_io(const struct connection *connection)
 {
 	return connection->messenger->config.io;
+}
+
+static inline bool is_short(const struct connection *connection, size_t length)
+{
+	return length < connection->messenger->config.short_bytes;
 }
 
 /* Of a daemon. */
@@ -178,6 +206,8 @@ static inline enum traffic traffic_of_lane(enum lane lane)
 struct connection *connection_new(struct messenger *messenger, const addr_t *addr,
 				  const credential_t *credential);
 void connection_attach(struct connection *connection, struct io_socket *socket);
+/* Receives or sends what it can in a turn, or else waits for one. */
+void connection_move(struct connection *connection, enum direction direction);
 /* Marks its socket for its lane. */
 void connection_mark(struct connection *connection);
 /* The first failure counts. The text is the one in `cause`, or for the second the errno's. */
@@ -186,6 +216,16 @@ void connection_fail_errno(struct connection *connection, int code, const char *
 /* These return a length, or 0 if the socket is not ready or the connection has failed. */
 size_t connection_read(struct connection *connection, const struct iovec *iov, int count);
 size_t connection_write(struct connection *connection, const struct iovec *iov, int count);
+
+/* turns.c */
+
+void turns_init(struct messenger *messenger);
+/* Whether it may move bytes now. If not, it waits in line. */
+bool turn_begin(struct connection *connection, enum direction direction);
+void turn_end(struct connection *connection, enum direction direction, struct effort effort);
+/* Joins the line, for a call of connection_move in a later turn. */
+void turn_wait(struct connection *connection, enum direction direction);
+void turn_cancel(struct connection *connection);
 
 /* opening.c */
 

@@ -152,7 +152,7 @@ static int begin_body(struct connection *connection)
 	struct inbound *in = &connection->in;
 	const struct prefix *prefix = &in->prefix;
 
-	if (prefix->data_length < LARGE_DATA_BYTES &&
+	if (is_short(connection, prefix->data_length) &&
 	    prefix_payload(prefix) + trailer_bytes(connection) <= in->plain.bytes.length) {
 		in->body = take(&in->plain, prefix->body_length);
 		expect(in, PART_BODY, NULL, 0);
@@ -182,7 +182,7 @@ static int end_body(struct connection *connection)
 {
 	struct inbound *in = &connection->in;
 	struct slice data = { .length = in->prefix.data_length };
-	bool is_large = data.length >= LARGE_DATA_BYTES;
+	bool is_large = !is_short(connection, data.length);
 	uint32_t offset = 0;
 
 	if (crc32c(0, in->body, in->prefix.body_length) != in->prefix.body_crc)
@@ -305,7 +305,7 @@ static size_t read_socket(struct connection *connection)
 	uint8_t *shared = connection->messenger->received;
 	bool is_exact = !connection->tls &&
 			(intake->cleared != intake->redeemed || inbound_is_in_rendezvous(in));
-	bool is_direct = is_exact || (!connection->tls && in->wanted >= LARGE_DATA_BYTES);
+	bool is_direct = is_exact || (!connection->tls && !is_short(connection, in->wanted));
 	bool is_sparing = is_direct || connection->messenger->unread_bytes > MAX_UNREAD_BYTES;
 	size_t direct = is_direct ? MIN(in->wanted, PIECE_BYTES) : 0;
 	size_t ahead = is_exact	    ? harmless_bytes(connection)
@@ -322,13 +322,9 @@ static size_t read_socket(struct connection *connection)
 	return length;
 }
 
-struct effort {
-	size_t bytes, frames;
-};
-
 static bool go_on_next_turn(struct connection *connection)
 {
-	io_timer_start(connection_io(connection), &connection->in.resume, 0);
+	turn_wait(connection, INWARD);
 	return false;
 }
 
@@ -390,6 +386,7 @@ void inbound_receive(struct connection *connection)
 	while (connection->state == CONNECTION_OPEN && !inbound_is_held(connection) &&
 	       advance(connection, &effort))
 		continue;
+	turn_end(connection, INWARD, effort);
 	if (connection->state != CONNECTION_OPEN)
 		return;
 	if (put_aside(connection))
@@ -401,5 +398,5 @@ void inbound_receive(struct connection *connection)
 void inbound_resume(struct connection *connection)
 {
 	if (connection->state == CONNECTION_OPEN)
-		io_timer_start(connection_io(connection), &connection->in.resume, 0);
+		turn_wait(connection, INWARD);
 }

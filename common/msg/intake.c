@@ -114,7 +114,10 @@ static int take_rendezvous(struct connection *connection, const struct prefix *p
 	return 0;
 }
 
-/* A session's frames get no favour, or each reset would let one more in. */
+/*
+ * A session's frames get no favour, or each reset would let one more in. But a lease must not wait
+ * for the credit that others hold, so those of the control lane do.
+ */
 static int take_eager(struct connection *connection, const struct prefix *prefix)
 {
 	struct intake *intake = &connection->intake;
@@ -123,7 +126,8 @@ static int take_eager(struct connection *connection, const struct prefix *prefix
 		return 0;
 	if (prefix_payload(prefix) > connection->messenger->config.settings.eager_bytes)
 		return breach(connection, "was not announced");
-	if (prefix_payload(prefix) < SHORT_BYTES && !prefix->sequence)
+	if (is_short(connection, prefix_payload(prefix)) &&
+	    (!prefix->sequence || connection->traffic == TRAFFIC_CONTROL))
 		claim_make_first_free(&intake->frame, intake->account, cost_of(prefix));
 	else
 		claim_make(&intake->frame, intake->account, BRACKET_EAGER, cost_of(prefix));

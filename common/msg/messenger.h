@@ -81,6 +81,7 @@ struct messenger_config {
 	addr_t source;			       /* connect from this IP address, unless it is zero */
 	const struct handshake_ops *handshake; /* NULL for TLS; the simulator may spare the cost */
 	struct messenger_settings settings;
+	uint32_t short_bytes; /* 0 for 16 KiB; with less, a test can try every byte of a frame */
 
 	/* Bounds on accepted connections and sessions. For each, 0 is none. */
 	uint64_t credit_bytes;

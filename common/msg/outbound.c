@@ -125,7 +125,8 @@ static void add_data(struct connection *connection, struct slice data)
 
 	if (!connection->tls)
 		out->data_crc = crc32c(out->data_crc, data.data, data.length);
-	if (connection->tls || data.length < SHORT_BYTES) {
+	if (connection->tls || is_short(connection, data.length) ||
+	    batch->references == MAX_REFERENCES) {
 		add_copy(connection, data.data, data.length);
 		return;
 	}
@@ -319,12 +320,13 @@ void outbound_flush(struct connection *connection)
 	while (connection->state == CONNECTION_OPEN && out->writable &&
 	       (out->batch || choose_next(out) != NEXT_NOTHING)) {
 		if (sent >= TURN_BYTES) {
-			io_timer_start(connection_io(connection), &out->resume, 0);
+			turn_wait(connection, OUTWARD);
 			break;
 		}
 		if (out->batch || make_batch(connection))
 			sent += send_batch(connection);
 	}
+	turn_end(connection, OUTWARD, (struct effort){ sent, sent != 0 });
 	patrol_count_backlog(connection);
 	if (connection->patrol.backlog)
 		patrol_soon(connection->messenger);

@@ -79,16 +79,20 @@ void patrol_count_written(struct connection *connection, size_t length)
 		connection->patrol.in.bytes += length;
 }
 
-static bool has_stalled(const struct connection *connection, struct progress *progress, bool is_due,
+/* A round in which it waits for its turn here is not held against it. */
+static bool has_stalled(struct connection *connection, enum direction direction, bool is_due,
 			bool is_wanted)
 {
+	struct progress *progress =
+		direction == INWARD ? &connection->patrol.in : &connection->patrol.out;
 	uint64_t least = connection->traffic == TRAFFIC_CLIENT ? LEAST_CLIENT_BYTES : 1;
 
 	if (!is_due || progress->bytes >= least) {
 		*progress = (struct progress){ 0 };
 		return false;
 	}
-	return ++progress->idle_rounds > (is_wanted ? CONTENDED_ROUNDS : STALLED_ROUNDS);
+	return !connection->places[direction].line &&
+	       ++progress->idle_rounds > (is_wanted ? CONTENDED_ROUNDS : STALLED_ROUNDS);
 }
 
 static void evict(struct connection *connection, const char *fault)
@@ -106,9 +110,9 @@ static bool inspect(struct connection *connection)
 	bool waits = intake->frame.waiting || intake->rendezvous.waiting;
 
 	patrol->waited_rounds = waits ? patrol->waited_rounds + 1 : 0;
-	if (has_stalled(connection, &patrol->in, expects_bytes, is_wanted))
+	if (has_stalled(connection, INWARD, expects_bytes, is_wanted))
 		evict(connection, "it does not send what it has announced");
-	else if (has_stalled(connection, &patrol->out, patrol->backlog,
+	else if (has_stalled(connection, OUTWARD, patrol->backlog,
 			     are_replies_crowded(connection->messenger)))
 		evict(connection, "it does not read its replies");
 	else if (waits && connection->traffic != TRAFFIC_CLIENT)

@@ -1,6 +1,7 @@
 """Real daemons over the tree and over shared memory, and measuring their links."""
 from pathlib import Path
 
+from crowd import crowd, run_stage
 from harness import ClusterTest, main, numbered_objects
 
 HEADS = (2, 3)  # of the even and the odd among five OSDs
@@ -36,6 +37,13 @@ class SharedMemory(ClusterTest):
         self.cluster.kill("osd.1")
         self.cluster.wait_dead(1)
         self.assert_same_files(self.cluster.fetch_all(), objects)
+
+    def test_a_crowd_beyond_the_rings_memory_is_served_by_tcp(self) -> None:
+        self.cluster.create(osds=1, ms_local_channel="true", osd_memory_target="128M")
+        self.cluster.create_pool(size=1)
+        with crowd(self.cluster, 20, 1 << 20) as clients:
+            run_stage(self.cluster, clients, "written")
+            self.assertIn(self.channels_of("osd.0"), range(2, 128 // 16 + 1))
 
 
 class BenchNet(ClusterTest):

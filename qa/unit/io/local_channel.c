@@ -22,7 +22,7 @@ static addr_t addr;
 static void open_channel(int round)
 {
 	rig_open(round, "");
-	ck_assert_int_eq(loop_add_local_channel(loop, NULL), 0);
+	ck_assert_int_eq(loop_add_local_channel(loop, MIB(4), NULL), 0);
 }
 
 static void start_listening(int round)
@@ -157,7 +157,7 @@ START_TEST(tcp_is_used_unless_both_ends_have_the_channel)
 	rig_open(_i, "");
 	addr = addr_ipv4(INADDR_LOOPBACK, 0);
 	end_listen(&listener, &addr);
-	ck_assert_int_eq(loop_add_local_channel(loop, NULL), 0);
+	ck_assert_int_eq(loop_add_local_channel(loop, MIB(4), NULL), 0);
 	end_connect(&near, NULL, &addr);
 	end_accept(&far, &listener);
 	ck_assert_int_eq(family_of(&near), AF_INET);
@@ -165,6 +165,39 @@ START_TEST(tcp_is_used_unless_both_ends_have_the_channel)
 	io_close_socket(listener.socket);
 	end_connect(&near, NULL, &addr);
 	ck_assert_int_eq(end_await_receive(&near, &(uint16_t){ 0 }, 2), -ECONNREFUSED);
+	rig_close();
+}
+END_TEST
+
+/* Both ends of each connection are in this process, and count. */
+START_TEST(tcp_is_used_while_the_rings_take_all_their_memory)
+{
+	struct end more[4];
+
+	start(_i);
+	for (size_t i = 0; i < ARRAY_SIZE(more); i += 2) {
+		end_connect(&more[i], NULL, &addr);
+		end_accept(&more[i + 1], &listener);
+		ck_assert_int_eq(family_of(&more[i + 1]), i ? AF_INET : AF_UNIX);
+	}
+
+	pid_t child = fork();
+	int status;
+
+	if (!child) {
+		open_channel(_i);
+		end_connect(&near, NULL, &addr);
+		_exit(family_of(&near) != AF_INET);
+	}
+	waitpid(child, &status, 0);
+	ck_assert_int_eq(status, 0);
+	end_accept(&more[3], &listener);
+	io_close_socket(near.socket);
+	turn_for(MILLISECONDS(5));
+	io_close_socket(far.socket);
+	end_connect(&near, NULL, &addr);
+	end_accept(&far, &listener);
+	ck_assert_int_eq(family_of(&far), AF_UNIX);
 	rig_close();
 }
 END_TEST
@@ -188,4 +221,5 @@ UNIT_MAIN_ROUNDS(2, more_than_a_ring_passes_on_edges_alone,
 		 an_impossible_position_ends_the_connection,
 		 only_memory_that_cannot_shrink_is_mapped,
 		 tcp_is_used_unless_both_ends_have_the_channel,
+		 tcp_is_used_while_the_rings_take_all_their_memory,
 		 a_listener_of_another_user_is_reached_by_tcp)

@@ -1,6 +1,6 @@
 /*
- * One suite for every channel, backend and mode. Resets come at every byte of a short frame, and of
- * both ends of larger ones. With the argument "every", they come at every byte of those too.
+ * One suite for every channel, backend and mode. A reset costs a handshake, so the protocols'
+ * thresholds are made small, and resets then come at every byte that either end sends or receives.
  */
 #include <netinet/in.h>
 
@@ -14,7 +14,8 @@
 
 enum {
 	EAGER_LIMIT = LARGE_DATA_BYTES,
-	EDGE_BYTES = 128, /* two prefixes, a body, and a record's overhead */
+	SMALL_SHORT_BYTES = 32,
+	SMALL_EAGER_LIMIT = 64,
 	STRIDE = 997
 };
 
@@ -26,7 +27,6 @@ static const struct setup {
 
 static const struct setup *setup;
 static struct loop *loop;
-static bool every_byte;
 
 /* Resets the connection when so many more bytes have passed one end in one direction. */
 static struct cut {
@@ -99,7 +99,7 @@ static void noting_close(struct io_socket *socket)
 	plain_ops.close_socket(socket);
 }
 
-static void start(int round)
+static void start_with(int round, uint32_t short_bytes, uint32_t eager_bytes)
 {
 	addr_t any_port = addr_ipv4(INADDR_LOOPBACK, 0);
 	bool secure = round % 2;
@@ -107,7 +107,8 @@ static void start(int round)
 	struct error error;
 
 	setup = &setups[round / 2];
-	node_eager_bytes = EAGER_LIMIT;
+	node_short_bytes = short_bytes;
+	node_eager_bytes = eager_bytes;
 	log_threshold = LOG_LEVEL_WARN;
 	if (setup->backend) {
 		options_init(&options);
@@ -125,6 +126,11 @@ static void start(int round)
 	cutting_ops.accept = noting_accept;
 	cutting_ops.close_socket = noting_close;
 	client.io->ops = server.io->ops = &cutting_ops;
+}
+
+static void start(int round)
+{
+	start_with(round, SHORT_BYTES, EAGER_LIMIT);
 }
 
 static void stop(void)
@@ -259,18 +265,10 @@ static void exchange(size_t data_bytes)
 	TURN_UNTIL(client.received == client.sent);
 }
 
-/* A sender has fewer states than a receiver, so a sample of offsets does for it. */
-static size_t next_offset(size_t offset, size_t data_bytes, bool on_send)
-{
-	if (offset >= EDGE_BYTES && offset < data_bytes && (on_send || !every_byte))
-		return MIN(offset + STRIDE, data_bytes);
-	return offset + (on_send && !every_byte ? 11 : 1);
-}
-
 /* Returns the first offset that is past the end of the exchange. */
-static size_t sweep(size_t data_bytes, bool at_server, bool on_send)
+static size_t sweep(size_t data_bytes, size_t stride, bool at_server, bool on_send)
 {
-	for (size_t offset = 0;;) {
+	for (size_t offset = 0;; offset += stride) {
 		unsigned before = server.accepted;
 
 		cut = (struct cut){ true, at_server, on_send, offset };
@@ -284,40 +282,47 @@ static size_t sweep(size_t data_bytes, bool at_server, bool on_send)
 			exchange(0);
 		if (server.accepted == before)
 			ck_abort_msg("the reset at %zu was not noticed", offset);
-		offset = next_offset(offset, data_bytes, on_send);
 	}
 }
 
-START_TEST(a_reset_at_any_byte_of_any_protocol_loses_and_repeats_nothing)
+static void reset_each_protocol(int round, uint32_t short_bytes, uint32_t eager_bytes,
+				size_t stride)
 {
-	static const size_t sizes[] = { 10, SHORT_BYTES, EAGER_LIMIT };
+	const size_t sizes[] = { 1, short_bytes, eager_bytes };
 
-	start(_i);
+	start_with(round, short_bytes, eager_bytes);
 	server.on_accepted = accepted;
 	client_peers = join(&client, client_self, server_self);
 	server_peers = join(&server, server_self, client_self);
 	exchange(0);
 	for (const size_t *size = sizes; size < sizes + ARRAY_SIZE(sizes); size++) {
-		size_t prefixes = *size == EAGER_LIMIT ? 2 * PREFIX_BYTES : PREFIX_BYTES;
+		size_t prefixes = *size == eager_bytes ? 2 * PREFIX_BYTES : PREFIX_BYTES;
 
-		ck_assert_uint_gt(sweep(*size, true, false), prefixes + *size);
-		ck_assert_uint_gt(sweep(*size, false, true), prefixes + *size);
+		ck_assert_uint_gt(sweep(*size, stride, true, false), prefixes + *size);
+		ck_assert_uint_gt(sweep(*size, stride, false, true), prefixes + *size);
 	}
 	/* The way back: the clearance of a rendezvous, and the answer. */
-	ck_assert_uint_gt(sweep(EAGER_LIMIT, false, false), 2 * PREFIX_BYTES);
+	ck_assert_uint_gt(sweep(eager_bytes, stride, false, false), 2 * PREFIX_BYTES);
+	ck_assert_uint_gt(sweep(eager_bytes, stride, true, true), 2 * PREFIX_BYTES);
 	ck_assert_uint_eq(server.received, client.sent);
 	peers_destroy(client_peers);
 	peers_destroy(server_peers);
 	stop();
 }
+
+START_TEST(a_reset_at_any_byte_of_any_protocol_loses_and_repeats_nothing)
+{
+	reset_each_protocol(_i, SMALL_SHORT_BYTES, SMALL_EAGER_LIMIT, 1);
+}
 END_TEST
 
-int main(int argc, char **argv)
+START_TEST(nor_do_resets_in_frames_of_several_records)
 {
-	const TTest *tests[] = { every_protocol_flows_both_ways_at_once_until_a_close,
-				 a_wrong_key_is_refused_with_its_cause,
-				 a_reset_at_any_byte_of_any_protocol_loses_and_repeats_nothing };
-
-	every_byte = argc > 1 && strcmp(argv[1], "every") == 0;
-	return unit_run(__FILE__, tests, ARRAY_SIZE(tests), 2 * ARRAY_SIZE(setups));
+	reset_each_protocol(_i, SHORT_BYTES, 2 * EAGER_LIMIT, STRIDE);
 }
+END_TEST
+
+UNIT_MAIN_ROUNDS(2 * ARRAY_SIZE(setups), every_protocol_flows_both_ways_at_once_until_a_close,
+		 a_wrong_key_is_refused_with_its_cause,
+		 a_reset_at_any_byte_of_any_protocol_loses_and_repeats_nothing,
+		 nor_do_resets_in_frames_of_several_records)

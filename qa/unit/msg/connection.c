@@ -159,11 +159,10 @@ END_TEST
 
 static void check_turn(struct node *node, UNUSED struct message *message)
 {
-	struct io_timer *resume = &node->connection->in.resume;
 	static uint64_t turn, count;
 
-	count = resume->order == turn ? count + 1 : 1;
-	turn = resume->order;
+	count = node->io->turns == turn ? count + 1 : 1;
+	turn = node->io->turns;
 	ck_assert_uint_le(count * KIB(64), MIB(2));
 }
 
@@ -187,6 +186,66 @@ START_TEST(a_busy_connection_lets_the_loop_turn)
 }
 END_TEST
 
+static struct {
+	uint64_t turn, in_turn, most_in_turn;
+	uint64_t of[TRAFFICS];
+} tally;
+
+static void count_message(struct connection *connection, UNUSED struct message *message)
+{
+	tally.in_turn = tally.turn == server.io->turns ? tally.in_turn + 1 : 1;
+	tally.turn = server.io->turns;
+	tally.most_in_turn = MAX(tally.most_in_turn, tally.in_turn);
+	tally.of[connection->traffic]++;
+}
+
+static void adopt_to_count(struct node *node, struct connection *connection)
+{
+	static const struct connection_handlers counting = { .received = count_message };
+
+	connection_adopt(connection, &counting, node);
+}
+
+/* The crowd is of clients in even rounds, and of recovering OSDs in odd ones. */
+START_TEST(a_crowd_neither_lengthens_a_turn_nor_takes_another_lanes_share)
+{
+	enum {
+		CROWD = 24,
+		EACH = 2 * TURN_FRAMES,
+		LONE = 4 * EACH
+	};
+	struct connection *connections[CROWD + 1];
+	enum traffic crowd = _i % 2 ? TRAFFIC_RECOVERY : TRAFFIC_CLIENT;
+	enum traffic lone = _i % 2 ? TRAFFIC_CLIENT : TRAFFIC_RECOVERY;
+
+	pair_start(_i);
+	sim_tuning(sim)->socket_buffer_bytes = MIB(16);
+	sim_tuning(sim)->short_transfer_percent = 0;
+	server.on_accepted = adopt_to_count;
+	client.lane = LANE_RECOVERY;
+	for (int i = 0; i <= CROWD; i++) {
+		bool is_client = (i < CROWD ? crowd : lone) == TRAFFIC_CLIENT;
+		credential_t credential = credential_for(is_client ? "client.test" : "osd.1", 0);
+
+		node_connect_as(&client, &server, &credential);
+		connections[i] = client.connection;
+	}
+	RUN_UNTIL(sim, client.opened == CROWD + 1 && server.accepted == CROWD + 1, SECONDS(1));
+	sim_pause(server.process);
+	for (int i = 0; i <= CROWD; i++)
+		for (int sent = 0; sent < (i < CROWD ? EACH : LONE); sent++)
+			connection_send(connections[i], MSG_MON_PING, &(mon_ping_t){ 0 }, NULL);
+	sim_run_for(sim, SECONDS(1));
+	memset(&tally, 0, sizeof(tally));
+	sim_resume(server.process);
+	RUN_UNTIL(sim, tally.of[lone] == LONE, SECONDS(1));
+	ck_assert_uint_le(tally.of[crowd], 2 * (uint64_t)LONE);
+	RUN_UNTIL(sim, tally.of[crowd] == (uint64_t)CROWD * EACH, SECONDS(1));
+	ck_assert_uint_le(tally.most_in_turn, 6 * (uint64_t)TURN_FRAMES);
+	pair_stop();
+}
+END_TEST
+
 UNIT_MAIN_ROUNDS(MODES, messages_of_every_size_come_back_in_order,
 		 either_end_can_insist_on_encryption,
 		 frames_right_behind_the_handshake_are_not_lost,
@@ -195,4 +254,5 @@ UNIT_MAIN_ROUNDS(MODES, messages_of_every_size_come_back_in_order,
 		 a_paused_connection_holds_its_messages_and_pushes_back,
 		 no_handler_follows_a_close_inside_one,
 		 an_oversized_message_fails_the_connection_later,
-		 a_busy_connection_lets_the_loop_turn)
+		 a_busy_connection_lets_the_loop_turn,
+		 a_crowd_neither_lengthens_a_turn_nor_takes_another_lanes_share)

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "common/msg/connection.h"
 #include "qa/unit/msg/support/pair.h"
 #include "qa/unit/unit.h"
 
@@ -516,6 +517,25 @@ START_TEST(only_an_osds_own_key_speaks_for_it)
 }
 END_TEST
 
+/* As when relays have died in the middle of large messages. */
+START_TEST(a_lease_does_not_wait_for_credit_that_others_hold)
+{
+	struct claim claim = { 0 };
+
+	start(_i);
+
+	struct credit_pool *pool = &server.messenger->pool;
+
+	ck_assert(claim_make(&claim, must(account_open(pool, TRAFFIC_CONTROL)), BRACKET_EAGER,
+			     pool->shares[TRAFFIC_CONTROL][BRACKET_EAGER].size));
+	for (int i = 0; i < 3; i++)
+		send_on(&a, LANE_CONTROL, 0);
+	RUN_UNTIL(sim, b.received[LANE_CONTROL] == 3, MILLISECONDS(100));
+	claim_drop(&claim);
+	stop();
+}
+END_TEST
+
 UNIT_MAIN_ROUNDS(MODES, an_idle_session_keeps_nothing_and_stays_connected,
 		 a_reset_at_any_byte_loses_and_repeats_nothing,
 		 every_lane_is_lossless_through_random_faults,
@@ -525,6 +545,7 @@ UNIT_MAIN_ROUNDS(MODES, an_idle_session_keeps_nothing_and_stays_connected,
 		 a_path_that_passes_only_small_packets_is_a_stall, a_slow_transfer_is_progress,
 		 our_own_stall_is_not_held_against_the_peer, a_session_waits_for_its_ticket,
 		 ends_that_are_short_of_memory_are_not_stalled,
+		 a_lease_does_not_wait_for_credit_that_others_hold,
 		 a_log_that_overflows_is_dropped_and_the_lane_is_stalled_for_good,
 		 a_newer_incarnation_is_heard_and_answered_before_the_map_shows_it,
 		 a_message_waits_until_its_receiver_knows_who_it_is,

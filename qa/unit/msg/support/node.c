@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-uint32_t node_eager_bytes = NODE_EAGER_BYTES;
+uint32_t node_eager_bytes = NODE_EAGER_BYTES, node_short_bytes;
 
 static const secret_t node_secret = { { 42 } };
 
@@ -134,6 +134,7 @@ void node_start(struct node *node, struct io *io, addr_t addr, bool secure)
 	struct messenger_config config = { .io = io,
 					   .secure = secure,
 					   .settings = { .eager_bytes = node_eager_bytes },
+					   .short_bytes = node_short_bytes,
 					   .credit_bytes = NODE_CREDIT_BYTES };
 	struct listener_config listener = { node, find_key, accepted };
 	struct error error;

@@ -16,7 +16,7 @@ enum {
 #define SERVER_IS_SECURE(round) (((round)&2) != 0)
 
 /* For the nodes that start from now on. */
-extern uint32_t node_eager_bytes;
+extern uint32_t node_eager_bytes, node_short_bytes;
 
 struct node {
 	struct sim_machine *machine;
