@@ -79,9 +79,21 @@ static osd_id_t find_successor(const struct layout *layout, uint32_t pg, osd_id_
 	return best;
 }
 
+/* An OSD that is out already goes on serving a PG for which there are too few domains. */
+static bool is_stranded(const struct layout *layout, const struct pg_mapping *mapping)
+{
+	FOR_EACH(osd, mapping->acting)
+		if (!layout->map->osds.items[*osd].in &&
+		    mapping->acting.count > mapping->placed.count)
+			return true;
+	return false;
+}
+
 const struct pg_record *layout_drain(struct layout *layout)
 {
 	for (uint32_t pg = 0; pg < layout->table->pgs.count; pg++) {
+		if (is_stranded(layout, &layout->table->pgs.items[pg].mapping))
+			return &layout->table->pgs.items[pg];
 		FOR_EACH(osd, layout->placed[pg]) {
 			if (layout->map->osds.items[*osd].in)
 				continue;

@@ -22,11 +22,24 @@ static bool *choose(const struct call *call, osd_id_list_t osds)
 	return chosen;
 }
 
-/* Nobody but its primary knows which of a recovering PG's copies are whole. */
+/*
+ * Nobody but its primary knows which of a recovering PG's copies are whole, or whom it pulls from.
+ * Only one that fills a further copy, outside a whole acting set, is plain.
+ */
 static bool has_unknown_gaps(uint32_t state)
 {
 	return !(state & SERVES_OR_WOULD) ||
-	       (state & PG_STATE_DEGRADED && state & PG_STATE_RECOVERING);
+	       (state & PG_STATE_RECOVERING &&
+		(state & PG_STATE_DEGRADED || !(state & PG_STATE_REMAPPED)));
+}
+
+/* One that has just died is still up in the map, and its primary has yet to miss it. */
+static bool has_silent_member(const struct pg_table *table, const struct pg_record *record)
+{
+	FOR_EACH(osd, record->mapping.acting)
+		if (!table->osds.items[*osd].reporting)
+			return true;
+	return pg_table_state(table, record) & PG_STATE_LAGGY;
 }
 
 /* Why the PG needs those OSDs to go on serving, or NULL. */
@@ -36,14 +49,15 @@ static const char *reason_to_stay(const struct pg_table *table, const struct pg_
 	const struct pg_mapping *mapping = &record->mapping;
 	uint32_t state = pg_table_state(table, record);
 	uint32_t stopped = count_among(&mapping->acting, chosen);
+	bool is_stuck = !mapping->acting.count || state & (PG_STATE_DOWN | PG_STATE_INCOMPLETE);
 
-	if (!stopped)
-		return NULL;
-	if (mapping->acting.count - stopped < mapping->min_size)
+	if (stopped && mapping->acting.count - stopped < mapping->min_size)
 		return "would fall below its min_size";
-	if (has_unknown_gaps(state))
+	/* It may need any OSD that it has been on, such as one that has just been marked out. */
+	if (has_unknown_gaps(state) && (stopped || !is_stuck))
 		return state & SERVES_OR_WOULD ? "is still recovering" : "is not active yet";
-	return state & PG_STATE_LAGGY ? "has a member that does not answer" : NULL;
+	return stopped && has_silent_member(table, record) ? "has a member that does not answer"
+							   : NULL;
 }
 
 int run_ok_to_stop(struct call *call)
@@ -57,10 +71,13 @@ int run_ok_to_stop(struct call *call)
 	if (err)
 		return err;
 
-	bool *chosen = choose(call, osds);
+	bool *chosen = choose(call, osds), any_up = false;
 
+	FOR_EACH(osd, osds)
+		any_up |= osdmap_is_up(call->map, *osd);
 	FOR_EACH(record, call->view->pgs->pgs) {
-		const char *reason = reason_to_stay(call->view->pgs, record, chosen);
+		const char *reason =
+			any_up ? reason_to_stay(call->view->pgs, record, chosen) : NULL;
 
 		if (reason && !count++) {
 			first = record;

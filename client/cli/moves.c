@@ -8,6 +8,8 @@
 #define POLL_NS MILLISECONDS(100)
 #define LINE_EVERY_NS SECONDS(5)
 #define PATIENCE_NS SECONDS(10)
+/* Before the first copy, its PG peers twice and its job is planned; the end must be reported. */
+#define OVERHEAD_SECONDS 0.3
 
 /* Monitors that have only just heard of an OSD or a PG ask to be tried again. */
 static int ask(struct invocation *call, json_t *command, json_t **reply, struct error *message)
@@ -96,20 +98,23 @@ static int show_plan(struct invocation *call, json_t *reply, const move_set_t *s
 	int status = 0;
 
 	moves_plan(set, &plan);
+
+	double seconds = plan.makespan + (set->moves.count ? OVERHEAD_SECONDS : 0);
+
 	for (uint32_t i = 0; i < set->moves.count; i++) {
 		waiting += plan.moves[i].fits && plan.moves[i].waits;
 		stuck += !plan.moves[i].fits;
 	}
 	json_object_del(reply, "osds");
 	json_object_update_new(reply,
-			       json_pack("{sf sf si si}", "seconds", plan.makespan,
-					 "lower_bound_seconds", plan.lower_bound,
-					 "waiting_for_room", waiting, "without_room", stuck));
+			       json_pack("{sf sf si si}", "seconds", seconds, "lower_bound_seconds",
+					 plan.lower_bound, "waiting_for_room", waiting,
+					 "without_room", stuck));
 	if (call->flags[FLAG_JSON]) {
 		print_json(reply);
 	} else {
 		print_amount(reply);
-		printf("expected time:  %.1f s; no order takes under %.1f s\n", plan.makespan,
+		printf("expected time:  %.1f s; no order takes under %.1f s\n", seconds,
 		       plan.lower_bound);
 		if (waiting || stuck)
 			printf("room:           %u copies wait for their target to shed, and %u "

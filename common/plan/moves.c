@@ -4,6 +4,8 @@
 #include "common/plan/plan.h"
 
 #define SWITCH_SECONDS 0.05
+/* Work and rates are as OSDs report them, and a DAG's durations have a limit. */
+#define MOST_SECONDS 1e9
 enum {
 	RATES = RESOURCE_MEMORY, /* each OSD is so many resources, of capacity 1 */
 	BUDGET_PER_TASK = 300,
@@ -17,7 +19,8 @@ enum {
 static double seconds_for(const move_set_t *set, osd_id_t osd, const resources_t *work,
 			  enum resource r)
 {
-	return (double)work->of[r] / (double)MAX(set->osds.items[osd].rates.of[r], 1);
+	return MIN((double)work->of[r] / (double)MAX(set->osds.items[osd].rates.of[r], 1),
+		   MOST_SECONDS);
 }
 
 /* It runs as fast as the slowest of its OSDs allows, but may be stretched to `leisure` seconds. */

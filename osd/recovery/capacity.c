@@ -6,6 +6,9 @@
 /* An estimate starts high. */
 #define FIRST_OPS 100e3
 #define FIRST_BYTES 2e9
+/* A plan must not count on that. */
+#define MODEST_OPS 10e3
+#define MODEST_BYTES 200e6
 #define SAMPLES_PER_WINDOW 16
 /* More is offered than was seen, or a faster device could never show itself. */
 #define HEADROOM 2
@@ -29,7 +32,7 @@ static void estimate_note(struct estimate *estimate, double sample)
 	estimate->window_best = MAX(estimate->window_best, sample);
 	estimate->best = MAX(estimate->best, sample);
 	if (++estimate->samples == SAMPLES_PER_WINDOW)
-		*estimate = (struct estimate){ .best = estimate->window_best };
+		*estimate = (struct estimate){ .best = estimate->window_best, .has_window = true };
 }
 
 void gauge_end(struct gauge *gauge, uint64_t now_ns, uint64_t bytes)
@@ -135,18 +138,26 @@ resources_t capacity_offered(const struct capacity *capacity)
 	return offered;
 }
 
+static uint64_t likely_rate(const struct estimate *estimate, double modest)
+{
+	if (estimate->has_window)
+		return (uint64_t)estimate->best;
+	return (uint64_t)(estimate->samples ? estimate->window_best : modest);
+}
+
 resources_t capacity_expected(const struct capacity *capacity)
 {
 	const struct options *options = capacity->options;
-	const uint64_t set[RESOURCES] = { options->osd_recovery_disk_ops,
-					  options->osd_recovery_disk_bytes,
-					  options->osd_recovery_network_bytes,
-					  options->osd_recovery_memory };
-	resources_t expected = capacity_offered(capacity), total = capacity_total(capacity);
+	const uint64_t set[] = { options->osd_recovery_disk_ops, options->osd_recovery_disk_bytes,
+				 options->osd_recovery_network_bytes };
+	const uint64_t likely[] = { likely_rate(&capacity->disk.ops_per_second, MODEST_OPS),
+				    likely_rate(&capacity->disk.bytes_per_second, MODEST_BYTES),
+				    likely_rate(&capacity->network.bytes_per_second,
+						MODEST_BYTES) };
+	resources_t expected = capacity_offered(capacity);
 
-	FOR_EACH_RESOURCE(r)
+	for (size_t r = 0; r < ARRAY_SIZE(set); r++)
 		if (!set[r])
-			expected.of[r] =
-				MIN(expected.of[r], (uint64_t)((double)total.of[r] / HEADROOM));
+			expected.of[r] = MIN(expected.of[r], MAX(likely[r], 1));
 	return expected;
 }

@@ -9,6 +9,7 @@
 struct estimate {
 	double best, window_best;
 	uint32_t samples;
+	bool has_window; /* until then, `best` is a high guess */
 };
 
 /* A rate is work per time in which some was outstanding, so pacing does not lower it. */
@@ -38,5 +39,5 @@ resources_t capacity_total(const struct capacity *capacity);
 resources_t capacity_offered(const struct capacity *capacity);
 /* What background work keeps whatever happens. */
 resources_t capacity_minimum(const struct capacity *capacity);
-/* What is offered, but no more than was measured. */
+/* What is offered, but no more than was measured, or before that, than a modest device does. */
 resources_t capacity_expected(const struct capacity *capacity);

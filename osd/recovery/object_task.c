@@ -187,18 +187,22 @@ static bool is_awaited_to_shrink(const struct object *object)
 }
 
 /*
- * Backfill stops first, so that it leaves room for clients' writes. The member's figure lacks what
- * is on its way, and any OSD may have as much on its way as this one.
+ * Backfill stops first, so that it leaves room for clients' writes, and so does a move that the log
+ * serves. The member's figure lacks what is on its way, and any OSD may have as much on its way as
+ * this one.
  */
 static bool has_room_for(const struct object *object, const struct pg_member *member)
 {
 	const struct pg_service *service = object->work.pg->service;
 	store_room_t room = pg_service_room(service, member->who.osd);
 	uint64_t omap_bytes = store_copy_growth(service->store, object->stored);
-	bool is_backfill = !missing_find(&member->missing, object->key);
+	const struct pg_mapping *mapping = pg_mapping_of(object->work.pg);
+	bool is_move = mapping->acting.count >= mapping->size &&
+		       !osd_set_has(&mapping->acting, member->who.osd);
+	bool stops_first = is_move || !missing_find(&member->missing, object->key);
 	uint64_t needed = object->stored->size + omap_bytes;
 
-	return (is_backfill
+	return (stops_first
 			? needed + service->pushing_bytes * service->up_osds < room.backfill_bytes
 			: needed < room.bytes) &&
 	       omap_bytes <= room.index_bytes;

@@ -34,7 +34,8 @@ class Maintenance(ClusterTest):
         found = self.cluster.fetch_all()
         self.assert_same_files({name: found[name] for name in self.files}, self.files)
 
-    def never_degraded(self, *words: object) -> None:
+    def never_degraded(self, *words: object) -> str:
+        """Returns the states that PGs were seen in."""
         seen: set[str] = set()
         with background(TOOL, "-c", self.cluster.conf, *words) as tool:
             while tool.poll() is None:
@@ -42,6 +43,7 @@ class Maintenance(ClusterTest):
             self.assertEqual(tool.returncode, 0)
         self.assertTrue([state for state in seen if "remapped" in state], seen)
         self.assertFalse([state for state in seen if "degraded" in state])
+        return " ".join(seen)
 
     def copies(self) -> Counter[int]:
         return Counter(osd for pg in self.cluster.pgs() for osd in pg["acting"])
@@ -50,9 +52,10 @@ class Maintenance(ClusterTest):
         command = argv(TOOL, "-c", self.cluster.conf, *words)
         return subprocess.run(command, capture_output=True, check=False).returncode == 0
 
-    def drain_and_balance(self, **options: object) -> None:
+    def test_a_drain_and_a_balance_degrade_nothing(self) -> None:
         cluster, chart = self.cluster, self.scratch / "chart.svg"
-        self.fill(osds=6, pgs=48, osd_recovery_disk_ops=300, **options)
+        # The logs of about half of the PGs are whole, and the others need a backfill.
+        self.fill(osds=6, pgs=48, osd_recovery_disk_ops=300, osd_min_pg_log_entries=6)
         held = self.copies()[2]
         until(lambda: sum(pg["objects"] for pg in cluster.pgs()) == len(self.files), "reported")
         plan = cluster.report("osd", "drain", 2, "--dry-run", "--chart", chart)
@@ -64,20 +67,16 @@ class Maintenance(ClusterTest):
         self.assertTrue(cluster.osd(2)["in"])
         self.assertIn("short of a copy", cluster.refusal("osd", "safe-to-destroy", 2))
         with self.load():
-            self.never_degraded("osd", "drain", 2)
+            states = self.never_degraded("osd", "drain", 2)
             self.assertNotIn(2, self.copies())
             cluster.tool("osd", "safe-to-destroy", 2)
             self.assertGreater(cluster.report("balance", "--dry-run")["pg_copies"], 0)
-            self.never_degraded("balance")
+            states += " " + self.never_degraded("balance")
+        self.assertIn("recovering", states)
+        self.assertIn("backfilling", states)
         for copies in self.copies().values():
             self.assertLess(abs(copies - 48 * 3 / 5), 1)
         self.assertEqual(cluster.report("balance", "--dry-run")["pg_copies"], 0)
-
-    def test_moves_from_the_log_degrade_nothing(self) -> None:
-        self.drain_and_balance()
-
-    def test_moves_by_backfill_degrade_nothing(self) -> None:
-        self.drain_and_balance(osd_min_pg_log_entries=5)
 
     def test_a_rolling_restart_and_new_sizes_cause_no_error(self) -> None:
         cluster = self.cluster

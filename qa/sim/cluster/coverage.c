@@ -12,7 +12,8 @@ static const char *const points[] = {
 #define X(name, text) "divergent entry: " text,
 		DIVERGENT_CASES(X)
 #undef X
-			"is split"
+			"is split",
+	"balancing" /* which makes exceptions */
 };
 _Static_assert(ARRAY_SIZE(points) <= MAX_COVERAGE_POINTS, "each point has a count");
 

@@ -461,6 +461,23 @@ void stage_split(struct stage *stage)
 			 sim_between(stage->sim, plan->first_pgs + 1, plan->pgs));
 }
 
+static void drain(struct stage *stage, struct node *victim)
+{
+	interlude(stage, FAULT_DRAIN, FAULT_MARK_IN, node_bit(victim), 0);
+}
+
+/* It is refused while an OSD is down, so it is tried twice. PGs may split under its exceptions. */
+static void balance(struct stage *stage, struct node *victim)
+{
+	if (sim_chance(stage->sim, 50))
+		fault_apply(stage->cluster,
+			    (struct fault){ FAULT_REWEIGHT, node_bit(victim), 0,
+					    (int64_t)sim_between(stage->sim, 20, 100) });
+	now(stage, FAULT_BALANCE, 0, 0);
+	later(stage, a_while(stage), FAULT_BALANCE, 0, 0);
+	stage_split(stage);
+}
+
 static bool is_being_backfilled(void *context)
 {
 	struct cluster *cluster = context;
@@ -517,6 +534,8 @@ const struct episode episodes[] = {
 	{ lose_renewals, 1, OSD },
 	{ mark_down, 4, OSD },
 	{ mark_out, 8, OSD },
+	{ drain, 5, OSD },
+	{ balance, 10, OSD },
 	{ resize, 4, OSD },
 	{ change_queues, 5, OSD },
 };

@@ -222,6 +222,15 @@ static void apply_to_node(struct node *node, const struct fault *fault)
 	case FAULT_MARK_IN:
 		operator_mark(node->cluster, marks[fault->kind - FAULT_MARK_DOWN], node);
 		break;
+	case FAULT_DRAIN:
+		operator_try(node->cluster,
+			     json_pack("{ss s[i]}", "prefix", "osd drain", "ids", node->id));
+		break;
+	case FAULT_REWEIGHT:
+		operator_order(node->cluster,
+			       json_pack("{ss si sf}", "prefix", "osd reweight", "id", node->id,
+					 "weight", (double)fault->amount / 100));
+		break;
 	case FAULT_MARK_LOST:
 		operator_order(node->cluster, json_pack("{ss si sb}", "prefix", "osd lost", "id",
 							node->id, "yes_i_really_mean_it", true));
@@ -261,6 +270,8 @@ void fault_apply(struct cluster *cluster, struct fault fault)
 	if (fault.kind == FAULT_SPLIT && TAILQ_EMPTY(&cluster->orders) &&
 	    fault.amount > osdmap_pool(newest_map(cluster), POOL_ID)->pg_count)
 		operator_set_pool(cluster, "pg_num", MIN(fault.amount, cluster->plan.pgs));
+	if (fault.kind == FAULT_BALANCE)
+		operator_try(cluster, json_pack("{ss}", "prefix", "balance"));
 	if (fault.kind == FAULT_SET_SIZE)
 		operator_set_pool(cluster, "size", fault.amount);
 	if (fault.kind == FAULT_SET_MIN_SIZE)

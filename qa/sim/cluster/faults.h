@@ -40,6 +40,9 @@
 	X(MARK_OUT, "mark_out", "N")            \
 	X(MARK_IN, "mark_in", "N")              \
 	X(MARK_LOST, "mark_lost", "N")          \
+	X(DRAIN, "drain", "N")                  \
+	X(REWEIGHT, "reweight", "N#")           \
+	X(BALANCE, "balance", "")               \
 	X(SET_QUEUES, "set_queues", "#")        \
 	X(SPLIT, "split_to", "#")               \
 	X(SET_SIZE, "set_size", "#")            \

@@ -9,6 +9,7 @@ struct order {
 	struct mon_request request;
 	struct cluster *cluster;
 	char *text;
+	bool may_be_refused;
 	TAILQ_ENTRY(order) link;
 };
 
@@ -43,22 +44,35 @@ static void order_done(struct mon_request *request, const mon_command_reply_t *r
 {
 	struct order *order = container_of(request, struct order, request);
 
-	if (reply->result)
+	if (reply->result && order->may_be_refused && reply->result != -EINVAL)
+		note("operator", "is told: %.*s", BYTES_ARG(reply->status));
+	else if (reply->result)
 		fail("command", "%s was refused: %.*s", order->text, BYTES_ARG(reply->status));
 	order_free(order);
 }
 
-void operator_order(struct cluster *cluster, json_t *command)
+static void send_order(struct cluster *cluster, json_t *command, bool may_be_refused)
 {
 	struct order *order = NEW(struct order);
 
 	order->cluster = cluster;
+	order->may_be_refused = may_be_refused;
 	order->text = take_text(command);
 	order->request.json = bytes_of_string(order->text);
 	order->request.done = order_done;
 	TAILQ_INSERT_TAIL(&cluster->orders, order, link);
 	note("operator", "%s", order->text);
 	mon_client_command(monitor_client(cluster), &order->request);
+}
+
+void operator_order(struct cluster *cluster, json_t *command)
+{
+	send_order(cluster, command, false);
+}
+
+void operator_try(struct cluster *cluster, json_t *command)
+{
+	send_order(cluster, command, true);
 }
 
 void operator_set_pool(struct cluster *cluster, const char *setting, unsigned value)

@@ -10,6 +10,8 @@ void operator_order(struct cluster *cluster, json_t *command);
 void operator_set_pool(struct cluster *cluster, const char *setting, unsigned value);
 /* `how` is down, out or in. */
 void operator_mark(struct cluster *cluster, const char *how, const struct node *osd);
+/* As operator_order, for a command that the cluster's state may not allow. */
+void operator_try(struct cluster *cluster, json_t *command);
 /* Runs until every order is answered. */
 void operator_await(struct cluster *cluster);
 

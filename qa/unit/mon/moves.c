@@ -18,6 +18,7 @@ PRINTF_LIKE(1, 2) static int run(const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
+	/* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): va_start is just above */
 	vsnprintf(json, sizeof(json), format, arguments);
 	va_end(arguments);
 	return desk_run(desk, json);
@@ -342,6 +343,64 @@ START_TEST(an_osd_may_stop_only_if_its_pgs_go_on_serving)
 }
 END_TEST
 
+START_TEST(an_osd_may_not_stop_beside_one_that_has_just_died)
+{
+	set_up("abc", 1);
+
+	const osd_id_t *acting = desk->pgs.pgs.items[0].mapping.acting.items;
+
+	pg_table_session_closed(&desk->pgs, acting[1]);
+	REFUSED(-EBUSY, "does not answer", "{'prefix':'osd ok-to-stop','ids':[%d]}", acting[2]);
+	desk_free(desk);
+}
+END_TEST
+
+START_TEST(an_osd_that_was_just_marked_out_is_needed_until_its_pgs_have_peered)
+{
+	static const char *const questions[] = { "ok-to-stop", "safe-to-destroy" };
+
+	set_up("abcd", 16);
+	RUN("{'prefix':'osd out','ids':[0]}");
+	for (size_t i = 0; i < ARRAY_SIZE(questions); i++)
+		REFUSED(-EBUSY, "osd.0", "{'prefix':'osd %s','ids':[0]}", questions[i]);
+	/* It alone may have the data of writes that were in flight. */
+	report(PG_STATE_ACTIVE | PG_STATE_RECOVERING, MIB(1), NO_OSD);
+	for (size_t i = 0; i < ARRAY_SIZE(questions); i++)
+		REFUSED(-EBUSY, "osd.0", "{'prefix':'osd %s','ids':[0]}", questions[i]);
+	report(CLEAN, MIB(1), NO_OSD);
+	for (size_t i = 0; i < ARRAY_SIZE(questions); i++)
+		RUN("{'prefix':'osd %s','ids':[0]}", questions[i]);
+	desk_free(desk);
+}
+END_TEST
+
+START_TEST(a_drain_that_could_never_end_is_refused_though_the_osd_is_out)
+{
+	osd_id_t all[] = { 0, 1, 2 };
+
+	set_up("abc", 1);
+	RUN("{'prefix':'osd out','ids':[0]}");
+	APPEND(desk->draft.increment.pg_temps, (pg_temp_t){ { 1, 0 }, { all, 3 } });
+	desk_commit(desk);
+	report(PG_STATE_ACTIVE | PG_STATE_REMAPPED, MIB(1), NO_OSD);
+	REFUSED(-ENOSPC, "would lose a copy", "{'prefix':'osd drain','ids':[0]}");
+	desk_free(desk);
+}
+END_TEST
+
+START_TEST(absurd_work_is_planned_too)
+{
+	osd_id_t target = 1;
+	move_osd_t osds[] = { { .rates = { { 1, 1, 1 } } }, { .rates = { { 1, 1, 1 } } } };
+	move_t move = { .targets = { &target, 1 }, .bytes_left = UINT64_MAX };
+	struct move_plan plan;
+
+	moves_plan(&(move_set_t){ { osds, 2 }, { &move, 1 } }, &plan);
+	ck_assert(!plan.moves[0].fits);
+	move_plan_free(&plan);
+}
+END_TEST
+
 START_TEST(destroying_says_what_would_be_lost)
 {
 	set_up("abc", 16);
@@ -430,4 +489,7 @@ UNIT_MAIN(balancing_reaches_every_share_in_each_pool_and_in_all,
 	  exceptions_go_when_they_stop_making_sense, a_full_target_sheds_before_it_takes,
 	  a_plan_orders_each_queue_but_shares_and_risk_come_first,
 	  an_osd_may_stop_only_if_its_pgs_go_on_serving, destroying_says_what_would_be_lost,
+	  an_osd_may_not_stop_beside_one_that_has_just_died,
+	  an_osd_that_was_just_marked_out_is_needed_until_its_pgs_have_peered,
+	  a_drain_that_could_never_end_is_refused_though_the_osd_is_out, absurd_work_is_planned_too,
 	  only_a_new_store_takes_the_id_of_a_removed_or_replaced_osd, noout_keeps_a_down_osd_in)

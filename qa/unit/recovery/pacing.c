@@ -68,6 +68,21 @@ START_TEST(capacity_follows_the_device_and_not_the_pace)
 }
 END_TEST
 
+START_TEST(a_plan_expects_what_was_measured_and_before_that_little)
+{
+	struct options options;
+	struct capacity capacity;
+
+	options_init(&options);
+	capacity_init(&capacity, &options);
+	ck_assert_uint_eq(capacity_expected(&capacity).of[RESOURCE_DISK_OPS], 10000);
+	work(&capacity, 4, MILLISECONDS(5), KIB(4));
+	ck_assert_uint_eq(capacity_expected(&capacity).of[RESOURCE_DISK_OPS], 200);
+	work(&capacity, 20000, MICROSECONDS(20), KIB(4));
+	ck_assert_uint_eq(capacity_expected(&capacity).of[RESOURCE_DISK_OPS], 50000);
+}
+END_TEST
+
 static resources_t offer_after(struct capacity *capacity, struct client_latency *latency,
 			       int periods, bool working, uint64_t client_ns)
 {
@@ -114,4 +129,5 @@ END_TEST
 UNIT_MAIN(a_large_chunk_that_waits_shapes_the_containers, each_resource_of_a_grant_binds,
 	  urgent_work_is_paid_for_afterwards_and_idle_time_is_not_saved,
 	  capacity_follows_the_device_and_not_the_pace,
+	  a_plan_expects_what_was_measured_and_before_that_little,
 	  slow_clients_take_the_offer_down_to_the_minimum_and_no_further)
