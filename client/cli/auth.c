@@ -3,6 +3,7 @@
  * before the monitors hear of it, so no lost answer can lose it.
  */
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/cli/output.h"
@@ -85,7 +86,25 @@ static int check_replaceable(const char *path, const char *entity)
 	bool fits = count == -ENOENT || (count == 1 && strcmp(keys->entity, entity) == 0);
 
 	free(keys);
-	return fits ? 0 : fail("%s holds more than the key of %s; name another file", path, entity);
+	if (fits)
+		return 0;
+	return count < 0 ? fail("%s", error.text)
+			 : fail("%s holds other keys than that of %s; name another file", path,
+				entity);
+}
+
+/* Or whoever used the old key, such as a daemon's own user, could not read the new one. */
+static int keep_owner(const char *path, const char *fresh)
+{
+	struct stat old;
+
+	if (stat(path, &old) || !lchown(fresh, old.st_uid, (gid_t)-1))
+		return 0;
+
+	int status = fail("cannot give %s to the owner of %s: %s", fresh, path, strerror(errno));
+
+	unlink(fresh);
+	return status;
 }
 
 int auth_rotate(struct invocation *call)
@@ -96,6 +115,7 @@ int auth_rotate(struct invocation *call)
 	if (snprintf(fresh, sizeof(fresh), "%s.new", path) >= (int)sizeof(fresh))
 		return fail("the file's name is too long");
 	if (check_replaceable(path, entity) || save_new_key(entity, fresh, text) ||
+	    keep_owner(path, fresh) ||
 	    hand_over(
 		    call,
 		    json_pack("{ss ss ss}", "prefix", "auth rotate", "entity", entity, "key", text),

@@ -21,8 +21,9 @@ class Access(ClusterTest):
 
     def assert_no_secret_is_shown(self) -> None:
         shown = "".join(self.cluster.logs().values())
-        for report in (["status"], ["auth", "ls"], ["osd", "dump"]):
+        for report in (["status"], ["auth", "ls"], ["osd", "dump"], ["log"], ["config", "ls"]):
             shown += self.cluster.tool(*report, "--json").decode()
+        self.note_secret(self.keys / "mon")
         for secret in self.secrets:
             for form in (secret, base64.b64decode(secret).hex(), secret.encode().hex()):
                 self.assertFalse(form.lower() in shown.lower())
@@ -55,6 +56,7 @@ class Access(ClusterTest):
         cluster.tool(app, "put", POOL, "bell", "-")
         cluster.tool("auth", "rm", "client.app")
         self.assertIn("do not admit", cluster.refusal(app, "status"))
+        self.assertIn("never shown", cluster.refusal("config", "get", "key"))
         self.assertIn("command line", cluster.refusal("--set=key=a", "status", status=2))
         self.assert_no_secret_is_shown()
 
@@ -72,7 +74,10 @@ class Access(ClusterTest):
             self.assertEqual(len(self.secrets), 2)
             self.assertNotEqual(next_line(watcher), "")
 
+        owner = os.geteuid() or 4242  # Only root can give a file away.
+        os.chown(self.keys / "osd.0", owner, -1)
         cluster.tool("auth", "rotate", "osd.0", self.keys / "osd.0")
+        self.assertEqual((self.keys / "osd.0").stat().st_uid, owner)
         self.note_secret(self.keys / "osd.0")
         self.assertFalse(cluster.osd(0)["up"])
         until(lambda: "the key is wrong" in cluster.logs()["osd.0"], "the OSD says why")

@@ -279,6 +279,8 @@ static void received(struct connection *connection, struct message *message)
 		return;
 	free(guest->reply);
 	guest->reply = must(codec_clone(&osd_op_reply_codec, reply));
+	chain_copy_out(&message->data, 0, MIN(message->data.length, sizeof(guest->reply_data)),
+		       guest->reply_data);
 	guest->answered = true;
 }
 

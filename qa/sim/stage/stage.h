@@ -43,6 +43,7 @@ struct guest {
 	struct mon_request request;
 	mon_command_reply_t *answer;
 	osd_op_reply_t *reply;
+	uint8_t reply_data[8]; /* its beginning */
 };
 
 struct stage {

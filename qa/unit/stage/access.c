@@ -2,6 +2,7 @@
 #include "qa/sim/stage/stage.h"
 #include "qa/unit/unit.h"
 
+#include <endian.h>
 #include <stdio.h>
 
 #include "common/msg/methods.h"
@@ -294,6 +295,54 @@ START_TEST(an_osd_whose_key_is_revoked_is_down_and_shut_out_by_its_peers)
 }
 END_TEST
 
+static uint64_t unmix64(uint64_t x)
+{
+	x = (x ^ x >> 31 ^ x >> 62) * UINT64_C(0x319642b2d24d8ec3);
+	x = (x ^ x >> 27 ^ x >> 54) * UINT64_C(0x96de1b173f119089);
+	return x ^ x >> 30 ^ x >> 60;
+}
+
+/* Every watch here has the same cookie. */
+static int try_watch_step(struct guest *guest, enum step_code code, uint64_t length)
+{
+	struct sample sample;
+
+	sample_request(&sample, code, DATA_POOL, "");
+	sample.step.length = length;
+	return guest_request(guest, sample.op, sample.data);
+}
+
+/* The rival tries the notifier's tid, and one that cancels out its instance in a plain hash. */
+START_TEST(a_client_can_neither_take_over_nor_answer_anothers_notify)
+{
+	stage = stage_new();
+
+	struct guest *watcher = invite("", "allow rw"), *notifier = invite("", "allow r");
+	struct guest *rival = invite("", "allow r");
+	uint64_t tids[] = { 1, unmix64(mix64(1) ^ mon_client_instance(notifier->monitor) ^
+				       mon_client_instance(rival->monitor)) };
+	uint64_t id;
+
+	ck_assert_uint_eq(mix64(unmix64(tids[1])), tids[1]);
+	ck_assert_int_eq(try_watch_step(watcher, STEP_WATCH, SECONDS(60)), 0);
+	ck_assert_int_eq(try_watch_step(notifier, STEP_NOTIFY, SECONDS(30)), -ETIMEDOUT);
+	ck_assert_int_eq(try_watch_step(watcher, STEP_WATCH_POLL, 0), 0);
+	memcpy(&id, watcher->reply_data, sizeof(id));
+	ck_assert_int_eq(try_watch_step(rival, STEP_NOTIFY_ACK, le64toh(id)), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(tids); i++) {
+		rival->tid = tids[i] - 1;
+		ck_assert_int_eq(try_watch_step(rival, STEP_NOTIFY, SECONDS(30)), -ETIMEDOUT);
+	}
+	ck_assert(!notifier->answered);
+
+	ck_assert_int_eq(try_watch_step(watcher, STEP_NOTIFY_ACK, le64toh(id)), 0);
+	sim_run_for(stage->sim, MILLISECONDS(100));
+	ck_assert(notifier->answered && !rival->answered);
+	ck_assert_int_eq(notifier->reply->result, 0);
+	stage_free(stage);
+}
+END_TEST
+
 /* Monitors */
 
 static const struct {
@@ -388,6 +437,21 @@ START_TEST(every_command_is_refused_to_every_insufficient_key)
 }
 END_TEST
 
+/* These give out keys, or give up data or safeguards. */
+static bool is_grave(const char *prefix)
+{
+	static const char *const beginnings[] = {
+		"auth ",      "host ",	     "mon backup",	"mon rm",
+		"mon resume", "config set",  "config rm",	"osd lost",
+		"osd rm",     "osd replace", "osd pool delete", "osd pool set-quota"
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(beginnings); i++)
+		if (strncmp(prefix, beginnings[i], strlen(beginnings[i])) == 0)
+			return true;
+	return strcmp(prefix, "osd pool rm") == 0;
+}
+
 /* What `help` says of a row is not taken on trust where a mistake would cost most. */
 START_TEST(no_row_is_open_to_more_than_its_handler_allows)
 {
@@ -405,7 +469,7 @@ START_TEST(no_row_is_open_to_more_than_its_handler_allows)
 
 		ck_assert_msg(needs & (W | STAR) || !strchr(json_string_value(perm), 'w'),
 			      "`%s` changes things", prefix);
-		ck_assert_msg(needs == STAR || strncmp(prefix, "auth ", 5) != 0, "`%s`", prefix);
+		ck_assert_msg(needs == STAR || !is_grave(prefix), "`%s`", prefix);
 		ck_assert_msg(needs || strstr("help get_command_descriptions fsid", prefix),
 			      "`%s` needs nothing", prefix);
 		same = json_object_iter_next(described, same);
@@ -436,6 +500,28 @@ START_TEST(narrow_grants_open_just_their_commands)
 	ck_assert_int_eq(tell(guest, "osd tree", NULL), 0);
 	ck_assert_int_eq(tell(guest, "osd dump", NULL), -EACCES);
 	ck_assert_int_eq(tell(guest, "auth rm", "client.admin"), -EPERM);
+	stage_free(stage);
+}
+END_TEST
+
+static int join_as(struct guest *guest, const char *kind)
+{
+	return guest_order(guest, json_pack("{ss ss}", "prefix", "host join", "kind", kind));
+}
+
+START_TEST(only_a_token_of_that_kind_gets_a_daemons_key)
+{
+	static const char caps[] = "allow rwx, allow command 'host join'";
+
+	stage = stage_new();
+
+	struct guest *token = stage_invite(stage, "client.join-osd-9999999999-1", caps, "");
+
+	ck_assert_int_eq(join_as(invite(caps, "allow *"), "osd"), -EACCES);
+	ck_assert_int_eq(join_as(token, "mon"), -EACCES);
+	ck_assert_int_eq(join_as(token, "osd"), 0);
+	assert_no_secret(token->answer->output);
+	ck_assert(stage_invite(stage, "client.join-osd-0-1", caps, "")->rejected);
 	stage_free(stage);
 }
 END_TEST
@@ -551,8 +637,10 @@ UNIT_MAIN(every_step_is_refused_to_every_insufficient_key,
 	  a_ticket_holds_only_as_it_was_issued_and_for_its_osd,
 	  every_change_to_a_key_voids_its_tickets_and_ends_its_connections,
 	  an_osd_whose_key_is_revoked_is_down_and_shut_out_by_its_peers,
+	  a_client_can_neither_take_over_nor_answer_anothers_notify,
 	  every_command_is_refused_to_every_insufficient_key,
 	  no_row_is_open_to_more_than_its_handler_allows, narrow_grants_open_just_their_commands,
+	  only_a_token_of_that_kind_gets_a_daemons_key,
 	  every_other_message_from_a_client_ends_its_connection,
 	  a_service_needs_a_reader_and_cannot_spoil_the_list,
 	  one_key_cannot_take_the_administrators_places)

@@ -2,6 +2,7 @@
 #include "common/base/crc32c.h"
 #include "common/io/kv.h"
 #include "osd/store/index.h"
+#include "osd/store/internal.h"
 #include "osd/store/superblock.h"
 #include "qa/unit/store/support/rig.h"
 
@@ -286,6 +287,38 @@ START_TEST(a_newer_format_is_refused)
 }
 END_TEST
 
+START_TEST(a_change_without_a_key_is_damage_though_its_checksums_are_right)
+{
+	struct rig *rig = start_with_one_write();
+	_Alignas(BLOCK_BYTES) uint8_t block[BLOCK_BYTES];
+	struct batch_header *header = (struct batch_header *)block;
+	uint64_t offset = FIRST_WRITE_RECORDS - sizeof(*header);
+	struct arena *arena = arena_new();
+	struct builder records = { 0 };
+	journal_record_t record;
+	struct io_file *file;
+
+	rig_crash(rig, CRASH_MACHINE);
+	sim_peek(rig->machine, BLOCK_PATH, offset, sizeof(block), block);
+	for (bytes_t rest = bytes_of(header + 1, header->length); rest.length;) {
+		ck_assert_int_eq(codec_decode_next(&journal_record_codec, &rest, arena, &record),
+				 0);
+		record.key.length = 0;
+		ck_assert_int_eq(codec_encode(&journal_record_codec, &record, &records), 0);
+	}
+	header->length = bytes_copy((uint8_t *)(header + 1), builder_bytes(&records)).length;
+	header->records_checksum = crc32c(0, header + 1, header->length);
+	header->checksum = batch_header_checksum(header);
+	ck_assert_int_eq(io_open_file(rig->config.io, BLOCK_PATH, 0, &file), 0);
+	ck_assert_int_eq(disk_transfer(file, IO_WRITE_DURABLE, offset, block, sizeof(block)), 0);
+	io_close_file(file);
+	expect_refusal(rig, -EIO, "holds an invalid change");
+	builder_free(&records);
+	arena_free(arena);
+	rig_free(rig);
+}
+END_TEST
+
 START_TEST(the_index_of_another_store_is_refused)
 {
 	struct rig *rig = start_with_one_write();
@@ -352,4 +385,5 @@ UNIT_MAIN(a_batch_that_shows_after_a_failed_flush_survives_a_loss_of_power,
 	  a_failed_write_stops_the_store_and_loses_nothing, one_superblock_is_enough,
 	  the_store_of_another_osd_or_cluster_is_refused, a_store_in_use_is_refused,
 	  a_newer_format_is_refused, the_index_of_another_store_is_refused,
+	  a_change_without_a_key_is_damage_though_its_checksums_are_right,
 	  an_interrupted_format_is_recognised, a_journal_that_does_not_fit_creates_nothing)
