@@ -1,4 +1,5 @@
 /* The commands on named keys. No status holds a secret, since statuses are logged. */
+#include "common/map/join_token.h"
 #include "mon/handler.h"
 
 static json_t *text_of(bytes_t bytes)
@@ -223,6 +224,9 @@ static int ensure_key(struct call *call, key_record_t *key)
 	*key = (key_record_t){ .entity = bytes_of_string(entity) };
 	if (err || (err = read_caps(call, key)) || (err = choose_secret(call, key)))
 		return err;
+	if (!known && bytes_starts_with(key->entity, bytes_of_string(JOIN_KEY_PREFIX)))
+		return REPLY(call, -EINVAL,
+			     "names that begin with " JOIN_KEY_PREFIX " are for `host token`");
 	if (!known)
 		return add_key(call, key);
 	if (argument(call, "key") && !secrets_equal(&key->secret, &known->secret))

@@ -83,7 +83,7 @@ static int check_replaceable(const char *path, const char *entity)
 	struct named_key *keys;
 	struct error error;
 	int count = keyring_read(path, &keys, &error);
-	bool fits = count == -ENOENT || (count == 1 && strcmp(keys->entity, entity) == 0);
+	bool fits = count == -ENOENT || !count || (count == 1 && strcmp(keys->entity, entity) == 0);
 
 	free(keys);
 	if (fits)
@@ -109,11 +109,17 @@ static int keep_owner(const char *path, const char *fresh)
 
 int auth_rotate(struct invocation *call)
 {
-	const char *entity = call->operands[0], *path = call->operands[1];
-	char text[KEY_TEXT_SIZE], fresh[PATH_MAX];
+	char text[KEY_TEXT_SIZE], fresh[PATH_MAX], target[PATH_MAX];
+	const char *entity = call->operands[0], *named = call->operands[1];
+	/* Replacing a link would leave a dead key in the file behind it. */
+	const char *path = realpath(named, target) ? target : named;
 
 	if (snprintf(fresh, sizeof(fresh), "%s.new", path) >= (int)sizeof(fresh))
 		return fail("the file's name is too long");
+	if (access(fresh, F_OK) == 0)
+		return fail("%s is from an earlier attempt: if its key works, move it to %s, and "
+			    "otherwise remove it",
+			    fresh, path);
 	if (check_replaceable(path, entity) || save_new_key(entity, fresh, text) ||
 	    keep_owner(path, fresh) ||
 	    hand_over(
@@ -124,7 +130,7 @@ int auth_rotate(struct invocation *call)
 	if (rename(fresh, path) || file_sync_name(path))
 		return fail("the new key is in force, but cannot move %s to %s: %s", fresh, path,
 			    strerror(errno));
-	return announce(entity, path);
+	return announce(entity, named);
 }
 
 int auth_get(struct invocation *call)

@@ -48,7 +48,13 @@ class Access(ClusterTest):
         copy = self.scratch / "copy"
         cluster.tool("auth", "get", "client.app", copy)
         self.note_secret(copy)
-        cluster.tool("auth", "rotate", "client.app", keyring)
+        link, leftover = self.scratch / "link", self.keys / "client.app.new"
+        link.symlink_to(keyring)
+        leftover.touch()
+        self.assertIn("earlier attempt", cluster.refusal("auth", "rotate", "client.app", link))
+        leftover.unlink()
+        cluster.tool("auth", "rotate", "client.app", link)
+        self.assertTrue(link.is_symlink())
         self.note_secret(keyring)
         self.assertIn("do not admit", cluster.refusal(app, f"--set=keyring={copy}", "status"))
         cluster.down()

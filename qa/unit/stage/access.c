@@ -509,19 +509,38 @@ static int join_as(struct guest *guest, const char *kind)
 	return guest_order(guest, json_pack("{ss ss}", "prefix", "host join", "kind", kind));
 }
 
-START_TEST(only_a_token_of_that_kind_gets_a_daemons_key)
+/* A token for OSDs, with the key that the stage gives to its name. */
+static struct named_key make_token(int seconds)
 {
-	static const char caps[] = "allow rwx, allow command 'host join'";
+	json_t *token = list_commands(
+		json_pack("{ss ss si}", "prefix", "host token", "kind", "osd", "expire", seconds));
+	struct named_key key = stage_key(json_string_value(json_object_get(token, "name")));
+	char text[KEY_TEXT_SIZE];
 
+	json_decref(token);
+	json_decref(list_commands(json_pack("{ss ss ss}", "prefix", "auth rotate", "entity",
+					    key.entity, "key", key_format(&key.secret, text))));
+	return key;
+}
+
+START_TEST(only_a_live_token_of_that_kind_gets_a_daemons_key)
+{
 	stage = stage_new();
 
-	struct guest *token = stage_invite(stage, "client.join-osd-9999999999-1", caps, "");
+	struct named_key key = make_token(2);
+	struct guest *token = stage_join(stage, key.entity);
 
-	ck_assert_int_eq(join_as(invite(caps, "allow *"), "osd"), -EACCES);
+	ck_assert_int_eq(tell(stage->admin, "auth add", "client.join-osd-team"), -EINVAL);
+	ck_assert_int_eq(join_as(invite("allow rwx, allow command 'host join'", "allow *"), "osd"),
+			 -EACCES);
+	ck_assert_int_eq(tell(token, "status", NULL), -EACCES);
+	ck_assert_int_eq(try_step(token, STEP_READ, ""), -EPERM);
 	ck_assert_int_eq(join_as(token, "mon"), -EACCES);
 	ck_assert_int_eq(join_as(token, "osd"), 0);
 	assert_no_secret(token->answer->output);
-	ck_assert(stage_invite(stage, "client.join-osd-0-1", caps, "")->rejected);
+	sim_run_for(stage->sim, SECONDS(4));
+	ck_assert_int_eq(join_as(token, "osd"), -EKEYEXPIRED);
+	ck_assert(stage_join(stage, key.entity)->rejected);
 	stage_free(stage);
 }
 END_TEST
@@ -640,7 +659,7 @@ UNIT_MAIN(every_step_is_refused_to_every_insufficient_key,
 	  a_client_can_neither_take_over_nor_answer_anothers_notify,
 	  every_command_is_refused_to_every_insufficient_key,
 	  no_row_is_open_to_more_than_its_handler_allows, narrow_grants_open_just_their_commands,
-	  only_a_token_of_that_kind_gets_a_daemons_key,
+	  only_a_live_token_of_that_kind_gets_a_daemons_key,
 	  every_other_message_from_a_client_ends_its_connection,
 	  a_service_needs_a_reader_and_cannot_spoil_the_list,
 	  one_key_cannot_take_the_administrators_places)
