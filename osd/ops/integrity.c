@@ -155,6 +155,15 @@ static void forget(struct pg *pg, damaged_object_t *damaged)
 	integrity_note_change(pg);
 }
 
+void integrity_note_write(struct pg *pg, bytes_t key, mutation_list_t mutations)
+{
+	damaged_object_t *known = find(pg, key);
+
+	FOR_EACH(mutation, mutations)
+		if (known && mutation->kind == MUTATION_REMOVE)
+			forget(pg, known);
+}
+
 void integrity_forget_unconfirmed(struct pg *pg)
 {
 	FOR_EACH(damaged, pg->integrity.record.damaged)

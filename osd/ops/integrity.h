@@ -31,6 +31,8 @@ void integrity_count(const struct suspect *suspect, uint32_t errors, uint32_t re
 void integrity_note_damaged(struct pg *pg, damaged_object_t damaged);
 /* Every member has those blocks now, unless they are noted as damaged next. */
 void integrity_note_checked(const struct object *object, byte_range_t checked);
+/* The primary issues this change. If that removes the object, its damage is gone. */
+void integrity_note_write(struct pg *pg, bytes_t key, mutation_list_t mutations);
 /* A deep scrub has passed over everything, so what it has not confirmed is gone. */
 void integrity_forget_unconfirmed(struct pg *pg);
 void integrity_note_change(struct pg *pg);

@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/base/object_key.h"
+#include "osd/ops/integrity.h"
 #include "osd/ops/request.h"
 #include "osd/pg/delta.h"
 
@@ -189,6 +190,8 @@ void replication_issue_joint(struct pg *pg, logged_change_list_t clones, log_ent
 	entry->version = change->version = version;
 	if (!change->source.length)
 		entry->touched = touched_by(change->mutations);
+	if (pg->integrity.record.damaged.count)
+		integrity_note_write(pg, entry->object, change->mutations);
 
 	pg_write_t write = {
 		pg_interval_header(pg), *entry, *change, trim_point(pg), clones, false

@@ -32,6 +32,15 @@ static uint32_t agree_on_version(const struct evidence *members, uint32_t count,
 	return best;
 }
 
+/* A stale copy can be multiplied by backfill, so a majority never takes a copy back in time. */
+static bool has_newer(const struct evidence *members, uint32_t count, eversion_t agreed)
+{
+	for (uint32_t i = 0; i < count && agreed.counter; i++)
+		if (eversion_compare(members[i].listed, agreed) > 0)
+			return true;
+	return false;
+}
+
 static uint64_t value_of(const scrub_digest_t *digest, enum aspect aspect)
 {
 	return aspect == ATTRIBUTES ? digest->attributes
@@ -85,7 +94,7 @@ void verdict_weigh(struct verdict *verdict, const struct evidence *members, uint
 		verdict->damaged |= 1U << i;
 		verdict->blocks = byte_range_join(verdict->blocks, members[i].digest->damaged);
 	}
-	verdict->tied |= verdict->outvoted == all;
+	verdict->tied |= verdict->outvoted == all || has_newer(members, count, verdict->agreed);
 	if (verdict->tied)
 		verdict->outvoted = 0;
 }

@@ -53,6 +53,11 @@ void gauge_end(struct gauge *gauge, uint64_t now_ns, uint64_t bytes)
 	gauge->busy_ns = gauge->ops = gauge->bytes = 0;
 }
 
+void gauge_note_use(struct gauge *gauge)
+{
+	gauge->used = true;
+}
+
 void capacity_init(struct capacity *capacity, const struct options *options)
 {
 	struct gauge unmeasured = { .ops_per_second.best = FIRST_OPS,

@@ -30,6 +30,8 @@ struct capacity {
 
 void gauge_begin(struct gauge *gauge, uint64_t now_ns);
 void gauge_end(struct gauge *gauge, uint64_t now_ns, uint64_t bytes);
+/* For work that says nothing of the device's speed. Clients who suffer still make it yield. */
+void gauge_note_use(struct gauge *gauge);
 
 void capacity_init(struct capacity *capacity, const struct options *options);
 /* Weighs what clients saw since the last call, and starts the next count. */

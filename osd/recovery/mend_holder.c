@@ -1,4 +1,5 @@
 /* One copy's part in a repair: it reads a piece, or writes the blocks that it is brought. */
+#include "osd/recovery/master.h"
 #include "osd/recovery/mend.h"
 
 struct errand {
@@ -28,6 +29,7 @@ static void answer(struct errand *errand, int result)
 	pg_mended_t mended = { request->header, request->id, request->holder,
 			       request->object, result,	     0 };
 
+	gauge_note_use(&service->node_manager->capacity.disk);
 	FOR_EACH(damaged, errand->query.damaged)
 		mended.damaged |= mend_blocks_in(request->range, *damaged);
 	store_release(service->store, errand->object);

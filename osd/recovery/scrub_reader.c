@@ -51,6 +51,7 @@ static void note_done(struct scrub_reader *reader)
 	struct pg *pg = reader->work.pg;
 	struct pg_service *service = pg->service;
 
+	gauge_note_use(&service->node_manager->capacity.disk);
 	if (--reader->pending)
 		return;
 

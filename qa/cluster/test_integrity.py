@@ -6,8 +6,12 @@ import json
 import mmap
 import os
 import random
+import re
+from pathlib import Path
 
-from harness import POOL, TOOL, ClusterTest, main, numbered_objects, run, until
+from harness import (LIBRARY, POOL, TOOL, ClusterTest, main, numbered_objects, run,
+                     through_library, until)
+from web import fetch
 
 BLOCK = 4096
 JOURNAL_END = (16 << 20) + 2 * BLOCK  # of a store of 1G
@@ -48,6 +52,14 @@ class Integrity(ClusterTest):
 
     def checks(self) -> dict[str, object]:
         return dict(self.cluster.report("health")["checks"])
+
+    def metric(self, name: str) -> list[str]:
+        page = fetch(self.cluster.report("status")["dashboard"] + "metrics")
+        return re.findall(rf'^tenure_pool_{name}{{pool="{POOL}"}} (.*)', page, re.MULTILINE)
+
+    def inconsistent_pgs(self) -> list[str]:
+        return through_library(Path(__file__).with_name("inconsistent.py"), LIBRARY,
+                               self.cluster.conf, POOL)
 
     def test_random_bytes_over_the_data_of_a_running_osd(self) -> None:
         contents = numbered_objects(200) | {f"large.{i}": self.random.randbytes(300_000 * i + 7)
@@ -105,6 +117,9 @@ class Integrity(ClusterTest):
         self.assertEqual([(each["name"], each["offset"], each["length"])
                           for each in self.cluster.report("pg", "list-damaged", pg)["objects"]],
                          [("lost\x1b", 5 * BLOCK, BLOCK)])
+        self.assertEqual(self.inconsistent_pgs(), [pg])
+        self.assertEqual(self.metric("damaged_objects"), ["1"])
+        until(lambda: self.metric("repaired_copies_total") == ["9"], "the metric counts repairs")
         self.assertNotIn(b"\x1b", self.cluster.tool("pg", "list-damaged", pg))
         self.assertNotIn("\x1b", "".join(self.cluster.logs().values()))
 
@@ -112,6 +127,7 @@ class Integrity(ClusterTest):
         self.cluster.tool("snap", "rm", POOL, "b")
         self.cluster.put("lost\x1b", b"anew")
         until(lambda: not self.checks(), "health is well")
+        self.assertEqual(self.inconsistent_pgs(), [])
         self.assertEqual(self.cluster.get("lost\x1b"), b"anew")
         self.assertEqual(self.scrub("pg", "scrub", pg)["errors"], 0)
         self.assertIn("no PG", self.cluster.refusal("pg", "scrub", "1.99"))

@@ -114,11 +114,18 @@ static bool visit_pairs(struct version *version, const struct kv_read *read, siz
 	return more;
 }
 
+void sim_break_index(struct sim_process *process)
+{
+	process->index_broken = true;
+}
+
 static int memory_kv_get(struct kv *kv, const struct kv_read *read, bytes_t key)
 {
 	struct version *version = version_for(kv, read);
 	size_t index = first_not_before(version, key);
 
+	if (handle_of(kv)->process->index_broken)
+		return -EIO;
 	if (misses_cache(kv, read))
 		return -EWOULDBLOCK;
 	if (!holds_at(version, index, key))
@@ -134,6 +141,8 @@ static int memory_kv_scan(struct kv *kv, const struct kv_read *read, bytes_t sta
 	size_t stop = MAX(first, first_not_before(version, end));
 	bool missed = misses_cache(kv, read);
 
+	if (handle_of(kv)->process->index_broken)
+		return -EIO;
 	if (missed)
 		stop = sim_between(handle_of(kv)->process->sim, first, stop);
 	return visit_pairs(version, read, first, stop) && missed ? -EWOULDBLOCK : 0;

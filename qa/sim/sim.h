@@ -151,6 +151,8 @@ void sim_set_free_space(struct sim_machine *machine, uint64_t bytes);
 void sim_decay_disk(struct sim_process *process, uint64_t from, unsigned percent);
 /* The process cannot read that block of its file until it has written it. */
 void sim_break_sector(struct sim_process *process, uint64_t offset);
+/* From now on the process gets EIO for every read of a key-value store. */
+void sim_break_index(struct sim_process *process);
 /* These two act on the bytes that a read would see, at any alignment. The file must exist. */
 void sim_flip_bytes(struct sim_machine *machine, const char *path, uint64_t offset, size_t length);
 void sim_peek(struct sim_machine *machine, const char *path, uint64_t offset, size_t length,

@@ -64,7 +64,7 @@ struct sim_process {
 	TAILQ_HEAD(, endpoint) ready_sockets;
 	struct jobs running, finished;
 
-	bool disk_hung, drops_failed_writes;
+	bool disk_hung, drops_failed_writes, index_broken;
 	uint64_t disk_extra_ns;
 	struct decay decay;
 	struct sim_disk_failure disk_failure;

@@ -2,6 +2,8 @@
  */
 #include <ctype.h>
 
+#include "osd/daemon.h"
+#include "osd/recovery/master.h"
 #include "qa/sim/cluster/maps.h"
 #include "qa/sim/cluster/operator.h"
 #include "qa/sim/cluster/script.h"
@@ -123,6 +125,18 @@ static bool dups_under(struct player *player, const struct statement *statement)
 	return is_under(player, statement, survey_most_dups);
 }
 
+static uint64_t offered_percent(const struct node *osd)
+{
+	return osd->process
+		       ? (uint64_t)(osd->osd->service.node_manager->capacity.offered_part * 100)
+		       : 0;
+}
+
+static bool offers_under(struct player *player, const struct statement *statement)
+{
+	return is_under(player, statement, offered_percent);
+}
+
 static bool maps_under(struct player *player, const struct statement *statement)
 {
 	const struct node *leader = leading_monitor(player->cluster);
@@ -241,6 +255,7 @@ const struct condition conditions[] = {
 	{ "any_pg", "NW", has_any_pg, false },
 	{ "logs_under", "N#", logs_under, false },
 	{ "dups_under", "N#", dups_under, false },
+	{ "offers_under", "N#", offers_under, false },
 	{ "maps_under", "#", maps_under, false },
 	{ "same_map", "", has_same_map, false },
 	{ "same_leader", "", has_same_leader, false },

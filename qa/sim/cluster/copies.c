@@ -56,6 +56,10 @@ static void audit_listed(struct store_query *query)
 {
 	struct audit *audit = container_of(query, struct audit, query);
 
+	if (query->result && audit->osd->may_fail) {
+		audit_abandon(audit->owner);
+		return;
+	}
 	INVARIANT(!query->result && !query->more);
 	FOR_EACH(expected, audit->expectations) {
 		uint8_t room[MAX_KEY_BYTES];

@@ -67,6 +67,18 @@ void damage_break_sector(struct node *osd, const struct sim_object *object, uint
 	sim_break_sector(osd->process, locate(osd, object, block));
 }
 
+void damage_break_index(struct node *osd)
+{
+	struct cluster *cluster = osd->cluster;
+
+	if (osd->kind != NODE_OSD || !osd->process)
+		fail("scenario", "%s is no running OSD", osd->name);
+	sim_break_index(osd->process);
+	osd->may_fail = true;
+	for (unsigned i = 0; i < cluster->plan.objects; i++)
+		workload_object(cluster, i)->forfeit |= cluster->plan.size == 1;
+}
+
 bool damage_tamper(struct node *osd, const struct sim_object *object, const char *part)
 {
 	pair_list_t stranger = {

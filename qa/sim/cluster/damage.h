@@ -11,6 +11,8 @@ void damage_osd_started(struct node *osd);
 /* These take an object that the OSD has checkpointed, and drop the block from its cache. */
 void damage_rot(struct node *osd, const struct sim_object *object, uint32_t block);
 void damage_break_sector(struct node *osd, const struct sim_object *object, uint32_t block);
+/* Until it restarts. A pool of size 1 may then refuse any object. */
+void damage_break_index(struct node *osd);
 /* Changes a copy so that no checksum shows it. Returns false if it knows no such `part`. */
 bool damage_tamper(struct node *osd, const struct sim_object *object, const char *part);
 

@@ -264,6 +264,12 @@ static void damage_block(struct player *player, const struct statement *statemen
 			statement->fault.amount);
 }
 
+static void break_index(struct player *player, const struct statement *statement)
+{
+	FOR_EACH_NODE(osd, player->cluster, statement->fault.nodes)
+		damage_break_index(osd);
+}
+
 static void tamper(struct player *player, const struct statement *statement)
 {
 	FOR_EACH_NODE(osd, player->cluster, statement->fault.nodes) {
@@ -337,6 +343,7 @@ const struct verb verbs[] = {
 	{ "delete_unfound", "O", delete_unfound, false },
 	{ "rot", "NO#", damage_block, false },
 	{ "break_sector", "NO#", damage_block, false },
+	{ "break_index", "N", break_index, false },
 	{ "tamper", "NOW", tamper, false },
 	{ "scrub", "W", scrub, false },
 	{ "deep_scrub", "W", scrub, false },

@@ -64,6 +64,19 @@ START_TEST(a_tie_of_versions_keeps_the_object)
 }
 END_TEST
 
+START_TEST(a_majority_replaces_an_older_version_and_never_a_newer_one)
+{
+	struct verdict behind = { 0 }, ahead = { 0 };
+
+	verdict_weigh(&behind, (struct evidence[]){ { new, NULL }, { old, NULL }, { new, NULL } },
+		      3);
+	ck_assert(behind.outvoted == 2 && !behind.tied);
+	verdict_weigh(&ahead, (struct evidence[]){ { old, NULL }, { new, NULL }, { old, NULL } },
+		      3);
+	ck_assert(ahead.tied && !ahead.outvoted);
+}
+END_TEST
+
 START_TEST(a_piece_that_was_read_after_a_later_write_is_not_compared)
 {
 	scrub_digest_t before = { .version = old, .data = 1 },
@@ -79,4 +92,5 @@ END_TEST
 
 UNIT_MAIN(only_a_majority_of_verified_copies_outvotes,
 	  no_copy_is_replaced_if_each_is_wrong_in_some_piece, a_tie_of_versions_keeps_the_object,
+	  a_majority_replaces_an_older_version_and_never_a_newer_one,
 	  a_piece_that_was_read_after_a_later_write_is_not_compared)
