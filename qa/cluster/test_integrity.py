@@ -97,7 +97,7 @@ class Integrity(ClusterTest):
         self.cluster.store({"shared": shared, "lost\x1b": lost})
         for name in "ab":
             self.cluster.tool("snap", "create", POOL, name)
-            self.cluster.tool("snap", "rollback", POOL, name, "shared")
+            self.cluster.tool("snap", "rollback", POOL, name, "shared", "--yes")
         self.restart()
         for osd in range(3):
             self.rot(osd, shared, osd)
@@ -123,8 +123,8 @@ class Integrity(ClusterTest):
         self.assertNotIn(b"\x1b", self.cluster.tool("pg", "list-damaged", pg))
         self.assertNotIn("\x1b", "".join(self.cluster.logs().values()))
 
-        self.cluster.tool("snap", "rm", POOL, "a")
-        self.cluster.tool("snap", "rm", POOL, "b")
+        self.cluster.tool("snap", "rm", POOL, "a", "--yes")
+        self.cluster.tool("snap", "rm", POOL, "b", "--yes")
         self.cluster.put("lost\x1b", b"anew")
         until(lambda: not self.checks(), "health is well")
         self.assertEqual(self.inconsistent_pgs(), [])
