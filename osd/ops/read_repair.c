@@ -2,6 +2,7 @@
 
 #include "osd/ops/admission.h"
 #include "osd/ops/integrity.h"
+#include "osd/ops/request.h"
 #include "osd/ops/snapshots.h"
 
 enum {
@@ -11,6 +12,8 @@ enum {
 static void forget_execution(struct request *request)
 {
 	admission_unpin(request->work.pg->service, request->execution.planned_bytes);
+	client_refund_queries(request->client, request->query_cost);
+	request->query_cost = 0;
 	execution_free(&request->execution);
 	memset(request->states, 0, request->op->steps.count * sizeof(*request->states));
 	request->execution = (struct execution){ .op = request->op,
@@ -68,15 +71,16 @@ bool read_repair_defers(struct request *request)
 	struct object *object = request->snaps && blocks.length
 					? object_find(pg, snapshots_subject(request)->key)
 					: request->object;
+	bool lost = blocks.length && request->repairs && object->repaired == REPAIR_IMPOSSIBLE;
 
-	if (!blocks.length && pg_mapping_of(pg)->acting.count > 1) {
-		/* Nothing in a damaged index can be trusted, so the next primary answers. */
-		pg->service->fail(pg->service, "the index cannot be read");
+	if (!lost && blocks.length && request->repairs < MOST_REPAIRS) {
+		await_repair(request, object, blocks);
+	} else if (!lost && pg_mapping_of(pg)->acting.count > 1) {
+		/* This store cannot be trusted any more, so the next primary answers. */
+		pg->service->fail(pg->service, blocks.length ? DISK_KEEPS_NO_REPAIR
+							     : "the index cannot be read");
 		request->damaged = object;
 		request->repairs = UINT32_MAX;
-	} else if (blocks.length && request->repairs < MOST_REPAIRS &&
-		   !(request->repairs && object->repaired == REPAIR_IMPOSSIBLE)) {
-		await_repair(request, object, blocks);
 	} else {
 		request->execution.before.error = -EIO;
 		return false;

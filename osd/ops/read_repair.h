@@ -1,7 +1,11 @@
 /* A request that meets damage is not answered: it waits for a repair, and executes again. */
 #pragma once
 
-#include "osd/ops/request.h"
+#include <stdbool.h>
+
+#define DISK_KEEPS_NO_REPAIR "the disk goes bad faster than it can be repaired; replace it"
+
+struct request;
 
 /*
  * Call it when the request's queries are answered. Returns whether it is waiting again. Otherwise

@@ -2,6 +2,7 @@
 #include "qa/sim/cluster/cluster.h"
 
 #include "client/client.h"
+#include "osd/ops/read_repair.h"
 #include "osd/store/store.h"
 #include "qa/sim/cluster/coordination.h"
 #include "qa/sim/cluster/damage.h"
@@ -89,6 +90,8 @@ static void daemon_exit(struct daemon_host *host, const char *failure)
 {
 	struct node *node = container_of(host, struct node, host);
 
+	if (failure && node->has_bad_data && strcmp(failure, DISK_KEEPS_NO_REPAIR) == 0)
+		node->may_fail = true;
 	if (failure ? !node->may_fail : !node->stopping)
 		fail("exit", "%s gave up: %s", node->name, failure ? failure : "no reason");
 	note(node->name, "exits%s%s", failure ? ": " : "", failure ? failure : "");
