@@ -264,24 +264,45 @@ static void render_osdmap(FILE *out, const json_t *map)
 	}
 }
 
+/* The hosts without a rack come first, so once there is one, all that follows is in one. */
+static int tree_indent(const json_t *tree, size_t index, bool *in_rack)
+{
+	const char *type = member_text(json_array_get(member(tree, "nodes"), index), "type");
+	bool is_rack = strcmp(type, "rack") == 0;
+
+	*in_rack |= is_rack;
+	return 4 * (!index || is_rack ? is_rack : 1 + *in_rack + (strcmp(type, "osd") == 0));
+}
+
 static void render_osd_tree(FILE *out, const json_t *tree)
 {
 	bool in_rack = false;
+	int osds_end = 0;
 	json_t *node;
 	size_t index;
 
 	json_array_foreach(member(tree, "nodes"), index, node) {
-		const char *type = member_text(node, "type");
-		bool is_osd = strcmp(type, "osd") == 0, is_rack = strcmp(type, "rack") == 0;
-		int depth = !index || is_rack ? is_rack : 1 + in_rack + is_osd;
+		int end =
+			tree_indent(tree, index, &in_rack) + (int)strlen(member_text(node, "name"));
 
-		in_rack |= is_rack; /* the hosts without one come first */
-		fprintf(out, "%*s%s%s", 4 * depth, "", is_osd ? "" : type, is_osd ? "" : " ");
-		render_value(out, member(node, "name"));
-		if (is_osd)
-			fprintf(out, "  %s  %s  weight %.5f", member_text(node, "status"),
+		if (strcmp(member_text(node, "type"), "osd") == 0)
+			osds_end = MAX(osds_end, end);
+	}
+	in_rack = false;
+	json_array_foreach(member(tree, "nodes"), index, node) {
+		const char *type = member_text(node, "type");
+		int indent = tree_indent(tree, index, &in_rack);
+
+		if (strcmp(type, "osd") == 0) {
+			fprintf(out, "%*s%-*s  %-4s  %-3s  weight %.5f", indent, "",
+				osds_end - indent, member_text(node, "name"),
+				member_text(node, "status"),
 				json_number_value(member(node, "reweight")) > 0 ? "in" : "out",
 				json_number_value(member(node, "crush_weight")));
+		} else {
+			fprintf(out, "%*s%s ", indent, "", type);
+			render_value(out, member(node, "name"));
+		}
 		fputc('\n', out);
 	}
 }

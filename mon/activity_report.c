@@ -158,6 +158,7 @@ static char letter_of(uint32_t state)
 		char letter;
 	} letters[] = {
 		{ PG_STATE_DOWN | PG_STATE_INCOMPLETE | PG_STATE_UNFOUND, 'x' },
+		{ PG_STATE_INCONSISTENT, 'x' },
 		{ PG_STATE_PEERING | PG_STATE_ACTIVATING | PG_STATE_PEERED, 'p' },
 		{ PG_STATE_LAGGY | PG_STATE_WAIT, 'l' },
 		{ PG_STATE_RECOVERING | PG_STATE_BACKFILLING, 'r' },

@@ -137,7 +137,7 @@ static void count_pgs(struct sample *sample, const struct pg_table *table)
 static void take_sample(struct chronicle *chronicle, const struct cluster_view *view)
 {
 	struct sample *sample = &chronicle->history[chronicle->samples++ % HISTORY_SAMPLES];
-	uint64_t recovered_bytes = view->manager->done.bytes;
+	uint64_t recovered_bytes = view->manager->copied_bytes;
 	struct rates reads = { 0 }, writes = { 0 };
 
 	FOR_EACH(osd, chronicle->osds) {
@@ -166,7 +166,7 @@ static void take_sample(struct chronicle *chronicle, const struct cluster_view *
 	chronicle->recovered_bytes = recovered_bytes;
 }
 
-/* A check enters the log once it has held for two samples, so that every peering does not. */
+/* The log follows a check after two samples: a peering raises some and hides others. */
 static void follow_health(struct chronicle *chronicle, const struct cluster_view *view)
 {
 	event_t event = { view->wall_clock_ns, view->state->map->epoch, .osd = NO_OSD };
@@ -191,7 +191,7 @@ static void follow_health(struct chronicle *chronicle, const struct cluster_view
 	event.kind = EVENT_CLEARED;
 	json_object_foreach_safe(chronicle->logged_checks, next, name, check)
 	{
-		if (json_object_get(checks, name))
+		if (json_object_get(checks, name) || json_object_get(chronicle->seen_checks, name))
 			continue;
 		chronicle_note(chronicle, event, "%s has cleared", name);
 		json_object_del(chronicle->logged_checks, name);

@@ -115,14 +115,6 @@ static void check_links(struct findings *findings, const osd_info_t *info)
 			     complaints[accusation->kind], accusation->target.osd);
 }
 
-static bool has_caused_refusal(const struct findings *findings, osd_id_t osd)
-{
-	FOR_EACH(usage, findings->view->pgs->osds)
-		if (usage->reporting && usage->too_full == osd)
-			return true;
-	return false;
-}
-
 static enum check fullness_check(double percent)
 {
 	if (percent >= FULL_PERCENT)
@@ -138,7 +130,7 @@ static void check_disk(struct findings *findings, osd_id_t osd)
 		return;
 	double percent = 100 * (double)usage->used_bytes / (double)MAX(usage->total_bytes, 1);
 
-	if (percent < FULL_PERCENT && has_caused_refusal(findings, osd))
+	if (percent < FULL_PERCENT && pg_table_lacks_room(findings->view->pgs, osd))
 		FIND(findings, OSD_FULL, "osd.%d is %.0f%% full, and had no room for a write", osd,
 		     percent);
 	else if (percent >= NEARFULL_PERCENT)
@@ -223,7 +215,9 @@ static void find_pg(struct findings *findings, enum check check, const struct pg
 static void check_integrity(struct findings *findings, const struct pg_record *record)
 {
 	const integrity_stat_t *stat = &record->stat.integrity;
-	const char *name = record->first_damaged;
+	const key_record_t *caller = findings->view->caller;
+	/* The log and the dashboard are seen by those who may not list the pool. */
+	const char *name = caller && key_is_administrator(caller) ? record->first_damaged : "";
 
 	if (stat->damaged)
 		FIND(findings, OBJECT_DAMAGED,

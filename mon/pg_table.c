@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "common/base/object_key.h"
+#include "common/map/fullness.h"
 #include "mon/draft.h"
 
 static int compare_pgs(const void *key, const void *item)
@@ -34,17 +36,39 @@ static bool has_these_pools(const struct pg_table *table, const osdmap_t *map)
 	return count == table->pgs.count;
 }
 
+/* Until each part is reported, or what has split off would count twice against a quota. */
+static void share_with_parts(struct pg_record *records, pg_id_t parent, uint32_t before,
+			     uint32_t now)
+{
+	pg_stat_t *left = &records[parent.seed].stat;
+	uint32_t stride = pg_next_child(parent, before, parent).seed - parent.seed;
+	uint32_t parts = howmany(now - parent.seed, stride);
+
+	for (uint32_t seed = parent.seed + stride; seed < now; seed += stride, parts--) {
+		pg_stat_t *part = &records[seed].stat;
+
+		part->objects = left->objects / parts;
+		part->bytes = left->bytes / parts;
+		left->objects -= part->objects;
+		left->bytes -= part->bytes;
+	}
+}
+
 static void rebuild(struct pg_table *table, const osdmap_t *map)
 {
 	__typeof__(table->pgs) pgs = { 0 };
 
-	for (uint32_t i = 0; i < map->pools.count; i++) {
-		for (uint32_t seed = 0; seed < map->pools.items[i].pg_count; seed++) {
-			pg_id_t pg = { map->pools.items[i].id, seed };
+	FOR_EACH(pool, map->pools) {
+		uint32_t first = pgs.count, before = 0;
+
+		for (pg_id_t pg = { pool->id, 0 }; pg.seed < pool->pg_count; pg.seed++) {
 			const struct pg_record *known = pg_table_find(table, pg);
 
+			before += known != NULL;
 			APPEND(pgs, known ? *known : (struct pg_record){ .pg = pg });
 		}
+		for (pg_id_t pg = { pool->id, 0 }; pg.seed < before; pg.seed++)
+			share_with_parts(pgs.items + first, pg, before, pool->pg_count);
 	}
 	free(table->pgs.items);
 	table->pgs = pgs;
@@ -142,6 +166,17 @@ uint32_t pg_table_state(const struct pg_table *table, const struct pg_record *re
 bool pg_table_is_clean(const struct pg_table *table, const struct pg_record *record, epoch_t epoch)
 {
 	return record->reported_at == epoch && pg_table_state(table, record) & PG_STATE_CLEAN;
+}
+
+bool pg_table_lacks_room(const struct pg_table *table, osd_id_t osd)
+{
+	const struct osd_usage *own = &table->osds.items[osd];
+
+	FOR_EACH(usage, table->osds)
+		if (usage->reporting && usage->too_full == osd)
+			return true;
+	return own->reporting && own->total_bytes &&
+	       !bytes_until(FULL_PERCENT, own->used_bytes, own->total_bytes);
 }
 
 struct pool_usage pg_table_pool_usage(const struct pg_table *table, const pool_info_t *pool)

@@ -48,6 +48,9 @@ uint32_t pg_table_state(const struct pg_table *table, const struct pg_record *re
 /* Whether it was reported clean as of this very epoch. */
 bool pg_table_is_clean(const struct pg_table *table, const struct pg_record *record, epoch_t epoch);
 
+/* Whether it is full, or a write was lately refused for its sake. */
+bool pg_table_lacks_room(const struct pg_table *table, osd_id_t osd);
+
 /* As its PGs were last reported, clones included, and each object once. */
 struct pool_usage {
 	uint64_t objects, bytes;

@@ -348,6 +348,8 @@ static struct job *update_job(struct resource_manager *manager, struct managed_n
 	}
 	manager->done.objects += report->done.objects - job->report.done.objects;
 	manager->done.bytes += report->done.bytes - job->report.done.bytes;
+	if (report->kind == JOB_RECOVERY || report->kind == JOB_BACKFILL)
+		manager->copied_bytes += report->done.bytes - job->report.done.bytes;
 	job->report = *report;
 	job->report.targets = job->report.sources = (osd_id_list_t){ 0 };
 	if (!job_follows_plan(job))

@@ -75,6 +75,7 @@ struct resource_manager {
 	uint64_t jobs_ended;
 	/* All the work that was reported done, now and at two earlier times. */
 	work_t done, done_then[2];
+	uint64_t copied_bytes; /* what recovery and backfill have done of that */
 	uint64_t then_ns[2];
 };
 

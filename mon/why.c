@@ -1,5 +1,5 @@
-/* Where a PG lives, and what it waits for as far as the monitors know. Its primary knows the rest.
- */
+/* Where a PG lives, and what the monitors know that it waits for. Its primary knows the rest. */
+#include "common/base/pg_id.h"
 #include "mon/handler.h"
 #include "mon/sched_command.h"
 
@@ -33,6 +33,19 @@ static void explain_down(json_t *reasons, const struct call *call, osd_id_t osd)
 	    info->down_at, cause ? ": " : "", down_cause_text(cause));
 }
 
+/* Such writes wait in their clients, where no primary sees them. */
+static void explain_room(json_t *reasons, const struct call *call, const struct pg_record *record)
+{
+	const pool_info_t *pool = osdmap_pool(call->map, record->pg.pool);
+
+	if (pool->quota.reached)
+		SAY(reasons, "writes that add data wait or fail: pool '%.*s' is at its quota",
+		    BYTES_ARG(pool->name));
+	FOR_EACH(osd, record->mapping.acting)
+		if (pg_table_lacks_room(call->view->pgs, *osd))
+			SAY(reasons, "writes that add data wait or fail: osd.%d has no room", *osd);
+}
+
 static void explain_jobs(json_t *reasons, const struct call *call, pg_id_t pg)
 {
 	json_t *report = report_recovery(call->view, &pg), *job;
@@ -57,19 +70,15 @@ static void explain_jobs(json_t *reasons, const struct call *call, pg_id_t pg)
 int find_pg_id(struct call *call, pg_id_t *pg)
 {
 	const char *text = text_argument(call, "pg");
-	char *end = NULL;
 
-	*pg = (pg_id_t){ .pool = strtoul(text, &end, 10) };
-	if (end != text && *end == '.' && end[1])
-		pg->seed = strtoul(end + 1, &end, 16);
-	if (*end || !strchr(text, '.'))
+	if (pg_id_parse(text, pg))
 		return REPLY(call, -EINVAL, "'%s' is not a PG, such as 1.2f", show(text).text);
 	return 0;
 }
 
 int run_why(struct call *call)
 {
-	pg_id_t pg;
+	pg_id_t pg = { 0 };
 	int err = find_pg_id(call, &pg);
 	const struct pg_record *record = pg_table_find(call->view->pgs, pg);
 
@@ -100,6 +109,7 @@ int run_why(struct call *call)
 		    mapping->placed.count, mapping->size);
 	if (!mapping->acting.count)
 		SAY(reasons, "requests wait for one of its OSDs to come up");
+	explain_room(reasons, call, record);
 	explain_jobs(reasons, call, pg);
 	return answer_with(call, json_pack("{so ss sI so so}", "pgid",
 					   json_sprintf(PG_FORMAT, PG_ARG(pg)), "state",

@@ -5,6 +5,7 @@
 #include "client/api/command.h"
 #include "client/api/completion.h"
 #include "client/render.h"
+#include "common/base/pg_id.h"
 
 enum {
 	MAX_JSON_BYTES = 1 << 20
@@ -190,24 +191,6 @@ static int deliver_answer(struct call *call, const osd_op_reply_t *reply, const 
 	return reply->result;
 }
 
-static int parse_pg(const char *text, pg_id_t *pg)
-{
-	char *end;
-
-	if (!text || !isdigit((unsigned char)*text))
-		return -EINVAL;
-
-	unsigned long long pool = strtoull(text, &end, 10);
-
-	if (*end != '.' || !isxdigit((unsigned char)end[1]))
-		return -EINVAL;
-
-	unsigned long long seed = strtoull(end + 1, &end, 16);
-
-	*pg = (pg_id_t){ (uint32_t)pool, (uint32_t)seed };
-	return *end || pool > UINT32_MAX || seed > UINT32_MAX ? -EINVAL : 0;
-}
-
 static int ask_pg(struct cluster *cluster, const char *pg, bytes_t json, struct answer *answer)
 {
 	op_step_t step = { .code = STEP_PG_COMMAND, .value = json };
@@ -215,7 +198,7 @@ static int ask_pg(struct cluster *cluster, const char *pg, bytes_t json, struct 
 						.deliver = deliver_answer },
 				      .answer = answer };
 	char pool[MAX_LABEL_BYTES + 1];
-	int err = parse_pg(pg, &command.call.request.pg);
+	int err = pg_id_parse(pg, &command.call.request.pg);
 
 	/* The request would wait for a pool that does not exist yet. */
 	if (!err)

@@ -6,7 +6,7 @@ const MAX_TIMELINE_OSDS = 16;
 const LEAST_SPAN_SECONDS = 30;
 // Worst first.
 const PG_STATES = {
-  x: ['bad', 'down or unfound'], u: ['idle', 'unknown'], p: ['idle', 'peering'],
+  x: ['bad', 'down, unfound or damaged'], u: ['idle', 'unknown'], p: ['idle', 'peering'],
   l: ['lease', 'laggy or wait'], d: ['warn', 'degraded'], r: ['busy', 'recovering'],
   c: ['good', 'active'],
 };

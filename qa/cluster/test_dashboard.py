@@ -70,7 +70,8 @@ class Dashboard(ClusterTest):
         run("promtool", "check", "rules", ALERTS)
         for name in set(re.findall(r"tenure_\w+", ALERTS.read_text())):
             self.assertRegex(metrics, rf"\n{name}[{{ ]")
-        self.assertRegex(metrics, rf'tenure_queue_share_ratio{{queue="root.{POOL}"}} 0?\.?[0-9]*[1-9]')
+        self.assertRegex(metrics,
+                         rf'tenure_queue_share_ratio{{queue="root.{POOL}"}} 0?\.?[0-9]*[1-9]')
 
 
 if __name__ == "__main__":

@@ -89,6 +89,8 @@ class Monitors(ClusterTest):
         cluster.kill("osd.0")
         until(lambda: b"OSD_DOWN: osd.0" in cluster.tool("log"), "the log has the check")
         self.assertRegex(cluster.tool("osd", "df").decode(), r"\n0 .* down, in .*\n1 .* up, in .*%")
+        tree = cluster.tool("osd", "tree").decode().splitlines()
+        self.assertEqual(len({line.index("weight") for line in tree if "osd." in line}), 1)
         leader = cluster.report("status")["monmap"]["leader"]
         cluster.kill(f"mon.{leader}")
         messages = [event["message"] for event in cluster.report("log")]
@@ -108,10 +110,12 @@ class Load(ClusterTest):
         cluster.create_pool()
         cluster.put("0", b"a user's")
         self.assertIn("nothing to read", cluster.refusal("bench", "seq", POOL, 1))
-        written = cluster.report("bench", "write", POOL, "300ms", "-b", "5K", "-t", 4, "--no-cleanup")
+        written = cluster.report("bench", "write", POOL, "300ms", "-b", "5K", "-t", 4,
+                                 "--no-cleanup")
         self.assertEqual(written["object_size"], 5120)
         self.assertLessEqual(written["p99_latency"], written["max_latency"])
-        self.assertEqual(cluster.report("bench", "seq", POOL, 600)["operations"], written["operations"])
+        self.assertEqual(cluster.report("bench", "seq", POOL, 600)["operations"],
+                         written["operations"])
         with background(TOOL, "-c", cluster.conf, "bench", "rand", POOL, 600, "-t", 1) as bench, \
                 background(TOOL, "-c", cluster.conf, "status", "--watch", "--json") as watch:
             self.assertIn("cur MB/s", next_line(bench))

@@ -266,6 +266,103 @@ START_TEST(a_quota_follows_the_reports_but_not_those_of_an_inactive_pg)
 }
 END_TEST
 
+START_TEST(a_split_counts_nothing_twice_whichever_part_is_reported_first)
+{
+	struct desk *desk = desk_with_pg();
+
+	report_from(desk, primary(desk), EPOCH,
+		    (pg_stat_t){ .state = CLEAN, .objects = 600, .bytes = 6001 });
+	RUN("{'prefix':'osd pool set','pool':'p','var':'pg_num','val':'3'}");
+	RUN("{'prefix':'osd pool set','pool':'p','var':'pg_num','val':'11'}");
+
+	pg_stat_t part = { .pg = { 1, 2 }, .state = CLEAN, .objects = 66, .bytes = 666 };
+	osd_id_t osd = desk_acting(desk, part.pg).items[0];
+
+	pg_table_report(&desk->pgs, desk->state.map, osd,
+			&(osd_report_t){ .up_from = desk_osd(desk, osd)->up_from,
+					 .epoch = EPOCH,
+					 .pgs = { &part, 1 } });
+	RUN("{'prefix':'osd pool get-quota','pool':'p'}");
+	ck_assert_double_eq_tol(number_at(OUTPUT, "current_num_objects"), 600, 3);
+	ck_assert_double_eq_tol(number_at(OUTPUT, "current_num_bytes"), 6001, 3);
+	desk_free(desk);
+}
+END_TEST
+
+START_TEST(why_names_what_holds_writes_in_their_clients)
+{
+	struct desk *desk = desk_with_pg();
+	osd_id_t full = desk_acting(desk, pg).items[2];
+	char expected[32];
+
+	RUN("{'prefix':'osd pool set-quota','pool':'p','field':'max_objects','val':'10'}");
+	ck_assert(!reaches_quota(desk, CLEAN, 9, 0));
+	RUN("{'prefix':'why','pg':'1.0'}");
+	ck_assert_ptr_null(json_at(OUTPUT, "waits_for/0"));
+
+	ck_assert(reaches_quota(desk, CLEAN, 10, 0));
+	pg_table_report(&desk->pgs, desk->state.map, full,
+			&(osd_report_t){ .up_from = desk_osd(desk, full)->up_from,
+					 .total_bytes = 1000,
+					 .used_bytes = 960 });
+	RUN("{'prefix':'why','pg':'1.0'}");
+	snprintf(expected, sizeof(expected), "osd.%d has no room", full);
+	ck_assert_ptr_nonnull(strstr(text_at(OUTPUT, "waits_for/0"), "is at its quota"));
+	ck_assert_ptr_nonnull(strstr(text_at(OUTPUT, "waits_for/1"), expected));
+	ck_assert_int_eq(desk_run(desk, "{'prefix':'why','pg':'4294967297.0'}"), -EINVAL);
+	desk_free(desk);
+}
+END_TEST
+
+START_TEST(health_names_a_damaged_object_only_to_an_administrator)
+{
+	struct desk *desk = desk_with_pg();
+
+	report_from(desk, primary(desk), EPOCH,
+		    (pg_stat_t){ .state = CLEAN | PG_STATE_INCONSISTENT,
+				 .integrity = { .damaged = 1,
+						.first_damaged = bytes_of_string("payroll") } });
+	ck_assert(desk_health_says(desk, "OBJECT_DAMAGED", "payroll"));
+	RUN("{'prefix':'auth get-or-create','entity':'client.guest','caps':['mon','allow r']}");
+	desk->caller = "client.guest";
+	ck_assert(desk_health_says(desk, "OBJECT_DAMAGED", "1 damaged objects"));
+	ck_assert(!desk_health_says(desk, "OBJECT_DAMAGED", "payroll"));
+	desk_free(desk);
+}
+END_TEST
+
+/* Returns how many events there have been. */
+static uint32_t spend_second_in(struct desk *desk, uint32_t state)
+{
+	struct resource_manager manager;
+
+	report_from(desk, primary(desk), EPOCH, (pg_stat_t){ .state = state });
+	desk->now_ns += SECONDS(1);
+	manager_init(&manager, NULL, SECONDS(1), desk->now_ns);
+
+	struct cluster_view view = desk_view(desk, &manager);
+
+	chronicle_tick(&desk->chronicle, &view);
+	manager_free(&manager);
+	return desk->chronicle.unproposed.list.count;
+}
+
+START_TEST(a_moment_of_peering_neither_raises_nor_clears_a_check_in_the_log)
+{
+	const uint32_t degraded = PG_STATE_ACTIVE | PG_STATE_DEGRADED;
+	struct desk *desk = desk_with_pg();
+
+	spend_second_in(desk, CLEAN);
+	ck_assert_uint_eq(spend_second_in(desk, degraded), 0);
+	ck_assert_uint_eq(spend_second_in(desk, degraded), 1);
+	ck_assert_uint_eq(spend_second_in(desk, PG_STATE_PEERING), 1);
+	ck_assert_uint_eq(spend_second_in(desk, degraded), 1);
+	ck_assert_uint_eq(spend_second_in(desk, CLEAN), 1);
+	ck_assert_uint_eq(spend_second_in(desk, CLEAN), 2);
+	desk_free(desk);
+}
+END_TEST
+
 START_TEST(f19_only_a_pg_that_is_not_clean_holds_trimming_back_and_is_named)
 {
 	struct desk *desk = desk_with_pg();
@@ -320,6 +417,10 @@ END_TEST
 
 UNIT_MAIN(a_pool_gets_pgs_to_suit_the_cluster_and_health_asks_for_more,
 	  a_quota_follows_the_reports_but_not_those_of_an_inactive_pg,
+	  a_split_counts_nothing_twice_whichever_part_is_reported_first,
+	  why_names_what_holds_writes_in_their_clients,
+	  a_moment_of_peering_neither_raises_nor_clears_a_check_in_the_log,
+	  health_names_a_damaged_object_only_to_an_administrator,
 	  a_pool_is_created_changed_and_removed_and_its_id_is_not_used_again,
 	  a_bad_command_is_told_why_and_changes_nothing,
 	  an_operator_marks_osds_down_dead_out_in_and_lost,

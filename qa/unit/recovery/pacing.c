@@ -65,6 +65,11 @@ START_TEST(capacity_follows_the_device_and_not_the_pace)
 	ck_assert_uint_eq(capacity_total(&capacity).of[RESOURCE_DISK_BYTES], 2 * MIB(100));
 	work(&capacity, 400, MICROSECONDS(100), KIB(4));
 	ck_assert_uint_eq(capacity_total(&capacity).of[RESOURCE_DISK_OPS], 2 * 10000);
+	/* A few slow samples say nothing about the device, and many do. */
+	work(&capacity, 15, MILLISECONDS(20), KIB(4));
+	ck_assert_uint_eq(capacity_total(&capacity).of[RESOURCE_DISK_OPS], 2 * 10000);
+	work(&capacity, 17, MILLISECONDS(20), KIB(4));
+	ck_assert_uint_eq(capacity_total(&capacity).of[RESOURCE_DISK_OPS], 2 * 50);
 }
 END_TEST
 

@@ -114,20 +114,25 @@ const char *desk_down(const struct desk *desk)
 	return text;
 }
 
-int desk_run(struct desk *desk, const char *json)
+struct cluster_view desk_view(struct desk *desk, struct resource_manager *manager)
 {
-	struct resource_manager manager;
-	struct cluster_view view = {
+	return (struct cluster_view){
 		.options = &desk->options,
 		.raft = &desk->raft,
 		.state = &desk->state,
 		.pgs = &desk->pgs,
 		.detector = &desk->detector,
 		.now_ns = desk->now_ns,
-		.manager = &manager,
+		.manager = manager,
 		.chronicle = &desk->chronicle,
 		.caller = keys_find(desk->state.keys, bytes_of_string(desk->caller)),
 	};
+}
+
+int desk_run(struct desk *desk, const char *json)
+{
+	struct resource_manager manager;
+	struct cluster_view view = desk_view(desk, &manager);
 	char *text = requote(json);
 
 	desk->nonces++;

@@ -31,6 +31,7 @@ struct osd_set desk_acting(const struct desk *desk, pg_id_t pg);
 /* Such as "0 2". It holds until the next call. */
 const char *desk_down(const struct desk *desk);
 
+struct cluster_view desk_view(struct desk *desk, struct resource_manager *manager);
 /* Runs JSON written with single quotes, and commits. The rest of the answer is in `command`. */
 int desk_run(struct desk *desk, const char *json);
 /* Whether a detail of that health check holds the text. */
