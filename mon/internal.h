@@ -24,7 +24,7 @@ struct monitor {
 	struct io_task step;
 	struct io_timer more_scheduling;
 	uint64_t stop_by_ns; /* 0 until it is asked to stop */
-	bool ready, exited;
+	bool ready, has_started, exited;
 
 	struct quorum quorum;
 	struct state state;

@@ -108,6 +108,24 @@ static void follow_settings(struct monitor *monitor)
 	daemon_note_monitors(monitor->host, monitor->state.map->cluster.mons);
 }
 
+static void take_start_options(struct monitor *monitor, struct raft_config *config)
+{
+	daemon_configure(monitor->host, monitor->state.map->cluster.settings, EFFECT_RESTART);
+	config->election_timeout_ns = monitor->options->mon_election_timeout;
+	monitor->clock.tick_ns = MIN(config->election_timeout_ns / 20, LONGEST_TICK_NS);
+}
+
+/* Options may have been set while it was stopped. It has not led yet, so only Raft has read any. */
+static void finish_starting(struct monitor *monitor)
+{
+	struct raft *raft = &monitor->quorum.raft;
+
+	if (monitor->has_started || !(raft->has_caught_up || raft_leads(raft)))
+		return;
+	monitor->has_started = true;
+	take_start_options(monitor, &raft->config);
+}
+
 static void follow_roster(struct monitor *monitor)
 {
 	const struct raft *raft = &monitor->quorum.raft;
@@ -156,6 +174,7 @@ static void step(struct io_task *task)
 	}
 	if (monitor->applied != applied)
 		follow_settings(monitor);
+	finish_starting(monitor);
 	follow_roster(monitor);
 	if (!monitor->leader && raft_leads(raft)) {
 		log_info("leading in term %" PRIu64 " from epoch %u", raft->log.ballot.term,
@@ -372,13 +391,11 @@ static bool may_found(const struct monitor *monitor, const struct raft_config *c
 
 static void start_raft(struct monitor *monitor, struct raft_config *config, struct raft_log *log)
 {
-	daemon_configure(monitor->host, monitor->state.map->cluster.settings, EFFECT_RESTART);
+	take_start_options(monitor, config);
 	daemon_configure(monitor->host, monitor->state.map->cluster.settings, EFFECT_LIVE);
-	config->election_timeout_ns = monitor->options->mon_election_timeout;
 	config->message_bytes = RAFT_MESSAGE_BYTES;
 	config->founders = may_found(monitor, config) ? (int)monitor->quorum.mon_host.count : 0;
 	io_random(monitor->io, &config->seed, sizeof(config->seed));
-	monitor->clock.tick_ns = MIN(config->election_timeout_ns / 20, LONGEST_TICK_NS);
 	monitor->applied = log->snapshot.index;
 	raft_init(&monitor->quorum.raft, config, log, awake_now(&monitor->clock));
 	io_timer_start(monitor->io, &monitor->tick, 0);

@@ -92,20 +92,29 @@ static int check_caller(const struct quorum *quorum, const guid_t *fsid, member_
 	return 0;
 }
 
+/*
+ * One that asks for this monitor's earlier store may be of a quorum that was given up for lost.
+ * With a leader of their own those never announce themselves, and must be dismissed all the same.
+ */
 int quorum_accept(struct quorum *quorum, struct connection *connection, const raft_hello_t *hello,
 		  struct error *error)
 {
-	int err = check_caller(quorum, &hello->fsid, hello->from, error);
+	if (hello->to != quorum->raft.config.self) {
+		int err = quorum_hear(quorum, &hello->from, error);
+
+		return err ? err
+			   : error_set(error, -ESTALE,
+				       "it wants another store than this monitor's");
+	}
+	int err = check_caller(quorum, &hello->from.fsid, hello->from.id, error);
 
 	if (err)
 		return err;
-	if (hello->to != quorum->raft.config.self)
-		return error_set(error, -ESTALE, "it wants another store than this monitor's");
-	struct link *link = link_to(quorum, hello->from);
+	struct link *link = link_to(quorum, hello->from.id);
 
 	drop(link, link->incoming);
 	link->incoming = connection;
-	link->addr = hello->addr;
+	link->addr = hello->from.addr;
 	connection_adopt(connection, &link_handlers, link);
 	return 0;
 }
@@ -141,7 +150,7 @@ struct connection *quorum_connect(struct quorum *quorum, const addr_t *addr,
 static struct connection *reach(struct quorum *quorum, struct link *link)
 {
 	const raft_member_t *member = raft_member(&quorum->raft, link->member);
-	const struct raft_config *config = &quorum->raft.config;
+	raft_hello_t hello = { raft_describe_self(&quorum->raft), link->member };
 
 	if (link->working || link->outgoing)
 		return link->working ? link->working : link->outgoing;
@@ -149,9 +158,8 @@ static struct connection *reach(struct quorum *quorum, struct link *link)
 		return NULL;
 	link->outgoing = quorum_connect(quorum, link->addr.port ? &link->addr : &member->addr,
 					&link_handlers, link);
-	connection_send(link->outgoing, MSG_RAFT_HELLO,
-			&(raft_hello_t){ quorum->fsid, config->self, config->addr, link->member },
-			NULL);
+	hello.from.fsid = quorum->fsid;
+	connection_send(link->outgoing, MSG_RAFT_HELLO, &hello, NULL);
 	return link->outgoing;
 }
 

@@ -1,13 +1,35 @@
 #include "mon/restore.h"
 
-/* Returns whether the OSD, which remembers up to that epoch, should hand its maps back. */
-static bool hear(struct restore *restore, const osdmap_t *map, osd_id_t osd, epoch_t remembered)
+/*
+ * Orders histories. Along one, neither number falls. Monitors that went back in time go on making
+ * epochs, and so come to pass an OSD's; but they still lack its pools.
+ */
+static uint64_t progress(uint32_t last_pool, epoch_t epoch)
 {
-	if (remembered <= map->epoch) {
+	return (uint64_t)last_pool << 32 | epoch;
+}
+
+static uint64_t progress_of(const osdmap_t *map)
+{
+	return progress(map->cluster.last_pool, map->epoch);
+}
+
+static uint64_t furthest(const struct restore *restore, const osdmap_t *map)
+{
+	return restore->offer ? restore->offer_progress : progress_of(map);
+}
+
+/* Returns whether the OSD should hand its maps back. */
+static bool hear(struct restore *restore, const osdmap_t *map, osd_id_t osd,
+		 const mon_hello_t *hello)
+{
+	uint64_t remembered = progress(hello->last_pool, hello->remembered);
+
+	if (remembered <= progress_of(map)) {
 		restore->heard[osd / 8] |= 1U << osd % 8;
 		restore->witnessed |= remembered > 0;
 	}
-	return remembered > MAX(map->epoch, restore->offer ? restore->offer->newest : 0);
+	return remembered > furthest(restore, map);
 }
 
 enum welcome_hindrance restore_judge_hello(struct restore *restore, const struct state *state,
@@ -19,10 +41,9 @@ enum welcome_hindrance restore_judge_hello(struct restore *restore, const struct
 		return state->restoring && hello->have > map->epoch ? HINDRANCE_RESTORING
 								    : HINDRANCE_NONE;
 	if (state->restoring)
-		return hear(restore, map, osd, hello->remembered) ? HINDRANCE_WANTS_MAPS
-								  : HINDRANCE_RESTORING;
+		return hear(restore, map, osd, hello) ? HINDRANCE_WANTS_MAPS : HINDRANCE_RESTORING;
 	/* The monitors have gone back in time, and by their map the OSD might drop its pools. */
-	if (hello->remembered > map->epoch)
+	if (hello->remembered > map->epoch || hello->last_pool > map->cluster.last_pool)
 		return HINDRANCE_OUTDATED;
 	return restore_disowns(map, hello) ? HINDRANCE_DISOWNED : HINDRANCE_NONE;
 }
@@ -31,17 +52,19 @@ int restore_take_offer(struct restore *restore, const osdmap_t *map, const mon_m
 {
 	struct state trial;
 
-	if (history->newest <= MAX(map->epoch, restore->offer ? restore->offer->newest : 0))
-		return 0;
 	state_init(&trial);
 	bool valid = !state_apply(&trial,
 				  &(state_change_t){ .history = { (mon_maps_t *)history, 1 } }) &&
 		     memcmp(&trial.map->cluster.fsid, &map->cluster.fsid, sizeof(guid_t)) == 0 &&
-		     history->newest < UINT32_MAX / 2;
+		     MAX(trial.map->epoch, trial.map->cluster.last_pool) < UINT32_MAX / 2;
+	uint64_t offered = progress_of(trial.map);
 
 	state_free(&trial);
 	if (!valid)
 		return -EBADMSG;
+	if (offered <= furthest(restore, map))
+		return 0;
+	restore->offer_progress = offered;
 	free(restore->offer);
 	restore->offer = must(codec_clone(&mon_maps_codec, history));
 	return 0;
@@ -52,7 +75,7 @@ bool restore_awaits(const struct restore *restore, const osd_info_t *osd)
 	return (osd->up || osd->in) && !(restore->heard[osd->osd / 8] & 1U << osd->osd % 8);
 }
 
-/* OSDs that were given up on may return, with ids of pools and snapshots that must stay unused. */
+/* A store may hold ids of pools and snapshots from maps that nobody handed back. */
 static void skip_ids(const osdmap_t *map, osdmap_increment_t *step)
 {
 	step->cluster.last_pool += RESTORE_MARGIN;
@@ -62,7 +85,7 @@ static void skip_ids(const osdmap_t *map, osdmap_increment_t *step)
 	}
 }
 
-static mon_maps_t *with_margin(const struct state *state, bool given_up)
+static mon_maps_t *with_margin(const struct state *state)
 {
 	osdmap_increment_t step = { .epoch = state->map->epoch, .cluster = state->map->cluster };
 	struct builder full = { 0 }, *steps = must(calloc(RESTORE_MARGIN, sizeof(*steps)));
@@ -76,8 +99,7 @@ static mon_maps_t *with_margin(const struct state *state, bool given_up)
 	FOR_EACH(increment, state->increments)
 		APPEND(history.increments, *increment);
 	step.cluster.restored_at = state->map->epoch + 1;
-	if (given_up)
-		skip_ids(state->map, &step);
+	skip_ids(state->map, &step);
 	for (int i = 0; i < RESTORE_MARGIN; i++) {
 		step.epoch++;
 		APPEND(history.increments, must_encode(&osdmap_increment_codec, &step, &steps[i]));
@@ -102,17 +124,75 @@ static bool has_heard_enough(const struct restore *restore, const osdmap_t *map)
 	return restore->witnessed;
 }
 
+/* Whoever restores is given client.admin's key. Without that, any administrator's may be theirs. */
+static bool is_way_in(const struct state *state, const key_record_t *key)
+{
+	const key_record_t *admin = keys_find(state->keys, bytes_of_string("client.admin"));
+
+	return admin && key_is_administrator(admin) ? key == admin : key_is_administrator(key);
+}
+
+/* One that has to stay gets a new serial, or the OSDs would refuse its tickets. */
+static void end_key(const struct state *state, uint64_t serial, epoch_t epoch,
+		    key_record_list_t *edits)
+{
+	FOR_EACH(key, *state->keys) {
+		if (key->serial != serial)
+			continue;
+		key_record_t edit = { .entity = key->entity };
+
+		if (is_way_in(state, key)) {
+			edit = *key;
+			edit.serial = mix64(serial + epoch) | 1;
+			edit.since = epoch;
+		}
+		APPEND(*edits, edit);
+	}
+}
+
+/* The keys are as old as the backup, but the maps name those that have ended since. */
+static key_record_list_t revoked_keys(const struct state *state, const mon_maps_t *history)
+{
+	struct arena *arena = must(arena_new());
+	key_record_list_t edits = { 0 };
+	osdmap_t *oldest;
+
+	if (history->full.length && !osdmap_decode(history->full, &oldest)) {
+		FOR_EACH(revocation, oldest->revocations)
+			end_key(state, revocation->serial, history->newest, &edits);
+		free(oldest);
+	}
+	FOR_EACH(encoded, history->increments) {
+		osdmap_increment_t increment = { 0 };
+
+		arena_clear(arena);
+		if (!codec_decode(&osdmap_increment_codec, *encoded, arena, &increment))
+			FOR_EACH(serial, increment.revoked)
+				end_key(state, *serial, history->newest, &edits);
+	}
+	arena_free(arena);
+	return edits;
+}
+
 void *restore_decide(struct restore *restore, const struct state *state, state_change_t *change)
 {
-	mon_maps_t *history = restore->offer;
+	state_change_t step = { .history = { restore->offer, 1 } };
 
+	/* A command's keys go first, in a change of their own. */
+	if (change->key_edits.count ||
+	    (!restore->offer && !restore->given_up && !has_heard_enough(restore, state->map)))
+		return NULL;
+	change->restored = !restore->offer;
+	if (change->restored)
+		step.history.items = with_margin(state);
+	else
+		step.key_edits = revoked_keys(state, restore->offer);
 	restore->offer = NULL;
-	if (!history) {
-		if (!restore->given_up && !has_heard_enough(restore, state->map))
-			return NULL;
-		history = with_margin(state, restore->given_up);
-		change->restored = true;
-	}
-	change->history = (mon_maps_list_t){ history, 1 };
-	return history;
+	state_change_t *whole = must(codec_clone(&state_change_codec, &step));
+
+	free(step.history.items);
+	free(step.key_edits.items);
+	change->history = whole->history;
+	change->key_edits = whole->key_edits;
+	return whole;
 }

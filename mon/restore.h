@@ -15,8 +15,9 @@ enum {
 struct restore {
 	uint8_t heard[MAX_OSDS / 8]; /* a bit for each OSD that knows nothing newer */
 	mon_maps_t *offer;	     /* the newest history that was handed back, for free() */
-	bool witnessed;		     /* one of those remembers any map at all */
-	bool given_up;		     /* on those that are awaited */
+	uint64_t offer_progress;
+	bool witnessed; /* one of those remembers any map at all */
+	bool given_up;	/* on those that are awaited */
 };
 
 /* Why the leader cannot welcome this client or OSD yet, if there is a reason. */

@@ -6,6 +6,7 @@
 struct process {
 	struct osd *osd;
 	struct map_file *maps;
+	bool has_run;
 };
 
 static int start(const struct daemon_setup *setup, void **daemon, struct error *error)
@@ -21,7 +22,8 @@ static int start(const struct daemon_setup *setup, void **daemon, struct error *
 		err = map_file_open(setup->io, setup->options->osd_data, &process.maps, error);
 	if (err)
 		return err;
-	if (map_file_newest(process.maps))
+	/* If it is starting again, it has had newer settings than the file may hold. */
+	if (map_file_newest(process.maps) && !process.has_run)
 		daemon_configure(setup->host, map_file_newest(process.maps)->cluster.settings,
 				 EFFECT_RESTART);
 	err = osd_start(setup, &key, NULL, &process.osd, error);
@@ -42,6 +44,7 @@ static void destroy(void *daemon)
 
 	map_file_close(process->maps);
 	osd_destroy(process->osd);
+	process->has_run = true;
 }
 
 int main(int argc, char **argv)

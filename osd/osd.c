@@ -232,6 +232,17 @@ static void count_run(struct osd *osd)
 	store_commit(osd->service.store, &osd->counting_run);
 }
 
+/* Options may have been set while it was stopped, or before it existed. It has not booted yet. */
+static void finish_starting(struct osd *osd)
+{
+	if (!daemon_configure(osd->host, osd->service.map->cluster.settings, EFFECT_RESTART)) {
+		count_run(osd);
+		return;
+	}
+	osd->exited = true;
+	osd->host->start_again(osd->host);
+}
+
 static void on_caught_up(void *owner, epoch_t oldest_kept)
 {
 	struct osd *osd = owner;
@@ -242,8 +253,8 @@ static void on_caught_up(void *owner, epoch_t oldest_kept)
 		daemon_configure(osd->host, osd->service.map->cluster.settings, EFFECT_LIVE);
 		daemon_note_monitors(osd->host, osd->service.map->cluster.mons);
 	}
-	if (osd->caught_up && !osd->counting_run.done)
-		count_run(osd);
+	if (osd->caught_up && !osd->counting_run.done && !osd->exited)
+		finish_starting(osd);
 	osd_announce(osd);
 }
 

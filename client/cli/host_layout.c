@@ -256,23 +256,29 @@ int host_require_stopped(const struct local_cluster *host, const struct local_da
 	return host->under_systemd ? systemd_run("stop", daemon) : 0;
 }
 
-int host_set_store_aside(const struct local_cluster *host, const struct local_daemon *daemon,
-			 struct local_path *aside)
+int host_set_aside(const struct local_path *path, const char *what, struct local_path *aside)
 {
-	struct local_path store = local_store(host, daemon);
-
 	for (int number = 1;; number++) {
-		snprintf(aside->text, sizeof(aside->text), "%.1000s.old-%d", store.text, number);
-		if (renameat2(AT_FDCWD, store.text, AT_FDCWD, aside->text, RENAME_NOREPLACE) == 0)
+		snprintf(aside->text, sizeof(aside->text), "%.1000s.old-%d", path->text, number);
+		if (renameat2(AT_FDCWD, path->text, AT_FDCWD, aside->text, RENAME_NOREPLACE) == 0)
 			break;
 		if (errno == ENOENT) {
 			aside->text[0] = '\0';
 			return 0;
 		}
 		if (errno != EEXIST)
-			return fail("cannot set %s aside: %s", store.text, strerror(errno));
+			return fail("cannot set %s aside: %s", path->text, strerror(errno));
 	}
-	notice("the old store of %s is now %s; remove it when you need it no more", daemon->name,
-	       aside->text);
+	notice("the old %s is now %s; remove it when you need it no more", what, aside->text);
 	return 0;
+}
+
+int host_set_store_aside(const struct local_cluster *host, const struct local_daemon *daemon,
+			 struct local_path *aside)
+{
+	struct local_path store = local_store(host, daemon);
+	char what[64];
+
+	snprintf(what, sizeof(what), "store of %s", daemon->name);
+	return host_set_aside(&store, what, aside);
 }

@@ -32,6 +32,7 @@ int host_start_new(const struct local_cluster *host, const struct local_daemon *
 int host_start_daemons(const struct local_cluster *host, const struct local_daemon *only);
 int host_stop_daemons(const struct local_cluster *host, const struct local_daemon *only);
 int host_require_stopped(const struct local_cluster *host, const struct local_daemon *daemon);
-/* Gives a stopped daemon's store, if it has one, another name. */
+/* Both give it, if it exists, another name. The daemon is stopped. */
+int host_set_aside(const struct local_path *path, const char *what, struct local_path *aside);
 int host_set_store_aside(const struct local_cluster *host, const struct local_daemon *daemon,
 			 struct local_path *aside);

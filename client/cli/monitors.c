@@ -5,6 +5,7 @@
 #include "client/cli/files.h"
 #include "client/cli/host_layout.h"
 #include "client/cli/output.h"
+#include "client/cli/processes.h"
 #include "client/cli/session.h"
 #include "client/cli/systemd.h"
 #include "common/base/file.h"
@@ -89,6 +90,52 @@ static int find_stopped(const struct local_cluster *host, const char *given,
 	       locate(host, *daemon, where);
 }
 
+static bool accepts_connections(const addr_t *addr)
+{
+	struct sockaddr_storage to;
+	socklen_t length = addr_to_sockaddr(addr, &to);
+	int fd = socket(to.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return false;
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ .tv_sec = 2 },
+		   sizeof(struct timeval));
+	bool accepts = connect(fd, (struct sockaddr *)&to, length) == 0;
+
+	close(fd);
+	return accepts;
+}
+
+/* NULL if no other monitor does. */
+static const addr_t *find_running(const struct whereabouts *where)
+{
+	for (uint32_t i = 0; i < where->other_count; i++)
+		if (accepts_connections(&where->others[i]))
+			return &where->others[i];
+	return NULL;
+}
+
+/*
+ * A failure puts the old store back, since it may be the last that is any good. That is safe: if
+ * the new one did take its place among the members, it is dismissed.
+ */
+static int start_on_new_store(const struct local_cluster *host, const struct local_daemon *daemon,
+			      const struct local_path *aside, const char *const arguments[])
+{
+	struct local_path store = local_store(host, daemon);
+
+	if (!host_start_new(host, daemon, arguments))
+		return 0;
+	if (!aside->text[0] || processes_stop_one(host, daemon))
+		return EXIT_FAILURE;
+	folder_remove(store.text);
+	if (rename(aside->text, store.text))
+		return fail("cannot put %s back: %s", aside->text, strerror(errno));
+	return fail("the old store is back in its place");
+}
+
+#define NEEDS_QUORUM "a monitor can be rebuilt only while the others have a quorum"
+
 /* Told only of the others, it can join them but never found a cluster. */
 static int rebuild(const struct local_cluster *host, const struct local_daemon *daemon,
 		   struct whereabouts *where)
@@ -99,13 +146,15 @@ static int rebuild(const struct local_cluster *host, const struct local_daemon *
 	if (!where->other_count)
 		return fail("%s has no peer to be rebuilt from; `mon restore` takes a backup",
 			    daemon->name);
+	if (!find_running(where))
+		return fail("no other monitor runs, and " NEEDS_QUORUM);
 	addr_format(&where->own, stpcpy(own, "public_addr="));
 	mon_host_format((addr_list_t){ where->others, where->other_count },
 			stpcpy(others, "mon_host="));
 	if (host_set_store_aside(host, daemon, &aside) ||
-	    host_start_new(host, daemon,
-			   (const char *[]){ "--mkfs", "--set", own, "--set", others, NULL }))
-		return fail("a monitor can be rebuilt only while the others have a quorum");
+	    start_on_new_store(host, daemon, &aside,
+			       (const char *[]){ "--mkfs", "--set", own, "--set", others, NULL }))
+		return fail(NEEDS_QUORUM);
 	printf("%s has caught up, and votes\n", daemon->name);
 	return 0;
 }
@@ -123,48 +172,31 @@ int mon_rebuild(struct invocation *call)
 	return failed;
 }
 
-static bool accepts_connections(const addr_t *addr)
-{
-	struct sockaddr_storage to;
-	socklen_t length = addr_to_sockaddr(addr, &to);
-	int fd = socket(to.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-	if (fd < 0)
-		return false;
-	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ .tv_sec = 2 },
-		   sizeof(struct timeval));
-	bool accepts = connect(fd, (struct sockaddr *)&to, length) == 0;
-
-	close(fd);
-	return accepts;
-}
-
-/* Starts it as the only monitor, from a backup or else its own store, which a failure puts back. */
+/* Starts it as the only monitor, from a backup or else its own store. */
 static int start_alone(const struct local_cluster *host, const struct local_daemon *daemon,
 		       const struct whereabouts *where, const char *backup)
 {
 	struct local_path store = local_store(host, daemon), aside;
+	const addr_t *other = find_running(where);
 	char text[ADDR_TEXT_SIZE];
 
-	for (uint32_t i = 0; i < where->other_count; i++)
-		if (accepts_connections(&where->others[i]))
-			return fail("the monitor at %s still runs, and the cluster would have two "
-				    "histories; stop it first",
-				    addr_format(&where->others[i], text));
+	if (other)
+		return fail("the monitor at %s still runs, and the cluster would have two "
+			    "histories; stop it first",
+			    addr_format(other, text));
 	if (!backup && folder_is_empty(store.text) == 1)
 		return fail("%s has no store; `mon restore` takes a backup", daemon->name);
-	if (host_set_store_aside(host, daemon, &aside))
+	if (host_set_store_aside(host, daemon, &aside) ||
+	    start_on_new_store(host, daemon, &aside,
+			       (const char *[]){ "--restore", backup ? backup : aside.text, NULL }))
 		return EXIT_FAILURE;
-	if (!host_start_new(host, daemon,
-			    (const char *[]){ "--restore", backup ? backup : aside.text, NULL })) {
-		printf("%s is the only monitor now. It gets the newer maps back from the OSDs, and "
-		       "`tenure health` names any that it waits for\n",
-		       daemon->name);
-		return 0;
-	}
-	if (aside.text[0] && rename(aside.text, store.text) == 0)
-		notice("the old store is back in its place");
-	return EXIT_FAILURE;
+	printf("%s is the only monitor now. It gets the newer maps back from the OSDs, and "
+	       "`tenure health` names any that it waits for\n",
+	       daemon->name);
+	notice("the keys are those of the %s, so one that was revoked or changed since may work "
+	       "again; check `tenure auth ls`, and rotate client.admin if you did before",
+	       backup ? "backup" : "old store");
+	return 0;
 }
 
 #define OTHERS_ARE_LOST "the other monitors must be lost for good, and will be members no longer"
@@ -214,6 +246,20 @@ static int check_cluster(const struct local_cluster *host, const backup_t *backu
 		       : fail("the backup is of another cluster, %s", fsid);
 }
 
+/* The host's own may have been rotated since the backup, and would then open nothing. */
+static int install_admin_key(const struct local_cluster *host, const secret_t *secret)
+{
+	struct local_path path = local_path(host, "keys/client.admin"), aside;
+	struct named_key key;
+
+	if (!keyring_find(path.text, "client.admin", &key, NULL) &&
+	    memcmp(&key.secret, secret, sizeof(*secret)) == 0)
+		return 0;
+	return host_set_aside(&path, "key of client.admin", &aside) ||
+	       host_write_keys(host, "client.admin", &(struct named_key){ "client.admin", *secret },
+			       1);
+}
+
 /* The daemon reads a copy, since its user may not be able to read the original. */
 static int restore(struct local_cluster *host, const char *address, const backup_t *backup,
 		   bytes_t file)
@@ -231,14 +277,11 @@ static int restore(struct local_cluster *host, const char *address, const backup
 	if (check_cluster(host, backup) || (!host->mons && add_monitor(host, address, backup)) ||
 	    find_stopped(host, host->daemons[0].name, &daemon, &where))
 		return EXIT_FAILURE;
-	if (backup->admin.count && !local_has(host, "keys/client.admin") &&
-	    host_write_keys(host, "client.admin",
-			    &(struct named_key){ "client.admin", backup->admin.items[0] }, 1))
-		return EXIT_FAILURE;
 	if (file_replace_private(copy.text, file, &error))
 		return fail("%s", error.text);
 	int status = (host->under_systemd && systemd_hand_over(copy.text)) ||
-		     start_alone(host, daemon, &where, copy.text);
+		     start_alone(host, daemon, &where, copy.text) ||
+		     (backup->admin.count && install_admin_key(host, backup->admin.items));
 
 	unlink(copy.text);
 	return status;
@@ -252,7 +295,8 @@ int mon_restore(struct invocation *call)
 	struct error error;
 	backup_t backup;
 
-	if (require_yes(call, OTHERS_ARE_LOST "; keys and queues go back to the backup's"))
+	if (require_yes(call, OTHERS_ARE_LOST "; keys and queues go back to the backup's, and a "
+					      "key that was revoked since may work again"))
 		return EXIT_USAGE;
 	struct arena *arena = must(arena_new());
 	int status =

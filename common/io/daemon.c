@@ -42,7 +42,7 @@ struct process {
 	struct loop *loop;
 	struct watch *signals;
 	void *daemon;
-	bool ready, stopping, ended, failed;
+	bool ready, stopping, ended, failed, again;
 	struct error failure;
 };
 
@@ -281,11 +281,12 @@ static void signal_arrived(struct io_socket *socket, UNUSED unsigned events)
 	struct signalfd_siginfo info;
 
 	while (read(process->signals->fd, &info, sizeof(info)) > 0) {
-		if (process->stopping || process->ended)
+		if (process->stopping)
 			continue;
 		process->stopping = true;
 		log_info("stopping on SIG%s", sigabbrev_np((int)info.ssi_signo));
-		process->class->stop(process->daemon);
+		if (!process->ended)
+			process->class->stop(process->daemon);
 	}
 }
 
@@ -305,20 +306,33 @@ static void host_exit(struct daemon_host *host, const char *failure)
 	}
 }
 
-static void host_configure(struct daemon_host *host, cluster_setting_list_t settings,
+static void host_start_again(struct daemon_host *host)
+{
+	struct process *process = container_of(host, struct process, host);
+
+	process->ended = process->again = true;
+}
+
+static bool host_configure(struct daemon_host *host, cluster_setting_list_t settings,
 			   enum option_effect effect)
 {
 	struct process *process = container_of(host, struct process, host);
 	struct options before = process->options;
 	option_text_t value;
+	bool changed = false;
 
 	settings_apply(&process->options, &process->own, settings, process->entity, effect);
-	for (const struct option_row *row = option_table; row < option_table + OPTION_TOTAL; row++)
+	for (const struct option_row *row = option_table; row < option_table + OPTION_TOTAL;
+	     row++) {
 		if (memcmp((char *)&before + row->offset, (char *)&process->options + row->offset,
-			   row->size) != 0 &&
-		    !options_get(&process->options, row->name, value, sizeof(value)))
+			   row->size) == 0)
+			continue;
+		changed = true;
+		if (!options_get(&process->options, row->name, value, sizeof(value)))
 			log_info("%s is now %s", row->name, value);
+	}
 	daemon_log_configure(&process->options);
+	return changed;
 }
 
 /* It blocks the loop, but only when the monitors have changed, and it waits for no disk. */
@@ -388,18 +402,21 @@ static int check_folder_is_free(struct process *process)
 /* The pid file comes last: only the process that holds the store may write it. */
 static int start(struct process *process)
 {
-	struct daemon_setup setup = {
-		loop_io(process->loop),		&process->options, process->id,
-		process->mkfs || process->tool, &process->host,	   process->restore_from
-	};
+	struct daemon_setup setup = { .io = loop_io(process->loop),
+				      .options = &process->options,
+				      .id = process->id,
+				      .mkfs = !process->again && (process->mkfs || process->tool),
+				      .host = &process->host,
+				      .restore_from = process->restore_from };
 	void *daemon = NULL;
 	char pid[16];
 
 	log_info("%s is starting: version %s, process %d, %s", process->entity, TENURE_VERSION,
 		 getpid(), setup.io->backend);
 
-	int err = process->mkfs ? check_folder_is_free(process) : 0;
+	int err = process->mkfs && !process->again ? check_folder_is_free(process) : 0;
 
+	process->ended = process->again = false;
 	if (!err)
 		err = process->class->start(&setup, &daemon, &process->failure);
 	if (err)
@@ -447,8 +464,21 @@ static _Noreturn void fail(struct process *process, int status)
 	_exit(status);
 }
 
+static void fail_to_start(struct process *process, int err)
+{
+	bool is_busy = err == -EWOULDBLOCK || err == -EBUSY || err == -EADDRINUSE;
+
+	fail(process, is_busy ? EX_TEMPFAIL : EXIT_FAILURE);
+}
+
 static void run(struct process *process)
 {
+	int err = create_loop(process);
+
+	if (!err)
+		err = start(process);
+	if (err)
+		fail_to_start(process, err);
 	while (!process->ended) {
 		if (process->ready)
 			tell_starter(process, "ready");
@@ -456,7 +486,10 @@ static void run(struct process *process)
 	}
 	if (process->failed)
 		fail(process, EXIT_FAILURE);
-	tell_starter(process, process->ready ? "ready" : "it was stopped before it was ready");
+	process->again &= !process->stopping;
+	if (!process->again)
+		tell_starter(process,
+			     process->ready ? "ready" : "it was stopped before it was ready");
 
 	loop_halt(process->loop);
 	/* While the store is still locked, so that the file cannot be a successor's. */
@@ -465,13 +498,13 @@ static void run(struct process *process)
 	process->class->destroy(process->daemon);
 	loop_unwatch(process->signals);
 	loop_destroy(process->loop);
-	log_info("%s has stopped", process->entity);
+	process->loop = NULL;
 }
 
 int daemon_main(const struct daemon_class *class, int argc, char **argv)
 {
 	struct process process = { .host = { host_ready, host_exit, host_configure,
-					     host_note_monitors },
+					     host_note_monitors, host_start_again },
 				   .class = class,
 				   .ready_fd = -1 };
 
@@ -488,14 +521,11 @@ int daemon_main(const struct daemon_class *class, int argc, char **argv)
 		err = run_tool(&process);
 	if (!err && process.tool && !process.tool->clears_store)
 		return EXIT_SUCCESS;
-	if (!err)
-		err = create_loop(&process);
-	if (!err)
-		err = start(&process);
-	if (err == -EWOULDBLOCK || err == -EBUSY || err == -EADDRINUSE)
-		fail(&process, EX_TEMPFAIL);
 	if (err)
-		fail(&process, EXIT_FAILURE);
-	run(&process);
+		fail_to_start(&process, err);
+	do
+		run(&process);
+	while (process.again);
+	log_info("%s has stopped", process.entity);
 	return EXIT_SUCCESS;
 }

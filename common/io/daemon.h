@@ -18,12 +18,13 @@ struct daemon_host {
 	void (*ready)(struct daemon_host *host);
 	/* Asks to be halted and destroyed after this turn. `failure` is NULL for a planned stop. */
 	void (*exit)(struct daemon_host *host, const char *failure);
-	/* Optional. Changes the daemon's options of this effect to follow the cluster's settings.
-	 */
-	void (*configure)(struct daemon_host *host, cluster_setting_list_t settings,
+	/* Optional. Has the options of this effect follow the settings. True if any changed. */
+	bool (*configure)(struct daemon_host *host, cluster_setting_list_t settings,
 			  enum option_effect effect);
 	/* Optional. Keeps the monitors' addresses for the host's other processes. */
 	void (*note_monitors)(struct daemon_host *host, addr_list_t mons);
+	/* With `configure`. Like a planned exit, after which the daemon is started again. */
+	void (*start_again)(struct daemon_host *host);
 };
 
 static inline void daemon_note_monitors(struct daemon_host *host, addr_list_t mons)
@@ -32,11 +33,10 @@ static inline void daemon_note_monitors(struct daemon_host *host, addr_list_t mo
 		host->note_monitors(host, mons);
 }
 
-static inline void daemon_configure(struct daemon_host *host, cluster_setting_list_t settings,
+static inline bool daemon_configure(struct daemon_host *host, cluster_setting_list_t settings,
 				    enum option_effect effect)
 {
-	if (host->configure)
-		host->configure(host, settings, effect);
+	return host->configure && host->configure(host, settings, effect);
 }
 
 struct daemon_setup {

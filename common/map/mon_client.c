@@ -51,6 +51,7 @@ struct mon_client {
 
 	osdmap_t *map;
 	epoch_t remembered;
+	uint32_t remembered_pool;
 	credential_t **tickets; /* by OSD */
 	uint32_t ticket_count;
 	TAILQ_HEAD(, mon_request) requests;
@@ -432,6 +433,8 @@ static void dial(struct io_timer *timer)
 			      .have = map ? map->epoch : 0,
 			      .restored_at = map ? map->cluster.restored_at : 0,
 			      .remembered = MAX(client->remembered, map ? map->epoch : 0),
+			      .last_pool = MAX(client->remembered_pool,
+					       map ? map->cluster.last_pool : 0),
 			      .wants_history = client->config.wants_history };
 
 	if (candidate->answer == ANSWER_UNASKED)
@@ -513,6 +516,7 @@ void mon_client_destroy(struct mon_client *client)
 void mon_client_remember(struct mon_client *client, const osdmap_t *map)
 {
 	client->remembered = map->epoch;
+	client->remembered_pool = map->cluster.last_pool;
 	learn_monitors(client, map->cluster.mons);
 	hunt(client, 0);
 }

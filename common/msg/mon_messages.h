@@ -14,6 +14,7 @@
 	F(T, epoch, have)                                                      \
 	F(T, epoch, restored_at)  /* as that map has it */                     \
 	F(T, epoch, remembered)	  /* the newest that an OSD could hand back */ \
+	F(T, uint32, last_pool)	  /* as that one has it */                     \
 	F(T, flag, wants_history) /* every map that is kept, and not just the newest */
 CODEC_STRUCT(mon_hello, MON_HELLO_FIELDS);
 
@@ -21,7 +22,7 @@ enum welcome_hindrance {
 	HINDRANCE_NONE,
 	HINDRANCE_RESTORING,
 	HINDRANCE_WANTS_MAPS, /* restoring, and the OSD should answer with all that it remembers */
-	HINDRANCE_OUTDATED,   /* the OSD remembers epochs that the monitors have not reached */
+	HINDRANCE_OUTDATED,   /* the OSD remembers epochs or pools that the monitors lack */
 	HINDRANCE_DISOWNED    /* the OSD has a map that restored monitors did not get back */
 };
 

@@ -33,14 +33,6 @@ static inline bool member_is_valid(member_id_t id)
 	F(T, flag, votes) /* not until it has caught up */
 CODEC_STRUCT(raft_member, RAFT_MEMBER_FIELDS);
 
-/* Opens a connection. All monitors share one key, so this is what tells them apart. */
-#define RAFT_HELLO_FIELDS(F, T) \
-	F(T, guid, fsid)        \
-	F(T, member_id, from)   \
-	F(T, addr, addr)        \
-	F(T, member_id, to)
-CODEC_STRUCT(raft_hello, RAFT_HELLO_FIELDS);
-
 /* To whoever listens, from a monitor that is new, has moved, or hears from no leader. */
 #define RAFT_ANNOUNCE_FIELDS(F, T) \
 	F(T, guid, fsid)           \
@@ -49,6 +41,12 @@ CODEC_STRUCT(raft_hello, RAFT_HELLO_FIELDS);
 	F(T, uint64, term)         \
 	F(T, flag, empty) /* it has no log */
 CODEC_STRUCT(raft_announce, RAFT_ANNOUNCE_FIELDS);
+
+/* Opens a connection. All monitors share one key, so this is what tells them apart. */
+#define RAFT_HELLO_FIELDS(F, T)   \
+	F(T, raft_announce, from) \
+	F(T, member_id, to)
+CODEC_STRUCT(raft_hello, RAFT_HELLO_FIELDS);
 
 /* The leader's answer to one that is a member no longer. */
 #define RAFT_DISMISS_FIELDS(F, T) F(T, uint64, term)

@@ -199,14 +199,19 @@ void membership_receive_announce(struct raft *raft, const raft_announce_t *annou
 		consider_founding(raft, announce);
 }
 
+raft_announce_t raft_describe_self(const struct raft *raft)
+{
+	return (raft_announce_t){ .id = raft->config.self,
+				  .addr = raft->config.addr,
+				  .term = raft->log.ballot.term,
+				  .empty = !raft_log_last(&raft->log) };
+}
+
 void membership_tick(struct raft *raft)
 {
 	const raft_member_t *self = raft_member(raft, raft->config.self);
 	uint64_t timeout_ns = raft->config.election_timeout_ns;
-	raft_announce_t announce = { .id = raft->config.self,
-				     .addr = raft->config.addr,
-				     .term = raft->log.ballot.term,
-				     .empty = !raft_log_last(&raft->log) };
+	raft_announce_t announce = raft_describe_self(raft);
 	bool moved = self && !addr_equal(&self->addr, &announce.addr);
 
 	if (raft->role == RAFT_LEADER) {
@@ -215,7 +220,7 @@ void membership_tick(struct raft *raft)
 		return;
 	}
 	consider_founding(raft, &announce);
-	announce.empty = !raft_log_last(&raft->log);
+	announce = raft_describe_self(raft);
 	/* An ordinary election is over before this. */
 	bool forsaken =
 		raft->now_ns - MAX(raft->leader_heard_ns, raft->started_ns) > 2 * timeout_ns;

@@ -94,6 +94,7 @@ struct raft {
 	unsigned votes; /* a bit for each rank */
 	unsigned failed_elections;
 	bool retiring;
+	bool has_caught_up; /* with all that a leader had committed, since it started */
 
 	struct raft_follower followers[MAX_MONS]; /* by rank */
 	uint64_t sequence, read_sequence;
@@ -138,6 +139,8 @@ bool raft_read_confirmed(const struct raft *raft, uint64_t read);
 /* Whether the leader has heard from this member lately. */
 bool raft_in_quorum(const struct raft *raft, member_id_t member);
 
+/* All but the fsid, which is its owner's to add. */
+raft_announce_t raft_describe_self(const struct raft *raft);
 /* NULL if there is none. */
 const raft_member_t *raft_member(const struct raft *raft, member_id_t id);
 const raft_member_t *raft_member_at(const struct raft *raft, int rank);

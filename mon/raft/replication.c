@@ -217,6 +217,8 @@ void replication_receive_append(struct raft *raft, member_id_t from, const raft_
 			if (!holds(raft, ++progress.index, entry->term))
 				raft_put_entry(raft, progress.index, entry);
 		raft->commit = MAX(raft->commit, MIN(append->commit, progress.index));
+		raft->has_caught_up |= raft->commit >= append->commit &&
+				       raft_log_term(&raft->log, raft->commit) == append->term;
 	} else {
 		progress.index = append->prev_index > last ? last : raft->commit;
 	}

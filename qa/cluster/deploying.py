@@ -3,17 +3,19 @@ from __future__ import annotations
 
 import json
 import os
+import pty
 import re
 import signal
+import subprocess
 import sys
 import time
 import unittest
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from harness import BUILD, PATIENCE, POOL, background, main, next_line, run, scratch_folder
+from harness import BUILD, PATIENCE, POOL, argv, background, main, next_line, run, scratch_folder
 from hosts import NAMES, Hosts, enter_namespaces, install_packages, loop_device
 
 MANUAL = (Path(__file__).resolve().parents[2] / "doc/deploying.md").read_text()
@@ -58,6 +60,21 @@ class Deploying(unittest.TestCase):
         return {mon["name"]: mon["addr"] for mon in self.report("mon ls", host)["mons"]
                 if mon["state"] in ("leading", "following")}
 
+    def answer_prompt(self, host: str, line: str, file: str) -> str:
+        """All that a terminal shows of a command that fails, when the file is pasted into it."""
+        ours, theirs = pty.openpty()
+        self.stack.callback(os.close, ours)
+        with subprocess.Popen(argv(*self.hosts.shell(host), line), stdin=theirs, stdout=theirs,
+                              stderr=theirs, start_new_session=True,
+                              env=self.hosts.environment(host)):
+            os.close(theirs)
+            shown = os.read(ours, 4096)
+            os.write(ours, (self.scratch / file).read_bytes())
+            with suppress(OSError):
+                while more := os.read(ours, 4096):
+                    shown += more
+        return shown.decode()
+
     def test_the_manual_under_the_eyes_of_the_witness(self) -> None:
         sections = dict(SECTIONS)
         self.follow(sections.pop("The first host") + sections.pop("More hosts"))
@@ -91,6 +108,8 @@ class Deploying(unittest.TestCase):
             # As an editor or a mail may have saved it.
             ("one", r"(printf '\xef\xbb\xbf'; fold -w 60 token | sed 's/$/\r/') > wrapped"),
             ("one", "scp wrapped two:"),
+            # The OSD then starts twice in one process, on one port.
+            ("one", "tenure config set osd_memory_target 256M"),
             ("two", "tenure host join osd [fd09::2]:7400 --osd-size 1G < wrapped"),
             ("two", "tenure host stop osd.0 && tenure host rebuild osd.0 && tenure host ls"),
             ("one", "tenure mon backup backup && scp backup three:"),
@@ -122,6 +141,8 @@ class Deploying(unittest.TestCase):
                 ("two", "host join osd two full < token", "not empty"),
                 ("two", f"host join osd two {self.disk} < token", "holds data (swap)")]:
             self.assertIn(cause, self.type(host, f"tenure {line}", status=None))
+        self.assertRegex(self.answer_prompt("two", "tenure host join mon two", "two/token"),
+                         "^Token: \\s*tenure: .*needs a token from")
         self.assertEqual(run("head", "-c", "1M", self.disk).stdout, image)
         self.type("two", f"echo unknown data | dd of={self.disk} bs=4K conv=sync,fsync")
         self.assertIn("not all zeros", self.type(
@@ -133,8 +154,11 @@ class Deploying(unittest.TestCase):
 
     def test_the_systems_layout_with_a_stand_in_for_systemctl(self) -> None:
         scratch, calls = self.scratch, self.scratch / "calls"
-        for folder in "upper", "work", "bin", "lib", "lib/tenure", "srv":
-            (scratch / folder).mkdir()
+        for folder in "upper", "work", "bin", "lib", "lib/tenure", "srv", "dev/disk/by-id":
+            (scratch / folder).mkdir(parents=True)
+        for node in self.disk, Path("/dev/null"), Path("/dev/urandom"):
+            run("cp", "--archive", node, scratch / "dev")
+        (scratch / "dev/disk/by-id/wwn-1").symlink_to("../../sdb")
         os.chown(scratch / "lib/tenure", 4242, 4242)
         (scratch / "bin/systemctl").write_text(f"""#!/bin/sh
 echo "$*" >> {calls}
@@ -146,23 +170,29 @@ exec setsid --fork setpriv --reuid=tenure --regid=tenure --clear-groups \\
         script = """
             mount -t overlay overlay -o lowerdir=/etc,upperdir=upper,workdir=work /etc
             mount --bind lib /var/lib
+            mount --bind dev /dev
             echo tenure:x:4242:4242::/:/bin/false >> /etc/passwd
             echo tenure:x:4242: >> /etc/group
             umask 077
-            tenure host init 10.9.0.1 srv --osd-size 1G
+            tenure host init 10.9.0.1 srv /dev/sdb --osd-size 1G
             tenure pool create data --size 1 --pgs 4
             echo hello | tenure put data a -
             stat -c '%n %U %a' /etc/tenure/keys/* /etc/tenure/tenure.conf /var/lib/tenure/*/raft
+            stat -c '%n %U' /dev/sdb
+            cat /etc/udev/rules.d/90-tenure-osd.1.rules
             cat /etc/systemd/system/tenure-osd@0.service.d/store.conf"""
         said = run(*self.hosts.inside("one"), "unshare", "--mount", "--pid", "--mount-proc",
                    "--kill-child", "bash", "-ec", script, cwd=scratch,
                    env={"PATH": f"{scratch}/bin:{self.programs}:{os.environ['PATH']}"}).stdout
         for line in ["/etc/tenure/keys/client.admin root 600", "/etc/tenure/keys/mon.a tenure 600",
                      "/etc/tenure/keys/osd.0 tenure 600", "/etc/tenure/tenure.conf root 644",
-                     "/var/lib/tenure/mon.a/raft tenure 700", f"ReadWritePaths={scratch}/srv"]:
+                     "/var/lib/tenure/mon.a/raft tenure 700", f"ReadWritePaths={scratch}/srv",
+                     "/dev/sdb tenure",
+                     'SUBSYSTEM=="block", SYMLINK=="disk/by-id/wwn-1", OWNER="tenure"']:
             self.assertIn(line, said.decode().splitlines())
         self.assertEqual(calls.read_text().splitlines(), [
-            "enable tenure-mon@a --now", "daemon-reload", "enable tenure-osd@0 --now"])
+            "enable tenure-mon@a --now", "daemon-reload", "enable tenure-osd@0 --now",
+            "enable tenure-osd@1 --now"])
         self.assertNotIn("client.admin", (scratch / "upper/tenure/keys/mon.a").read_text())
 
 

@@ -38,7 +38,9 @@ def enter_namespaces() -> None:
 def install_packages(folder: Path) -> Path:
     """Gives the folder of the programs."""
     folder.chmod(0o755)
-    run("cpack", "-G", "DEB", "-B", folder / "packages", cwd=BUILD)
+    # Finding their dependencies and compressing them take most of the time, and change no file.
+    run("cpack", "-G", "DEB", "-B", folder / "packages", "-D", "CPACK_DEBIAN_PACKAGE_SHLIBDEPS=OFF",
+        "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=none", cwd=BUILD)
     for package in (folder / "packages").glob("*.deb"):
         run("dpkg-deb", "--extract", package, folder / "root")
     scp = folder / "root/usr/bin/scp"
@@ -93,13 +95,19 @@ class Hosts:
     def conf(self, host: str) -> Path:
         return self.folder / host / "tenure/tenure.conf"
 
+    def shell(self, host: str) -> list[object]:
+        """Runs the line that follows there, as the unprivileged user."""
+        return [*self.inside(host), "setpriv", f"--reuid={USER.pw_uid}", f"--regid={USER.pw_gid}",
+                "--clear-groups", "bash", "-o", "pipefail", "-c"]
+
+    def environment(self, host: str) -> dict[str, str]:
+        return {"HOME": str(self.folder / host), "TENURE_CONF": str(self.conf(host)),
+                "PATH": f"{self.programs}:/usr/bin:/bin:/usr/sbin"}
+
     def type(self, host: str, line: str, **options: Any) -> str:
-        """Runs a line of the shell there, as the unprivileged user. Gives all that it printed."""
-        home = self.folder / host
-        done = run(*self.inside(host), "setpriv", f"--reuid={USER.pw_uid}",
-                   f"--regid={USER.pw_gid}", "--clear-groups", "bash", "-o", "pipefail", "-c", line,
-                   cwd=home, env={"HOME": str(home), "TENURE_CONF": str(self.conf(host)),
-                                  "PATH": f"{self.programs}:/usr/bin:/bin:/usr/sbin"}, **options)
+        """Gives all that the line printed."""
+        done = run(*self.shell(host), line, cwd=self.folder / host, env=self.environment(host),
+                   **options)
         return (done.stdout + done.stderr).decode()
 
     def logs(self) -> dict[str, str]:

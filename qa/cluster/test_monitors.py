@@ -2,7 +2,8 @@
 import shutil
 from pathlib import Path
 
-from harness import POOL, ClusterTest, contents_of, main, numbered_objects, refusal, until
+from harness import (BUILD, POOL, ClusterTest, contents_of, main, numbered_objects, refusal, run,
+                     until)
 
 
 class Monitors(ClusterTest):
@@ -47,6 +48,7 @@ class Monitors(ClusterTest):
         self.assertIn("still runs", cluster.refusal("mon", "recover", "c", "--yes"))
         self.lose("mon.a", "mon.b")
         osds = cluster.pids()
+        self.assertIn("no other monitor runs", cluster.refusal("mon", "rebuild", "c"))
         cluster.tool("mon", "recover", "c", "--yes")
         until(lambda: cluster.report("osd", "dump")["epoch"] > 1000, "the restore is complete")
         cluster.tool("mon", "rebuild", "a")
@@ -57,7 +59,11 @@ class Monitors(ClusterTest):
     def test_an_old_backup_loses_nothing_that_stopped_osds_remember(self) -> None:
         cluster, backup, objects = self.cluster, self.scratch / "backup", numbered_objects(20)
         cluster.create(osds=2)
+        for name in "kept", "revoked":
+            cluster.tool("auth", "create", f"client.{name}", self.scratch / name)
         cluster.tool("mon", "backup", backup)
+        cluster.tool("auth", "rm", "client.revoked")
+        cluster.tool("auth", "rotate", "client.admin", cluster.dir / "keys/client.admin")
         self.assertEqual(backup.stat().st_mode & 0o077, 0)
         self.assertIn("exists", cluster.refusal("mon", "backup", backup))
         cluster.create_pool(size=2)
@@ -82,6 +88,8 @@ class Monitors(ClusterTest):
         self.assert_same_files(cluster.fetch_all(), objects | {"object.0": b"later"})
         self.assertEqual(cluster.tool("get", POOL, "object.0", "-", "--snap", "then"),
                          objects["object.0"])
+        self.assertEqual([key["entity"] for key in cluster.report("auth", "ls")["auth_dump"]
+                          if key["entity"].startswith("client")], ["client.admin", "client.kept"])
 
     def test_a_backup_that_names_no_osd_in_use_still_waits_for_one(self) -> None:
         cluster, backup = self.cluster, self.scratch / "backup"
@@ -113,6 +121,10 @@ class Monitors(ClusterTest):
         self.lose("mon.a")
         (self.scratch / "copy").rename(store)
         self.assertIn("maps are older", refusal("cluster", "up", cluster.dir))
+        for _ in range(6):  # more epochs than were lost
+            cluster.tool("osd", "set", "noout")
+            cluster.tool("osd", "unset", "noout")
+        self.assertIn("maps are older", refusal("cluster", "start", cluster.dir, "osd.0"))
         cluster.down()
         cluster.tool("mon", "recover", "a", "--yes")
         cluster.up()
@@ -156,6 +168,26 @@ class Config(ClusterTest):
         until(has_rotated, "the log has rotated")
         self.assertLess(log.with_suffix(".log.1").stat().st_size, 70 << 10)
         self.assertNotIn(" debug ", cluster.logs()["mon.a"])
+
+    def test_one_start_takes_up_what_was_set_while_a_daemon_was_stopped(self) -> None:
+        cluster = self.cluster
+        cluster.create(mons=3, osds=1)
+        cluster.stop("osd.0")
+        cluster.stop("mon.c")
+        cluster.tool("config", "set", "osd_memory_target", "96M")
+        cluster.up("--osds", 2)
+        for daemon in "osd.0", "osd.1", "mon.c":
+            until(lambda: "osd_memory_target is now 100663296" in cluster.logs()[daemon],
+                  f"{daemon} has taken it up")
+        self.assertEqual(cluster.logs()["osd.1"].count("is starting"), 2)
+        cluster.create_pool(size=2)
+
+    def test_the_journal_gets_priorities_in_place_of_times(self) -> None:
+        conf = self.scratch / "empty.conf"
+        conf.touch()
+        said = run("bash", "-c", 'JOURNAL_STREAM=$(stat -Lc %d:%i /dev/stderr) "$@"', "bash",
+                   BUILD / "bin/tenure-mon", "-c", conf, "-i", "a", status=1).stderr.decode()
+        self.assertRegex(said, r"^<6>mon.a is starting.*\n<3>keyring is not set\n$")
 
 
 if __name__ == "__main__":

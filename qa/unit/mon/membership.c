@@ -214,7 +214,27 @@ START_TEST(a_restored_monitor_makes_no_epoch_while_an_osd_is_unheard)
 }
 END_TEST
 
-UNIT_MAIN_ROUNDS(2, a_newer_or_damaged_label_is_refused_with_its_cause,
+START_TEST(a_quorum_that_was_given_up_for_lost_is_dismissed_when_it_returns)
+{
+	struct rig *rig = rig_up(3, _i);
+	uint8_t *data = take_backup(rig_join(rig, "client.admin", NULL, false), &rig->backup);
+
+	wipe(rig, 0);
+	rig_kill(rig, 1);
+	rig_kill(rig, 2);
+	ck_assert_int_eq(rig_start(rig, 0, true), 0);
+	sim_run_for(rig->sim, SECONDS(1));
+	ck_assert_int_eq(rig_start(rig, 1, false), 0);
+	ck_assert_int_eq(rig_start(rig, 2, false), 0);
+	RUN_UNTIL(rig, rig->monitors[1].exited && rig->monitors[2].exited, SECONDS(5));
+	ck_assert(raft_leads(RAFT(0)));
+	OPENSSL_free(data);
+	rig_free(rig);
+}
+END_TEST
+
+UNIT_MAIN_ROUNDS(2, a_quorum_that_was_given_up_for_lost_is_dismissed_when_it_returns,
+		 a_newer_or_damaged_label_is_refused_with_its_cause,
 		 a_wiped_first_monitor_joins_its_cluster_and_founds_no_other,
 		 a_client_outlives_every_monitor_that_it_was_given,
 		 a_removal_that_would_lose_the_quorum_is_refused,
