@@ -58,12 +58,16 @@ static int start_new(const struct local_cluster *host, const struct local_daemon
 
 	if (host_set_store_aside(host, daemon, &aside))
 		return EXIT_FAILURE;
-	if (daemon->is_mon ? host_start_new(host, daemon, mkfs)
-			   : medium_start_osd(host, daemon, medium))
-		return fail("`%s %s` tries again, and `host rm` gives up",
-			    daemon->is_mon ? "mon rebuild" : "host replace", daemon->name);
-	printf("%s is up\n", daemon->name);
-	return 0;
+	if (!(daemon->is_mon ? host_start_new(host, daemon, mkfs)
+			     : medium_start_osd(host, daemon, medium))) {
+		printf("%s is up\n", daemon->name);
+		return 0;
+	}
+	/* Another host may have got the same letter, and would lose it at its next restart. */
+	if (daemon->is_mon)
+		processes_stop_one(host, daemon);
+	return fail("`%s %s` tries again, and `host rm` gives up",
+		    daemon->is_mon ? "mon rebuild" : "host replace", daemon->name);
 }
 
 /* Nothing can have been stored in it, since no client has had its key. */
