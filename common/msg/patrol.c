@@ -108,9 +108,12 @@ static bool inspect(struct connection *connection)
 	const struct intake *intake = &connection->intake;
 	bool is_wanted, expects_bytes = intake_expects_bytes(intake, &is_wanted);
 	bool waits = intake->frame.waiting || intake->rendezvous.waiting;
+	/* A client's frame can wait for ever, behind its own requests. A daemon's waits for our
+	 * disk. */
+	bool is_our_delay = intake->frame.waiting && connection->traffic != TRAFFIC_CLIENT;
 
 	patrol->waited_rounds = waits ? patrol->waited_rounds + 1 : 0;
-	if (has_stalled(connection, INWARD, expects_bytes, is_wanted))
+	if (has_stalled(connection, INWARD, expects_bytes && !is_our_delay, is_wanted))
 		evict(connection, "it does not send what it has announced");
 	else if (has_stalled(connection, OUTWARD, patrol->backlog,
 			     are_replies_crowded(connection->messenger)))

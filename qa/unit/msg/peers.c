@@ -517,21 +517,44 @@ START_TEST(only_an_osds_own_key_speaks_for_it)
 }
 END_TEST
 
+static void use_up_share(struct claim *claim, enum traffic traffic)
+{
+	struct credit_pool *pool = &server.messenger->pool;
+
+	*claim = (struct claim){ 0 };
+	ck_assert(claim_make(claim, must(account_open(pool, traffic)), BRACKET_EAGER,
+			     pool->shares[traffic][BRACKET_EAGER].size));
+}
+
 /* As when relays have died in the middle of large messages. */
 START_TEST(a_lease_does_not_wait_for_credit_that_others_hold)
 {
-	struct claim claim = { 0 };
+	struct claim claim;
 
 	start(_i);
-
-	struct credit_pool *pool = &server.messenger->pool;
-
-	ck_assert(claim_make(&claim, must(account_open(pool, TRAFFIC_CONTROL)), BRACKET_EAGER,
-			     pool->shares[TRAFFIC_CONTROL][BRACKET_EAGER].size));
+	use_up_share(&claim, TRAFFIC_CONTROL);
 	for (int i = 0; i < 3; i++)
 		send_on(&a, LANE_CONTROL, 0);
 	RUN_UNTIL(sim, b.received[LANE_CONTROL] == 3, MILLISECONDS(100));
 	claim_drop(&claim);
+	stop();
+}
+END_TEST
+
+START_TEST(a_rendezvous_behind_a_frame_without_credit_is_not_held_against_its_sender)
+{
+	struct claim claim;
+
+	start(_i);
+	use_up_share(&claim, TRAFFIC_REPLICATION);
+	send_on(&a, LANE_DATA, MIB(1));
+	send_on(&a, LANE_DATA, 100);
+	send_on(&a, LANE_DATA, MIB(1));
+	sim_run_for(sim, SECONDS(40));
+	ck_assert_uint_eq(b.received[LANE_DATA], 1);
+	ck_assert_uint_eq(client.accepted + server.accepted, 1);
+	claim_drop(&claim);
+	RUN_UNTIL(sim, b.received[LANE_DATA] == 3, SECONDS(1));
 	stop();
 }
 END_TEST
@@ -546,6 +569,7 @@ UNIT_MAIN_ROUNDS(MODES, an_idle_session_keeps_nothing_and_stays_connected,
 		 our_own_stall_is_not_held_against_the_peer, a_session_waits_for_its_ticket,
 		 ends_that_are_short_of_memory_are_not_stalled,
 		 a_lease_does_not_wait_for_credit_that_others_hold,
+		 a_rendezvous_behind_a_frame_without_credit_is_not_held_against_its_sender,
 		 a_log_that_overflows_is_dropped_and_the_lane_is_stalled_for_good,
 		 a_newer_incarnation_is_heard_and_answered_before_the_map_shows_it,
 		 a_message_waits_until_its_receiver_knows_who_it_is,
