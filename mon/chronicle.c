@@ -166,6 +166,25 @@ static void take_sample(struct chronicle *chronicle, const struct cluster_view *
 	chronicle->recovered_bytes = recovered_bytes;
 }
 
+/* By earlier leaders. The text of either event starts with the check's name. */
+static json_t *checks_left_raised(const struct events *events)
+{
+	json_t *checks = must(json_object());
+
+	FOR_EACH(event, events->list) {
+		const char *name = (const char *)event->text.data;
+		size_t length = 0;
+
+		while (length < event->text.length && !strchr(": ", name[length]))
+			length++;
+		if (event->kind == EVENT_RAISED)
+			json_object_setn_new(checks, name, length, json_true());
+		if (event->kind == EVENT_CLEARED)
+			json_object_deln(checks, name, length);
+	}
+	return checks;
+}
+
 /* The log follows a check after two samples: a peering raises some and hides others. */
 static void follow_health(struct chronicle *chronicle, const struct cluster_view *view)
 {
@@ -175,7 +194,7 @@ static void follow_health(struct chronicle *chronicle, const struct cluster_view
 	void *next;
 
 	if (!chronicle->logged_checks)
-		chronicle->logged_checks = must(json_object());
+		chronicle->logged_checks = checks_left_raised(&view->state->events);
 	event.kind = EVENT_RAISED;
 	json_object_foreach(checks, name, check) {
 		const char *first = "";

@@ -44,6 +44,7 @@ struct command {
 	json_t *output;
 	key_record_list_t *key_edits; /* that it proposes, if any */
 	const raft_member_t *removes; /* the monitor that it proposes to remove, if any */
+	bool is_routine;	      /* programs run it all the time, so it would crowd the log */
 	void *kept;		      /* memory that its draft borrows, for free() */
 	sched_config_t *queues;	      /* the configuration that it proposes, if any */
 };

@@ -469,8 +469,10 @@ static void propose(struct leader *leader, struct draft *draft, state_change_t c
 static void note_command(struct leader *leader, epoch_t epoch, const key_record_t *caller,
 			 const struct command *command)
 {
-	chronicle_note(&leader->chronicle, event_of(leader, epoch, EVENT_COMMAND, NO_OSD),
-		       "by command of %.*s: %s", BYTES_ARG(caller->entity), command->status.text);
+	if (!command->is_routine)
+		chronicle_note(&leader->chronicle, event_of(leader, epoch, EVENT_COMMAND, NO_OSD),
+			       "by command of %.*s: %s", BYTES_ARG(caller->entity),
+			       command->status.text);
 }
 
 static void propose_removal(struct leader *leader, member_id_t member, answer_t *answer)

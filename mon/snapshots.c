@@ -120,6 +120,7 @@ int run_self_managed_create(struct call *call)
 	const pool_info_t *pool;
 	int err = find_pool_for(call, SNAPS_SELF_MANAGED, &pool);
 
+	call->command->is_routine = true;
 	return err ? err : create(call, pool, SNAPS_SELF_MANAGED, (snapshot_t){ 0 });
 }
 
@@ -129,6 +130,7 @@ int run_self_managed_rm(struct call *call)
 	const pool_info_t *pool;
 	int err = find_pool_for(call, SNAPS_SELF_MANAGED, &pool);
 
+	call->command->is_routine = true;
 	if (err)
 		return err;
 	if (id < 1 || (uint64_t)id > pool->snaps.seq)

@@ -1,5 +1,6 @@
 cluster_program(opbench)
 cluster_program(bulk)
+cluster_program(wide)
 
 add_executable(schedbench schedbench.c)
 target_link_libraries(schedbench PRIVATE mon io_daemon)

@@ -97,6 +97,9 @@ class Monitors(ClusterTest):
         self.assertIn("osd.0 is dead", messages)
         self.assertIn(f"by command of client.admin: pool '{AWKWARD_NAME}' created", messages)
         self.assertEqual(len(cluster.report("log", 2)), 2)
+        cluster.start("osd.0")
+        until(lambda: b"OSD_DOWN has cleared" in cluster.tool("log"), "the new leader ends it")
+        self.assertEqual(cluster.tool("log").count(b"OSD_DOWN: "), 1)
 
         second, last = set("abc") - {leader}
         cluster.kill(f"mon.{second}")
