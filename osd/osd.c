@@ -505,9 +505,6 @@ static int check_options(const struct options *options, guid_t *fsid, struct err
 	if (MAX(strlen(options->host), strlen(options->rack)) > MAX_LABEL_BYTES)
 		return error_set(error, -EINVAL, "host and rack may have at most %d bytes",
 				 MAX_LABEL_BYTES);
-	if (options->osd_min_pg_log_entries > options->osd_max_pg_log_entries)
-		return error_set(error, -EINVAL,
-				 "osd_min_pg_log_entries is above osd_max_pg_log_entries");
 	return 0;
 }
 

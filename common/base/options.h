@@ -61,7 +61,7 @@
 	X(time, osd_deep_scrub_interval, LIVE, "7d", "0", "365d", "How often all of a PG's data and omap is read, verified and compared. 0 is never.") \
 	X(flag, osd_scrub_auto_repair, LIVE, "true", "", "", "Whether a scrub repairs what it finds, or only reports it. Reads and recovery always repair.") \
 	X(count, osd_min_pg_log_entries, LIVE, "250", "1", "10000", "The length of a clean PG's log.") \
-	X(count, osd_max_pg_log_entries, LIVE, "10000", "1", "10000", "The length of a degraded PG's log. A copy that is further behind is backfilled.") \
+	X(count, osd_max_pg_log_entries, LIVE, "10000", "1", "10000", "The length of a degraded PG's log, if that is longer. A copy that is further behind is backfilled.") \
 	X(count, osd_async_recovery_min_cost, RESTART, "100", "0", "1000000", "How many writes or objects a copy must lack to catch up outside the acting set. 0 is never.") \
 	X(count, osd_backfill_scan_max, LIVE, "512", "1", "4096", "How many objects a backfill compares at a time.") \
 	X(count, osd_recovery_disk_ops, LIVE, "0", "0", "100000000", "The disk operations per second that an OSD offers to background work. 0 is to measure them.") \

@@ -130,9 +130,10 @@ static uint64_t trim_point(const struct pg *pg)
 	const struct options *options = pg->service->options;
 	const struct pg_log *log = &pg->peering.copy.log;
 	uint64_t share = options->osd_memory_target / 8 / pg->hh.tbl->num_items;
-	uint64_t keep = pg->peering.clean || log->bytes > share ? options->osd_min_pg_log_entries
-								: options->osd_max_pg_log_entries;
+	uint64_t keep = options->osd_min_pg_log_entries;
 
+	if (!pg->peering.clean && log->bytes <= share)
+		keep = MAX(keep, options->osd_max_pg_log_entries);
 	if (pg_log_length(log) < keep + MIN(keep, LEAST_TRIM))
 		return 0;
 	return MIN(MIN(log->head.counter - keep, log->tail.counter + MOST_TRIM),
