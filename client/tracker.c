@@ -389,9 +389,22 @@ void tracker_probe_room(struct tracker *tracker)
 		make_due(tracker, TAILQ_FIRST(&tracker->awaiting_room));
 }
 
+/* One at a time, they would never catch up with a program that goes on writing. */
+static void resume_pipeline(struct tracker *tracker, struct request *passed)
+{
+	struct requests *out_of_turn = &passed->queue->out_of_turn;
+	const struct request *next = TAILQ_NEXT(passed, in_writes);
+
+	if (next && next->parked_in == out_of_turn)
+		while (!TAILQ_EMPTY(out_of_turn))
+			make_due(tracker, TAILQ_FIRST(out_of_turn));
+}
+
 /* Two for one, so that all soon pass once there is room, and few are sent in vain if not. */
 void tracker_finish(struct tracker *tracker, struct request *request)
 {
+	if (request->deferral == -EAGAIN && request->writes && request->queue)
+		resume_pipeline(tracker, request);
 	tracker_remove(tracker, request);
 	for (int i = 0; i < 2 && request->deferral; i++)
 		tracker_probe_room(tracker);

@@ -244,6 +244,24 @@ START_TEST(what_follows_a_deferred_write_waits_for_it_however_long)
 }
 END_TEST
 
+START_TEST(a_pipeline_resumes_once_two_writes_have_passed)
+{
+	start();
+	for (int tid = 1; tid <= 5; tid++)
+		submit(STEP_WRITE, OBJECT_A);
+	drain();
+	for (int tid = 1; tid <= 5; tid++)
+		tracker_defer(&tracker, &requests[tid], tid == 1 ? -ENOSPC : -EAGAIN);
+	tracker_probe_room(&tracker);
+	ck_assert_str_eq(drain(), "1>0");
+	ck_assert(answer(1, 0, 2));
+	ck_assert_str_eq(drain(), "2>0");
+	ck_assert(answer(2, 0, 2));
+	ck_assert_str_eq(drain(), "3>0 4>0 5>0");
+	tracker_free(&tracker);
+}
+END_TEST
+
 START_TEST(deferred_writes_take_turns_and_one_that_passes_brings_two)
 {
 	start();
@@ -265,6 +283,7 @@ START_TEST(deferred_writes_take_turns_and_one_that_passes_brings_two)
 END_TEST
 
 UNIT_MAIN(what_follows_a_deferred_write_waits_for_it_however_long,
+	  a_pipeline_resumes_once_two_writes_have_passed,
 	  deferred_writes_take_turns_and_one_that_passes_brings_two,
 	  a_new_interval_resends_that_pgs_requests_in_order,
 	  skipped_maps_resend_everything_and_a_reset_what_that_osd_had,
