@@ -13,6 +13,7 @@ struct exporter {
 	struct loop *loop;
 	struct stream stream;
 	struct dump_totals totals;
+	uint64_t clones;
 	uint8_t *data;
 };
 
@@ -176,8 +177,10 @@ static int export_object(struct exporter *exporter, bytes_t key)
 		leave_out(exporter, key, "is malformed");
 		return 0;
 	}
-	if (name.snap != SNAP_HEAD)
+	if (name.snap != SNAP_HEAD) {
+		exporter->clones++;
 		return 0;
+	}
 
 	struct store_object *object = store_hold(store, key, &loaded);
 
@@ -284,6 +287,9 @@ int tool_export(const struct daemon_setup *setup, struct loop *loop, char *const
 	if (err)
 		return err;
 	dump_print_totals("exported", &exporter.totals);
+	if (exporter.clones)
+		fprintf(stderr, "a dump has no snapshots, so %" PRIu64 " clones are left out\n",
+			exporter.clones);
 	return exporter.inspection.findings
 		       ? error_set(error, -EIO,
 				   "the dump can be restored, but lacks what is named above")

@@ -31,7 +31,7 @@ static int move_into(int folder, const char *aside, const char *name)
 	return renameat(folder, name, folder, target) && errno != ENOENT ? -errno : 0;
 }
 
-static int set_aside(const char *path, int folder, struct error *error)
+static int set_aside(const char *path, int folder, bool keeps_block, struct error *error)
 {
 	char aside[32];
 	int err = -EEXIST;
@@ -42,32 +42,45 @@ static int set_aside(const char *path, int folder, struct error *error)
 	}
 	if (!err)
 		err = move_into(folder, aside, "index");
-	if (!err)
+	if (!err && !keeps_block)
 		err = move_into(folder, aside, "block");
 	if (!err && fsync(folder))
 		err = -errno;
 	if (err)
 		return error_set_errno(error, err, "cannot move the store to %s/%s", path, aside);
-	log_warn("the old store is in %s/%s; remove that once no PG is down, incomplete or has "
+	log_warn("the old %s is in %s/%s; remove that once no PG is down, incomplete or has "
 		 "unfound objects",
-		 path, aside);
+		 keeps_block ? "index" : "store", path, aside);
 	return 0;
 }
 
-/* A service manager may be starting the OSD again and again meanwhile. */
+/*
+ * A service manager may be starting the OSD again and again meanwhile. A device cannot be set
+ * aside, and moving the link to it would put the new store on the folder's disk. So it has to be
+ * blank.
+ */
 static int set_aside_locked(struct io *io, const char *path, int folder, struct error *error)
 {
 	char block[sizeof(option_text_t) + sizeof("/block")];
 	struct io_file *file;
+	struct stat status;
 
 	snprintf(block, sizeof(block), "%s/block", path);
 
-	int opened = io_open_file(io, block, 0, &file);
+	bool is_elsewhere = lstat(block, &status) == 0 && !S_ISREG(status.st_mode);
+	int opened = io_open_file(io, block, is_elsewhere ? BLOCK_BYTES : 0, &file);
 
-	if (opened && opened != -ENOENT)
+	if (opened == -EEXIST)
+		return error_set(
+			error, opened,
+			"%s leads to a device, whose store cannot be set aside; once no PG "
+			"is down or has unfound objects, zero its first 128 KiB, and "
+			"rebuild again",
+			block);
+	if (opened && (opened != -ENOENT || is_elsewhere))
 		return error_set_errno(error, opened, "cannot lock %s", block);
 
-	int err = set_aside(path, folder, error);
+	int err = set_aside(path, folder, is_elsewhere, error);
 
 	if (!opened)
 		io_close_file(file);

@@ -52,8 +52,9 @@ class Repair(ClusterTest):
         overwrite(block, block.read_bytes().index(b"victim!!" * 16000, 1 << 20), b"?")
         before = fingerprint(self.store)
         self.assertIn("object 'victim' of pool 1: blocks", cluster.offline(0, "--fsck", status=1))
-        self.assertIn("'victim' of pool 1 cannot be read",
-                      cluster.offline(0, "--export", 1, dump, status=1))
+        said = cluster.offline(0, "--export", 1, dump, status=1)
+        self.assertIn("'victim' of pool 1 cannot be read", said)
+        self.assertIn("1 clones are left out", said)
         self.assertIn("exists", cluster.offline(0, "--export", 1, dump, status=1))
         self.assertIn("no PG of pool 7", cluster.offline(0, "--export", 7, "-", status=1))
         self.assertIn("by its number", cluster.offline(0, "--export", POOL, "-", status=1))
@@ -129,6 +130,8 @@ class Repair(ClusterTest):
         mark.write_bytes(marking)
         self.assertIn("belongs to osd.0", cluster.offline(5, f"--set=osd_data={self.store}",
                                                           "--rebuild", status=1))
+        block.symlink_to(block.rename(self.scratch / "device"))
+        self.assertIn("cannot be set aside", cluster.offline(0, "--rebuild", status=1))
         cluster.up()
         self.assertEqual(cluster.get("object"), b"kept")
 
