@@ -219,14 +219,15 @@ CODEC_STRUCT(copy_cursor, COPY_CURSOR_FIELDS);
 	F(T, flag, omap)
 CODEC_STRUCT(delta, DELTA_FIELDS);
 
-#define TRANSFER_FIELDS(F, T)                       \
-	F(T, uint64, id)                            \
-	F(T, bytes, object)                         \
-	F(T, eversion, version)                     \
-	F(T, copy_cursor, cursor)                   \
-	F(T, uint32, most) /* bytes in the chunk */ \
-	F(T, delta, delta)                          \
-	F(T, uint32, lost) /* if the next bytes are damaged, up to so many go as lost */
+#define TRANSFER_FIELDS(F, T)                                                                   \
+	F(T, uint64, id)                                                                        \
+	F(T, bytes, object)                                                                     \
+	F(T, eversion, version)                                                                 \
+	F(T, copy_cursor, cursor)                                                               \
+	F(T, uint32, most) /* bytes in the chunk */                                             \
+	F(T, delta, delta)                                                                      \
+	F(T, uint32, lost)	  /* if the next bytes are damaged, up to so many go as lost */ \
+	F(T, flag, takes_reserve) /* a full receiver takes it too */
 CODEC_STRUCT(transfer, TRANSFER_FIELDS);
 
 /* Asks for the chunk at the cursor, if the receiver has that very version. */
@@ -244,12 +245,13 @@ CODEC_STRUCT(pg_pull, PG_PULL_FIELDS);
 CODEC_STRUCT(pg_push, PG_PUSH_FIELDS);
 
 /* To the primary: the chunk is durable here or, with an error, could not be read here. -ESTALE
- * says that the base of the delta is not here. */
-#define PG_PUSHED_FIELDS(F, T)   \
-	F(T, pg_header, header)  \
-	F(T, transfer, transfer) \
-	F(T, int32, result)      \
-	F(T, byte_range, damaged) /* the blocks that gave -EIO, with which the chunk began */
+ * says that the base of the delta is not here, and -ENOSPC that there is no room for the chunk. */
+#define PG_PUSHED_FIELDS(F, T)                                                                \
+	F(T, pg_header, header)                                                               \
+	F(T, transfer, transfer)                                                              \
+	F(T, int32, result)                                                                   \
+	F(T, byte_range, damaged) /* the blocks that gave -EIO, with which the chunk began */ \
+	F(T, store_room, room)
 CODEC_STRUCT(pg_pushed, PG_PUSHED_FIELDS);
 
 /* Every key below the cursor is in place or unfound. Store that, and list what follows. */

@@ -192,7 +192,7 @@ static bool enlarges(const op_step_t *step, const struct store_object *object)
 	case STEP_WRITE_SAME:
 		return !object->exists || step->offset + step->length > object->size;
 	case STEP_TRUNCATE:
-		return !object->exists || step->offset > object->size;
+		return object->exists && step->offset > object->size;
 	case STEP_APPEND:
 	case STEP_SET_XATTR:
 	case STEP_OMAP_SET:
@@ -202,6 +202,21 @@ static bool enlarges(const op_step_t *step, const struct store_object *object)
 	default:
 		return false;
 	}
+}
+
+store_room_t admission_growth(const struct request *request)
+{
+	const struct store_object *object = request->object->stored;
+	store_room_t growth = { .bytes = steps_growth(request->op),
+				.index_bytes = steps_index_growth(request->op) };
+
+	/* Even a write of no bytes makes an object. */
+	FOR_EACH(step, request->op->steps)
+		if (!growth.bytes && !object->exists && enlarges(step, object))
+			growth.bytes = BLOCK_BYTES;
+	if (request->snaps)
+		snapshots_add_growth(request, &growth);
+	return growth;
 }
 
 int admission_check_quota(const struct request *request)

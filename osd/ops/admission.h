@@ -8,6 +8,8 @@
 
 /* Reads the clock afresh, so call it right before executing. */
 bool admission_check(struct pg *pg, bool writes, uint64_t confirm_sequence);
+/* What a write that is about to execute may add. */
+store_room_t admission_growth(const struct request *request);
 /* Returns 0, -EAGAIN while writes in flight or old figures leave it open, or -ENOSPC. */
 int admission_check_room(struct pg *pg, store_room_t growth, uint64_t confirm_sequence);
 /* Returns 0 or -EDQUOT, for a write that is about to execute. */

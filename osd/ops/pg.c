@@ -15,6 +15,7 @@ static void pg_free(struct pg *pg)
 	peering_free(&pg->peering);
 	builder_free(&pg->recovery.cursor);
 	builder_free(&pg->trim.cursor);
+	builder_free(&pg->trim.early.cursor);
 	integrity_free(pg);
 	free(pg);
 }

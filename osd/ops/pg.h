@@ -88,6 +88,12 @@ struct pg_trim {
 	struct builder cursor; /* of the pass for `begun` */
 	uint64_t passed;       /* keys that this process has passed and left, for estimates */
 	bool running;
+	/* A pass for room, before the PG is clean. It may skip clones, so it is not stored. */
+	struct early_trim {
+		uint64_t done, begun;
+		uint64_t began_ns, not_before_ns;
+		struct builder cursor;
+	} early;
 };
 
 enum scrub_depth {

@@ -270,12 +270,9 @@ static bool execute_write(struct request *request)
 {
 	struct pg *pg = request->work.pg;
 	request_id_t id = { request->client->instance, request->op->tid };
-	store_room_t growth = { .bytes = steps_growth(request->op),
-				.index_bytes = steps_index_growth(request->op) };
+	store_room_t growth = admission_growth(request);
 	const dup_t *answer;
 
-	if (request->snaps)
-		snapshots_add_growth(request, &growth);
 	switch (dups_check(&pg->peering.copy.dups, id, request->op->oldest_tid,
 			   pg->service->crowded_with_answers, &answer)) {
 	case DUP_ANSWERED:

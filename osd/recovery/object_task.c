@@ -98,6 +98,21 @@ static incarnation_t source_of(const struct object_task *task)
 	return task->peers.items[task->peers.count - 1];
 }
 
+/*
+ * A full primary pulls what a read waits for. And even a delete needs every member to have the
+ * object first, or undoing it could find no copy left. For these a full OSD takes it into its
+ * reserve.
+ */
+static bool takes_reserve(const struct object_task *task)
+{
+	const struct object *object = task->object;
+	const struct request *first =
+		TAILQ_FIRST(&(object->borrowers ? object->head : object)->queue);
+
+	return first && (task->pulling || first->kind == REQUEST_WRITE) &&
+	       !admission_needs_room(first);
+}
+
 static void send_for_chunk(struct paced_step *step)
 {
 	struct object_task *task = container_of(step, struct object_task, step);
@@ -105,7 +120,8 @@ static void send_for_chunk(struct paced_step *step)
 	struct pg_service *service = pg->service;
 	pg_pull_t pull = { recovery_header(pg),
 			   { task->transfer_id, task->object->key, task->version, *task->cursor,
-			     (uint32_t)step->cost.of[RESOURCE_MEMORY], task->delta, task->lost } };
+			     (uint32_t)step->cost.of[RESOURCE_MEMORY], task->delta, task->lost,
+			     takes_reserve(task) } };
 
 	task->unanswered = copies_of(task);
 	gauge_begin(network_gauge(task), io_now(service->io));
@@ -170,26 +186,10 @@ static bool lacks(const struct pg_member *member, bytes_t key)
 		missing_find(&member->backfill.pending, key));
 }
 
-static const struct request *first_request(const struct object *object)
-{
-	return TAILQ_FIRST(&(object->borrowers ? object->head : object)->queue);
-}
-
-/*
- * Even a delete needs every member to have the object first, or undoing it could find no copy left.
- * So for that a full member takes the object into its reserve.
- */
-static bool is_awaited_to_shrink(const struct object *object)
-{
-	const struct request *first = first_request(object);
-
-	return first && first->kind == REQUEST_WRITE && !admission_needs_room(first);
-}
-
 /*
  * Backfill stops first, so that it leaves room for clients' writes, and so does a move that the log
  * serves. The member's figure lacks what is on its way, and any OSD may have as much on its way as
- * this one.
+ * this one; parts of objects could fill it. A request is not turned away on that guess.
  */
 static bool has_room_for(const struct object *object, const struct pg_member *member)
 {
@@ -202,9 +202,9 @@ static bool has_room_for(const struct object *object, const struct pg_member *me
 	bool stops_first = is_move || !missing_find(&member->missing, object->key);
 	uint64_t needed = object->stored->size + omap_bytes;
 
-	return (stops_first
-			? needed + service->pushing_bytes * service->up_osds < room.backfill_bytes
-			: needed < room.bytes) &&
+	if (stops_first || !object_is_awaited(object))
+		needed += service->pushing_bytes * service->up_osds;
+	return needed < (stops_first ? room.backfill_bytes : room.bytes) &&
 	       omap_bytes <= room.index_bytes;
 }
 
@@ -216,14 +216,12 @@ static void pass_over(struct object_task *task, osd_id_t too_full)
 	recovery->too_full = too_full;
 }
 
-/* A full primary pulls only what a read or a delete waits for. Returns whether the task ended. */
+/* Returns whether the task ended. */
 static bool stops_pulling_for_room(struct object_task *task)
 {
 	struct pg *pg = task->work.pg;
-	const struct request *first = first_request(task->object);
 
-	if (!task->version.counter || pg_service_own_room(pg->service).bytes ||
-	    (first && !admission_needs_room(first)))
+	if (!task->version.counter || pg_service_own_room(pg->service).bytes || takes_reserve(task))
 		return false;
 	pass_over(task, pg->service->self.osd);
 	end_task(task);
@@ -234,6 +232,7 @@ static void start_push(struct object_task *task)
 {
 	struct pg *pg = task->work.pg;
 	const struct store_object *stored = task->object->stored;
+	osd_id_t too_full = NO_OSD;
 
 	task->pulling = task->object->lacks_room = false;
 	task->version = stored->exists ? stored->version : (eversion_t){ 0 };
@@ -242,6 +241,10 @@ static void start_push(struct object_task *task)
 	FOR_EACH(member, pg->peering.members) {
 		if (!lacks(member, stored->key))
 			continue;
+		if (stored->exists && !has_room_for(task->object, member) && !takes_reserve(task)) {
+			too_full = member->who.osd;
+			continue;
+		}
 
 		/* A delta goes to one member alone, which can then refuse it and start again. */
 		delta_t delta = delta_for(task, &member->missing);
@@ -250,17 +253,17 @@ static void start_push(struct object_task *task)
 			continue;
 		task->delta = delta;
 		APPEND(task->peers, member->who);
-		if (stored->exists && !has_room_for(task->object, member) &&
-		    !is_awaited_to_shrink(task->object))
-			pass_over(task, member->who.osd);
 	}
-	if (task->peers.count && !task->object->lacks_room) {
+	if (task->peers.count) {
 		set_pushing(task, stored->size + store_copy_growth(pg->service->store, stored));
 		start_transfer(task);
-	} else {
-		master_of(task)->done.objects += !task->peers.count;
-		end_task(task);
+		return;
 	}
+	if (too_full == NO_OSD)
+		master_of(task)->done.objects++;
+	else
+		pass_over(task, too_full);
+	end_task(task);
 }
 
 /* The blocks exist, so requests and copies wait for them. Returns whether the task ended. */
@@ -522,6 +525,23 @@ static void note_chunk(struct object_task *task, const copy_cursor_t *cursor)
 		note_pushed(task);
 }
 
+/* The other targets go on, since one that has the whole object must not be thought to lack it. */
+static void note_no_room(struct object_task *task, osd_id_t osd, const pg_pushed_t *pushed)
+{
+	if (!task->pulling) {
+		pg_service_note_room(task->work.pg->service, osd, pushed->room);
+		move_source(task, osd, true);
+	}
+	if (task->pulling || task->peers.count == 1) {
+		pass_over(task, osd);
+		end_task(task);
+		return;
+	}
+	task->peers.count--;
+	if (!--task->unanswered)
+		note_chunk(task, &pushed->transfer.cursor);
+}
+
 void object_task_receive_pushed(struct pg *pg, incarnation_t from, const pg_pushed_t *pushed)
 {
 	struct object_task *task = task_of(pg, &pushed->transfer);
@@ -531,7 +551,9 @@ void object_task_receive_pushed(struct pg *pg, incarnation_t from, const pg_push
 
 	bool from_source = task->pulling || from.osd == pg->service->self.osd;
 
-	if (pushed->result == -EIO && pushed->damaged.length && from_source)
+	if (pushed->result == -ENOSPC)
+		note_no_room(task, from.osd, pushed);
+	else if (pushed->result == -EIO && pushed->damaged.length && from_source)
 		note_damage(task, pushed->damaged);
 	else if (pushed->result &&
 		 (from_source || (pushed->result == -ESTALE && task->delta.base.counter)))

@@ -210,7 +210,8 @@ void recovery_drop_all(struct pg *pg)
 	scrub_task_drop(pg);
 	integrity_drop(pg);
 	master_end(pg, false);
-	pg->recovery.cursor.length = 0;
+	pg->recovery.cursor.length = pg->trim.early.cursor.length = 0;
+	pg->trim.early.done = 0;
 	pg->recovery.removing = pg->recovery.stalled = false;
 	pg_wake_recovery(pg, false);
 }

@@ -44,7 +44,8 @@ static void tell_primary(struct pg *pg, const transfer_t *transfer, int result,
 			 byte_range_t damaged)
 {
 	actions_send(&pg->service->actions, pg_primary(pg), MSG_PG_PUSHED,
-		     &(pg_pushed_t){ recovery_header(pg), *transfer, result, damaged });
+		     &(pg_pushed_t){ recovery_header(pg), *transfer, result, damaged,
+				     pg_service_own_room(pg->service) });
 	pg_flush(pg, NULL);
 }
 
@@ -312,6 +313,17 @@ static bool lacks_base(const struct store_object *object, const pg_push_t *push)
 	       !(object->exists && eversion_equal(object->version, push->transfer.delta.base));
 }
 
+/* Senders go by old figures, and know nothing of each other. */
+static bool lacks_room(const struct pg *pg, const transfer_t *transfer)
+{
+	const struct pg_copy *copy = &pg->peering.copy;
+	store_room_t room = pg_service_own_room(pg->service);
+	bool is_backfill = !copy->complete && !missing_find(&copy->missing, transfer->object);
+
+	return !transfer->takes_reserve &&
+	       transfer->cursor.moved > (is_backfill ? room.backfill_bytes : room.bytes);
+}
+
 static void write_chunk(struct store_waiter *loaded)
 {
 	struct chunk_writer *writer = container_of(loaded, struct chunk_writer, loaded);
@@ -325,6 +337,8 @@ static void write_chunk(struct store_waiter *loaded)
 		/* The next interval copies it again. */
 	} else if (lacks_base(writer->object, writer->push)) {
 		tell_primary(pg, transfer, -ESTALE, (byte_range_t){ 0 });
+	} else if (lacks_room(pg, transfer)) {
+		tell_primary(pg, transfer, -ENOSPC, (byte_range_t){ 0 });
 	} else {
 		/* Only the primary knows that a scrub has found this copy wrong. */
 		if (pg->peering.copy.complete && !transfer->cursor.finished &&

@@ -1,12 +1,18 @@
 /*
  * Deletes, through the log, the clones that no snapshot shows any more. A pass goes over all of a
  * clean PG's keys, and one task takes one page of it.
+ *
+ * A PG may need that very room to become clean. Then it makes early passes, which take only the
+ * clones that every acting copy has. They ask for no grant, since a job without room gets none.
  */
 #include "osd/ops/replication.h"
 #include "osd/ops/snapshots.h"
 #include "osd/recovery/tasks.h"
 
+#define LEAST_REST_NS SECONDS(1)
+
 enum {
+	REST_FACTOR = 10,     /* after an early pass, times as long as it took */
 	MOST_CLONES = 128,    /* that one task looks at; each counts as a disk operation */
 	KEYS_PER_CLONE = 8,   /* that it lists */
 	TASKS_PER_SECOND = 10 /* at least, so that a small grant is spent evenly */
@@ -21,6 +27,8 @@ struct trim_task {
 	struct store_waiter loaded;
 	struct stable_waiter stable;
 	struct paced_step step;
+	bool is_early;
+	struct object *unstable[MOST_CLONES]; /* what an early one has deleted, so recovery waits */
 };
 
 static uint64_t removed_snapshots(const struct pg *pg)
@@ -28,12 +36,20 @@ static uint64_t removed_snapshots(const struct pg *pg)
 	return snaps_removed(&osdmap_pool(pg->service->map, pg->peering.id.pool)->snaps);
 }
 
-static bool may_trim(struct pg *pg)
+static bool is_short_of_room(const struct pg *pg)
 {
-	struct peering_step step = pg_step(pg->service);
+	FOR_EACH(member, pg->peering.members)
+		if (!pg_service_room(pg->service, member->who.osd).backfill_bytes)
+			return true;
+	return pg->recovery.out_of_room || pg->recovery.was_out_of_room ||
+	       osdmap_pool(pg->service->map, pg->peering.id.pool)->quota.reached;
+}
 
-	return pg->peering.state == PEERING_ACTIVE && pg->peering.clean &&
-	       !peering_prior_readable_until_ub(&pg->peering, &step);
+static bool is_wanted_early(const struct pg *pg)
+{
+	return pg->peering.state == PEERING_ACTIVE && !pg->peering.clean &&
+	       MAX(pg->trim.done, pg->trim.early.done) < removed_snapshots(pg) &&
+	       io_now(pg->service->io) >= pg->trim.early.not_before_ns && is_short_of_room(pg);
 }
 
 bool trim_is_wanted(const struct pg *pg)
@@ -44,7 +60,12 @@ bool trim_is_wanted(const struct pg *pg)
 
 bool trim_is_due(struct pg *pg)
 {
-	return trim_is_wanted(pg) && !pg->trim.running && may_trim(pg) &&
+	if (pg->trim.running || !(trim_is_wanted(pg) || is_wanted_early(pg)))
+		return false;
+
+	struct peering_step step = pg_step(pg->service);
+
+	return !peering_prior_readable_until_ub(&pg->peering, &step) &&
 	       !store_is_busy(pg->service->store);
 }
 
@@ -64,7 +85,12 @@ static void end_task(struct trim_task *task)
 	if (task->clone)
 		store_release(service->store, task->clone);
 	pg->trim.running = false;
-	if (!pg_work_is_stale(&task->work)) {
+	if (task->is_early) {
+		for (uint32_t i = 0; i < task->deleted; i++)
+			object_put(task->unstable[i]);
+		if (!pg_work_is_stale(&task->work))
+			pg_wake_recovery(pg, false);
+	} else if (!pg_work_is_stale(&task->work)) {
 		struct master *master = master_get(pg);
 
 		master->done.objects += task->deleted;
@@ -75,30 +101,62 @@ static void end_task(struct trim_task *task)
 	pg_work_end(&task->work);
 }
 
+static struct builder *cursor_of(const struct trim_task *task)
+{
+	struct pg_trim *trim = &task->work.pg->trim;
+
+	return task->is_early ? &trim->early.cursor : &trim->cursor;
+}
+
+static void note_page(struct trim_task *task, bool is_last)
+{
+	struct pg *pg = task->work.pg;
+
+	pg->trim.passed += task->seen - task->deleted;
+	if (is_last) {
+		pg->trim.done = pg->trim.begun;
+		pg->trim.passed = 0;
+		io_defer(pg->service->io, &pg->service->report);
+	}
+	pg_stage_trim(pg);
+	pg_flush(pg, NULL);
+}
+
+static void end_early_pass(struct pg *pg)
+{
+	struct early_trim *early = &pg->trim.early;
+	uint64_t now_ns = io_now(pg->service->io);
+
+	early->done = early->begun;
+	early->not_before_ns =
+		now_ns + MAX(REST_FACTOR * (now_ns - early->began_ns), LEAST_REST_NS);
+}
+
 /* The cursor moves only over what can no longer be undone. */
 static void move_cursor(struct stable_waiter *stable)
 {
 	struct trim_task *task = container_of(stable, struct trim_task, stable);
-	struct pg *pg = task->work.pg;
 	listed_object_list_t objects = task->page.objects;
+	bool is_last = task->seen == objects.count && !task->page.more;
 
 	if (!pg_work_is_stale(&task->work)) {
-		pg->trim.cursor.length = 0;
-		pg->trim.passed += task->seen - task->deleted;
-		if (task->seen < objects.count || task->page.more) {
-			bytes_t last = objects.items[task->seen - 1].key;
-			uint8_t *cursor = must(builder_extend(&pg->trim.cursor, last.length + 1));
-
-			cursor[bytes_copy(cursor, last).length] = '\0';
-		} else {
-			pg->trim.done = pg->trim.begun;
-			pg->trim.passed = 0;
-			io_defer(pg->service->io, &pg->service->report);
-		}
-		pg_stage_trim(pg);
-		pg_flush(pg, NULL);
+		cursor_of(task)->length = 0;
+		if (!is_last)
+			cursor_move_past(cursor_of(task), objects.items[task->seen - 1].key);
+		if (!task->is_early)
+			note_page(task, is_last);
+		else if (is_last)
+			end_early_pass(task->work.pg);
 	}
 	end_task(task);
+}
+
+/* The same conditions as for a client's delete. */
+static bool is_left_to_recovery(struct pg *pg, bytes_t key)
+{
+	const struct object *object = object_find(pg, key);
+
+	return (object && object->claim) || peering_is_degraded(&pg->peering, key);
 }
 
 static void trim_clone(struct trim_task *task)
@@ -109,9 +167,16 @@ static void trim_clone(struct trim_task *task)
 			      .object = clone->key,
 			      .prior_version = clone->version };
 	object_change_t change = { .mutations = { &(mutation_t){ .kind = MUTATION_REMOVE }, 1 } };
+	bool is_garbage = clone->exists && snapshots_are_gone(pg, clone);
 
-	if (clone->exists && snapshots_are_gone(pg, clone)) {
+	if (is_garbage && task->is_early && is_left_to_recovery(pg, clone->key)) {
+		pg->trim.early.begun = 0;
+	} else if (is_garbage) {
 		replication_issue(pg, &entry, clone, &change, NULL);
+		if (task->is_early) {
+			task->unstable[task->deleted] = object_get(pg, clone->key);
+			task->unstable[task->deleted]->last_write = entry.version;
+		}
 		task->deleted++;
 	}
 	store_release(pg->service->store, clone);
@@ -126,7 +191,8 @@ static void trim_page(struct store_waiter *loaded)
 
 	if (task->page.result)
 		pg->service->fail(pg->service, "the index cannot be read");
-	if (task->page.result || pg_work_is_stale(&task->work) || !may_trim(pg)) {
+	if (task->page.result || pg_work_is_stale(&task->work) ||
+	    !(task->is_early || pg->peering.clean)) {
 		end_task(task);
 		return;
 	}
@@ -161,17 +227,22 @@ static void list_page(struct paced_step *step)
 	struct trim_task *task = container_of(step, struct trim_task, step);
 	struct pg *pg = task->work.pg;
 	struct pg_trim *trim = &pg->trim;
+	const struct builder *cursor = cursor_of(task);
 
 	if (pg_work_is_stale(&task->work)) {
 		end_task(task);
 		return;
 	}
-	if (!trim->cursor.length)
+	if (!cursor->length && task->is_early) {
+		/* What the primary lacks is not listed, and is left for another pass. */
+		trim->early.begun = pg->peering.copy.missing.count ? 0 : removed_snapshots(pg);
+		trim->early.began_ns = io_now(pg->service->io);
+	} else if (!cursor->length) {
 		trim->begun = removed_snapshots(pg);
+	}
 	task->page = (struct store_query){
 		.kind = STORE_LIST,
-		.start = trim->cursor.length ? builder_bytes(&trim->cursor)
-					     : RANGE_START(task->range),
+		.start = cursor->length ? builder_bytes(cursor) : RANGE_START(task->range),
 		.end = RANGE_END(task->range),
 		.max_entries = KEYS_PER_CLONE * (uint32_t)step->cost.of[RESOURCE_DISK_OPS],
 		.done = on_page,
@@ -185,15 +256,23 @@ static void list_page(struct paced_step *step)
 void trim_task_start(struct pg *pg)
 {
 	struct trim_task *task = NEW(struct trim_task);
-	struct master *master = master_get(pg);
-	uint64_t clones = master->buckets.grant.of[RESOURCE_DISK_OPS] / TASKS_PER_SECOND;
-	resources_t cost = { .of[RESOURCE_DISK_OPS] = MIN(clones + 1, MOST_CLONES) };
 
 	pg_work_begin(&task->work, pg, free_task);
 	pg->trim.running = true;
 	task->range = pg->peering.copy.range;
 	task->loaded.done = trim_page;
 	task->step.resume = list_page;
+	task->is_early = !pg->peering.clean;
+	if (task->is_early) {
+		task->step.cost.of[RESOURCE_DISK_OPS] = MOST_CLONES;
+		list_page(&task->step);
+		return;
+	}
+
+	struct master *master = master_get(pg);
+	uint64_t clones = master->buckets.grant.of[RESOURCE_DISK_OPS] / TASKS_PER_SECOND;
+	resources_t cost = { .of[RESOURCE_DISK_OPS] = MIN(clones + 1, MOST_CLONES) };
+
 	if (master_request(master, &task->step, &cost))
 		list_page(&task->step);
 }

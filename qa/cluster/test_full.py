@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import BUILD, POOL, ClusterTest, main, run, until
+from harness import BUILD, POOL, TOOL, ClusterTest, main, run, until
 from network import SKIPPED
 
 MIB = 1 << 20
@@ -18,6 +18,8 @@ rados.rados_create_write_op.restype = ctypes.c_void_p
 
 
 class Full(ClusterTest):
+    turns = itertools.count()
+
     def start(self, disk: str, store: str) -> None:
         folder = self.scratch / "small"
         folder.mkdir()
@@ -67,12 +69,12 @@ class Full(ClusterTest):
 
     def fill(self, write: Callable[[bytes, bytes], int], size: int) -> list[bytes]:
         """From several writers at once, until each is refused. Returns the names."""
-        data = b"x" * size
+        data, turn = b"x" * size, next(self.turns)
 
         def fill_alone(writer: int) -> list[bytes]:
             names = []
             for i in itertools.count():
-                name = f"{size}.{writer}.{i}".encode()
+                name = f"{turn}.{writer}.{i}".encode()
                 if result := write(name, data):
                     self.assertEqual(result, -errno.ENOSPC)
                     break
@@ -90,7 +92,13 @@ class Full(ClusterTest):
         daemons = self.cluster.pids()
         names = [name for size in sizes for name in self.fill(write, size)]
         self.assertGreater(len(names), 5)
-        until(self.is_full, "health says that an OSD is full")
+
+        def fill_again() -> bool:
+            """A refusal counts room for compacting, which can come back before health is told."""
+            names.extend(self.fill(write, sizes[-1]))
+            return self.is_full()
+
+        until(fill_again, "health says that an OSD is full")
         self.assertEqual(self.cluster.pids(), daemons)
 
         for daemon in daemons:
@@ -141,6 +149,33 @@ class Full(ClusterTest):
         self.expect_success(waiting)
         self.assertEqual(cluster.get("waits"), large + b"12")
 
+    def test_removing_snapshots_frees_a_new_osd_that_their_clones_have_filled(self) -> None:
+        """The clones share their blocks on the old OSDs, and not on the new one."""
+        self.start(disk="1G", store="32M")
+        cluster, snapshots = self.cluster, [b"%d" % number for number in range(8)]
+        names = [b"object.%d" % number for number in range(6)]  # some pushed, and some pulled
+        for name in names:
+            self.assertEqual(self.write(name, bytes(MIB)), 0)
+        for snapshot in snapshots:
+            self.assertEqual(rados.rados_ioctx_snap_create(self.io, snapshot), 0)
+            for name in names:
+                self.assertEqual(rados.rados_append(self.io, name, b"x", ctypes.c_size_t(1)), 0)
+        cluster.kill("osd.0")
+        run(TOOL, "cluster", "rebuild", cluster.dir, "osd.0")
+        daemons = cluster.pids()
+        until(lambda: "PG_TOO_FULL" in cluster.report("health")["checks"], "copying has stopped")
+        for name in snapshots:
+            self.assertEqual(rados.rados_ioctx_snap_remove(self.io, name), 0)
+        cluster.wait_clean()
+        self.assertEqual(cluster.pids(), daemons)
+        self.assertEqual(cluster.get("object.0"), bytes(MIB) + b"x" * len(snapshots))
+
+    def test_a_full_osd_takes_no_empty_objects(self) -> None:
+        self.start(disk="1G", store="8M")
+        self.fill(self.write, MIB // 4)
+        self.fill(self.write, 1)
+        self.assertTrue(any(self.write(b"empty.%d" % i, b"") == -errno.ENOSPC for i in range(2000)))
+
     def test_a_pool_at_its_quota_takes_only_what_does_not_enlarge_it(self) -> None:
         self.start(disk="1G", store="48M")
         cluster = self.cluster
@@ -151,6 +186,7 @@ class Full(ClusterTest):
         until(lambda: self.set_key(b"b", b"") == -errno.EDQUOT, "the quota is reached")
         waiting = self.begin_waiting(b"c", b"new")
         self.assertEqual(self.write(b"d", b""), -errno.EDQUOT)
+        self.assertEqual(rados.rados_trunc(self.io, b"d", ctypes.c_uint64(0)), 0)
         self.assertEqual(self.write(b"b", b"longer"), -errno.EDQUOT)
         self.assertEqual(self.write(b"b", b"abcde"), 0)
         self.assertIn("quota", cluster.refusal("put", POOL, "d", "-", stdin=b"x"))
