@@ -11,10 +11,17 @@ static const uint8_t parts[TRAFFICS][BRACKETS] = {
 	[TRAFFIC_CLIENT] = { 4, 8 },
 };
 
-/* An account stops once it has more than is left: one gets half, two a third each, and so on. */
-static bool is_fair(const struct holding *holding)
+/*
+ * An account stops once it has more than is left: one gets half, two a third each, and so on. Nor
+ * does it ever get more than half, so that however slow it is, any other's message fits beside it.
+ */
+static bool is_fair(const struct credit *credit)
 {
-	return !holding->used || holding->used + holding->share->used <= holding->share->size;
+	const struct holding *holding = credit->holding;
+
+	return !holding->used ||
+	       holding->used + MAX(holding->share->used, holding->used + 2 * credit->bytes) <=
+		       holding->share->size;
 }
 
 static bool fits(const struct credit *credit)
@@ -37,7 +44,7 @@ static void serve_share(struct share *share)
 
 	share->contended = false;
 	TAILQ_FOREACH_SAFE(claim, &share->claims, link, next) {
-		if (!is_fair(claim->credit.holding))
+		if (!is_fair(&claim->credit))
 			continue;
 		if (!fits(&claim->credit)) {
 			share->contended = true;
@@ -109,7 +116,7 @@ void account_close(struct account *account)
 
 enum bracket account_bracket(const struct account *account, uint64_t rendezvous_bytes)
 {
-	return rendezvous_bytes > account->holdings[BRACKET_RENDEZVOUS].share->size
+	return rendezvous_bytes > account->holdings[BRACKET_RENDEZVOUS].share->size / 2
 		       ? BRACKET_OUTSIZE
 		       : BRACKET_RENDEZVOUS;
 }
@@ -122,12 +129,12 @@ bool claim_make(struct claim *claim, struct account *account, enum bracket brack
 	struct share *share = holding->share;
 
 	claim->credit = (struct credit){ holding, bytes };
-	if (!share->contended && is_fair(holding) && fits(&claim->credit)) {
+	if (!share->contended && is_fair(&claim->credit) && fits(&claim->credit)) {
 		charge(holding, bytes);
 		return true;
 	}
 	claim->waiting = true;
-	share->contended |= is_fair(holding);
+	share->contended |= is_fair(&claim->credit);
 	TAILQ_INSERT_TAIL(&share->claims, claim, link);
 	return false;
 }

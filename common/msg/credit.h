@@ -20,7 +20,7 @@ enum traffic {
 enum bracket {
 	BRACKET_EAGER,
 	BRACKET_RENDEZVOUS,
-	BRACKET_OUTSIZE, /* larger than the whole share before it: these come one at a time */
+	BRACKET_OUTSIZE, /* larger than half the share before it: these come one at a time */
 	BRACKETS
 };
 

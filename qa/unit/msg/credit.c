@@ -58,7 +58,7 @@ START_TEST(a_rendezvous_stays_with_its_sender_until_it_is_cleared)
 {
 	pair_connect(_i);
 	server.on_received = keep;
-	node_send(&client, 10, MIB(5));
+	node_send(&client, 10, KIB(3500));
 	node_send(&client, 10, MIB(1));
 	node_send(&client, 10, 10);
 	sim_run_for(sim, SECONDS(5));
@@ -138,6 +138,29 @@ START_TEST(a_greedy_account_leaves_half_and_clients_leave_the_reserves)
 }
 END_TEST
 
+START_TEST(whatever_one_client_holds_the_message_of_another_fits)
+{
+	pair_start(_i);
+
+	uint64_t size = share_of(TRAFFIC_CLIENT, BRACKET_RENDEZVOUS)->size;
+
+	for (uint64_t bytes = size / 16; bytes <= size; bytes += size / 16) {
+		struct account *slow = must(account_open(&server.messenger->pool, TRAFFIC_CLIENT));
+		struct account *other = must(account_open(&server.messenger->pool, TRAFFIC_CLIENT));
+		struct claim claim = { 0 }, next = { 0 };
+
+		while (claim_make(&claim, slow, account_bracket(slow, bytes), bytes))
+			kept.items[kept.count++] = credit_move(&claim.credit);
+		ck_assert(claim_make(&next, other, account_bracket(other, size / 2), size / 2));
+		claim_drop(&claim);
+		claim_drop(&next);
+		while (kept.count)
+			credit_release(&kept.items[--kept.count]);
+	}
+	pair_stop();
+}
+END_TEST
+
 /* Senders that break the rules */
 
 static void send_prefix(struct prefix prefix)
@@ -211,6 +234,7 @@ END_TEST
 UNIT_MAIN_ROUNDS(2, a_receiver_that_keeps_messages_holds_its_share_at_most_and_loses_no_order,
 		 a_rendezvous_stays_with_its_sender_until_it_is_cleared,
 		 a_reply_counts_in_full_until_the_last_of_it_has_left,
+		 whatever_one_client_holds_the_message_of_another_fits,
 		 a_greedy_account_leaves_half_and_clients_leave_the_reserves,
 		 a_sender_that_ignores_the_protocols_is_closed_at_the_prefix,
 		 clients_beyond_the_limit_are_turned_away_and_daemons_are_not)
