@@ -301,6 +301,9 @@ int rados_ioctx_snap_get_name(rados_ioctx_t io, rados_snap_t id, char *name, int
 
 	if (!err)
 		err = copy_text(bytes_of_string(found.name), name, MAX(room, 0));
+	/* Python's binding takes the whole room, less the zeros at its end. */
+	if (err >= 0)
+		memset(name + strlen(name), 0, room - strlen(name));
 	return MIN(err, 0);
 }
 

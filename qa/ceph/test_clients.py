@@ -47,7 +47,10 @@ class Clients(ClusterTest):
         return (done.stdout + done.stderr).decode()
 
     def test_every_method_of_python_works_but_those_in_the_manual(self) -> None:
-        done = run("/usr/bin/python3", "-B", HERE / "python_methods.py", env=self.environment)
+        # New memory is never zeros by luck, so what the library leaves unwritten shows.
+        dirty = {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+        done = run("/usr/bin/python3", "-B", HERE / "python_methods.py",
+                   env=self.environment | dirty)
         self.assertEqual(json.loads(done.stdout), {
             "uncalled": [], "unsupported": sorted(re.findall(r"`([A-Z]\w+\.\w+)`", UNSUPPORTED))})
 
