@@ -30,7 +30,7 @@ set_tests_properties(cluster/firewall cluster/kill_everything PROPERTIES LABELS 
 set_tests_properties(cluster/dashboard PROPERTIES LABELS all)
 
 cluster_test(deploying deploying.py)
-set_tests_properties(cluster/packages cluster/deploying PROPERTIES LABELS all)
+set_tests_properties(cluster/packages cluster/deploying PROPERTIES LABELS all RESOURCE_LOCK build)
 
 add_subdirectory(../ceph ${PROJECT_BINARY_DIR}/qa/ceph)
 # It measures shares of a rate, which another test's load would skew.

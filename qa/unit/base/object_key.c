@@ -51,7 +51,7 @@ START_TEST(every_key_lies_in_the_range_of_its_pg_and_no_other)
 {
 	for (uint32_t pg_count = 1; pg_count <= 20; pg_count++) {
 		for (int i = 0; i < 100; i++) {
-			char name[16];
+			char name[24];
 			bytes_t key;
 
 			snprintf(name, sizeof(name), "object.%d", i);

@@ -110,12 +110,10 @@ START_TEST(the_largest_capabilities_fit_in_a_ticket)
 	memset(text + length, 'a', sizeof(text) - length);
 	ck_assert_int_eq(caps_parse(CAPS_OSD, bytes_of(text, MAX_CAPS_BYTES), &caps, NULL), 0);
 
-	identity_t identity = { bytes_of(entity, sizeof(entity)),
-				UINT64_MAX,
-				CAP_ALL,
-				UINT32_MAX,
-				UINT64_MAX,
-				{ caps.items, caps.count } };
+	identity_t identity = {
+		bytes_of(entity, sizeof(entity)), UINT64_MAX, CAP_ALL, UINT32_MAX, UINT64_MAX,
+		{ caps.items, caps.count }
+	};
 
 	ck_assert_int_eq(codec_encode(&identity_codec, &identity, &encoded), 0);
 	ck_assert_uint_le(encoded.length, MAX_IDENTITY_BYTES);

@@ -9,7 +9,7 @@ static const struct key_range range = { "b0000000", "c0000000" };
 static void write_objects(struct rig *rig, char initial, int first, int end)
 {
 	for (int i = first; i < end; i++) {
-		char name[16];
+		char name[24];
 
 		snprintf(name, sizeof(name), "%c1%d", initial, i);
 		rig_change(rig, name, (mutation_t){ .kind = MUTATION_TRUNCATE, .offset = 10 },
