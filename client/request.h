@@ -17,7 +17,6 @@ struct request {
 	struct chain data; /* slices without a buffer are borrowed */
 	uint64_t mtime_ns;
 	snap_context_t snap;
-	bool full_try; /* without room it fails, and does not wait */
 	/* Optional. Large data of a reply may land here, if it fits, and `data` then points here.
 	 */
 	void *landing;
@@ -28,8 +27,10 @@ struct request {
 	 */
 	void (*done)(struct request *request, const osd_op_reply_t *reply,
 		     const struct chain *data);
+	bool full_try; /* without room it fails, and does not wait */
 
 	/* The rest is the tracker's, which also sets `pg` and `pg_count` for each attempt. */
+	bool writes, lingers, held, due;
 	uint64_t tid, submitted_ns;
 	uint64_t first_sent_ns; /* of the attempts that may have run; 0 if there are none */
 	uint32_t attempt, pg_count;
@@ -38,7 +39,6 @@ struct request {
 	int error;		    /* why it must fail */
 	int deferral;		    /* why an OSD turned its latest answered attempt away, or 0 */
 	struct requests *parked_in; /* until it is sent again */
-	bool writes, lingers, held, due;
 	struct target *target;
 	struct object_queue *queue;
 	TAILQ_ENTRY(request) link; /* among the held, the parked or the due */

@@ -278,7 +278,8 @@ static void leave_queue(struct tracker *tracker, struct request *request)
 
 static void reset_state(struct request *request, uint64_t tid, uint64_t now_ns)
 {
-	memset(&request->tid, 0, sizeof(*request) - offsetof(struct request, tid));
+	memset((char *)request + offsetof(struct request, writes), 0,
+	       sizeof(*request) - offsetof(struct request, writes));
 	request->tid = tid;
 	request->submitted_ns = now_ns;
 	request->osd = request->sent_to = NO_OSD;

@@ -13,29 +13,29 @@ enum {
 	MAX_LABEL_BYTES = 128
 };
 
-#define OSD_INFO_FIELDS(F, T)                                                                \
-	F(T, osd_id, osd)                                                                    \
-	F(T, flag, exists)                                                                   \
-	F(T, flag, up)                                                                       \
-	F(T, flag, in)                                                                       \
-	F(T, flag, auto_out) /* marked out for being down, so a boot marks it in */          \
-	F(T, uint32, weight) /* WEIGHT_ONE is a TiB */                                       \
-	F(T, bytes, host)                                                                    \
-	F(T, bytes, rack)                                                                    \
-	F(T, epoch, up_from) /* its latest boot */                                           \
-	F(T, epoch, up_thru) /* it was alive, and wanted to activate PGs, then */            \
-	F(T, epoch, down_at)                                                                 \
-	F(T, epoch, dead_epoch) /* it is known to have stopped serving by then */            \
-	F(T, epoch, lost_at)	/* an operator gave up on what it stored before */           \
-	F(T, addr, addr)                                                                     \
-	F(T, uint64, boot_nonce)                                                             \
-	F(T, uint64, store_id)	 /* changes when the OSD is wiped */                         \
-	F(T, uint64, store_runs) /* processes that have booted from that store */            \
-	F(T, lock_site, lock)                                                                \
-	F(T, uint32, size_weight) /* the weight that its size gives it */                    \
-	F(T, uint32, discount)	  /* how much of that an operator took off, of WEIGHT_ONE */ \
-	F(T, flag, noout)	  /* it stays in, however long it is down */                 \
-	F(T, flag, retired)	  /* the store `store_id` may not boot again */
+#define OSD_INFO_FIELDS(F, T)                                                             \
+	F(T, osd_id, osd)                                                                 \
+	F(T, flag, exists)                                                                \
+	F(T, flag, up)                                                                    \
+	F(T, flag, in)                                                                    \
+	F(T, flag, auto_out)	  /* marked out for being down, so a boot marks it in */  \
+	F(T, uint32, weight)	  /* WEIGHT_ONE is a TiB */                               \
+	F(T, uint32, size_weight) /* the weight that its size gives it */                 \
+	F(T, bytes, host)                                                                 \
+	F(T, bytes, rack)                                                                 \
+	F(T, epoch, up_from) /* its latest boot */                                        \
+	F(T, epoch, up_thru) /* it was alive, and wanted to activate PGs, then */         \
+	F(T, epoch, down_at)                                                              \
+	F(T, epoch, dead_epoch) /* it is known to have stopped serving by then */         \
+	F(T, epoch, lost_at)	/* an operator gave up on what it stored before */        \
+	F(T, addr, addr)                                                                  \
+	F(T, uint64, boot_nonce)                                                          \
+	F(T, uint64, store_id)	 /* changes when the OSD is wiped */                      \
+	F(T, uint64, store_runs) /* processes that have booted from that store */         \
+	F(T, lock_site, lock)                                                             \
+	F(T, uint32, discount) /* what an operator took off size_weight, of WEIGHT_ONE */ \
+	F(T, flag, noout)      /* it stays in, however long it is down */                 \
+	F(T, flag, retired)    /* the store `store_id` may not boot again */
 CODEC_STRUCT(osd_info, OSD_INFO_FIELDS);
 
 /* Down is an opinion. Dead is a proof that the latest incarnation serves nothing. */

@@ -134,7 +134,7 @@ uint64_t session_stalled_since(const struct session *session)
  */
 static bool is_excused(struct session *session)
 {
-	if (session->state != SESSION_OPEN)
+	if (!session->connection || session->state != SESSION_OPEN)
 		return false;
 	if (!session->excused_ticks)
 		return session->connection->intake.frame.waiting;
