@@ -163,7 +163,8 @@ static const resources_t *offer_of(const struct resource_manager *manager, osd_i
 /* To four significant bits, so that similar requests become equal and wait together. */
 static uint64_t round_amount(double amount)
 {
-	uint64_t whole = (uint64_t)MAX(amount, 1);
+	/* A quotient that should be whole may fall just short. */
+	uint64_t whole = (uint64_t)MAX(amount * (1 + 1e-9), 1);
 	int spare_bits = MAX(64 - __builtin_clzll(whole) - 4, 0);
 
 	return whole >> spare_bits << spare_bits;
@@ -190,19 +191,23 @@ static resources_t common_offer(const struct resource_manager *manager,
 }
 
 /* Slack is free only while it makes the container no larger a share of any of its OSDs. */
-static double slack_in(const struct resource_manager *manager, const struct sched_request *request,
-		       const resources_t *op, enum resource resource)
+static void find_slack(const struct resource_manager *manager, const struct sched_request *request,
+		       const resources_t *op, double slack[RESOURCES])
 {
-	double slack = MOST_SLACK;
-
+	FOR_EACH_RESOURCE(r)
+		slack[r] = MOST_SLACK;
 	for (uint32_t i = 0; i < request->node_count; i++) {
 		const resources_t *offer = offer_of(manager, request->nodes[i]);
-		double share = resource_share(op, offer, resource);
+		double share[RESOURCES], dominant = 0;
 
-		if (share > 0)
-			slack = MIN(slack, resources_dominant_share(op, offer) / share);
+		FOR_EACH_RESOURCE(r) {
+			share[r] = resource_share(op, offer, r);
+			dominant = MAX(dominant, share[r]);
+		}
+		FOR_EACH_RESOURCE(r)
+			if (share[r] * slack[r] > dominant)
+				slack[r] = dominant / share[r];
 	}
-	return slack;
 }
 
 /* The shape is the job's. It gets some slack in what is not dominant, since that is an estimate. */
@@ -220,15 +225,20 @@ static resources_t container_size(const struct resource_manager *manager,
 								   CONTAINERS_PER_MAXIMUM / parts,
 							   1));
 
+	/* Rounded first, so that the parts of a size change together and sizes are few. */
+	FOR_EACH_RESOURCE(r)
+		if (offer.of[r])
+			offer.of[r] = round_amount((double)offer.of[r]);
+
 	uint64_t memory = round_amount((double)offer.of[RESOURCE_MEMORY] / MEMORY_PARTS);
 	uint64_t bytes = MIN(bytes_per_op, MAX(memory, KIB(64)));
 	resources_t op = { { 1, bytes, bytes * MAX(request->node_count - 1, 1) } };
-	double dominant = MAX(resources_dominant_share(&op, &offer), 1e-15);
+	double dominant = MAX(resources_dominant_share(&op, &offer), 1e-15), slack[RESOURCES];
 
+	find_slack(manager, request, &op, slack);
 	FOR_EACH_RESOURCE(r)
 		size.of[r] = round_amount(
-			MIN(slack_in(manager, request, &op, r) * (double)op.of[r] / dominant,
-			    (double)offer.of[r]) /
+			MIN(slack[r] * (double)op.of[r] / dominant, (double)offer.of[r]) /
 			CONTAINERS_PER_OSD);
 	size.of[RESOURCE_MEMORY] = memory;
 	return size;
@@ -325,12 +335,14 @@ static void take_back(struct resource_manager *manager, struct job *job, uint64_
 			sched_release(manager->sched, container);
 }
 
+/* Reports mostly name jobs in the order they began, so the likely one spares a cold lookup. */
 static struct job *update_job(struct resource_manager *manager, struct managed_node *node,
-			      const job_report_t *report, uint64_t now_ns)
+			      struct job *likely, const job_report_t *report, uint64_t now_ns)
 {
-	struct job *job;
+	struct job *job = likely;
 
-	HASH_FIND(hh, node->jobs, &report->pg, sizeof(report->pg), job);
+	if (!job || !pg_id_equal(job->report.pg, report->pg))
+		HASH_FIND(hh, node->jobs, &report->pg, sizeof(report->pg), job);
 	if (job && (job->report.interval != report->interval ||
 		    job->report.done.objects > report->done.objects ||
 		    job->report.done.bytes > report->done.bytes)) {
@@ -397,10 +409,14 @@ int manager_report(struct resource_manager *manager, const osdmap_t *map, osd_id
 	node->expected = report->expected;
 	sched_note_offer(manager->sched);
 	begin_report(node);
-	FOR_EACH(each, report->jobs) {
-		struct job *job = update_job(manager, node, each, now_ns);
 
-		prefetch_job(job->hh.next);
+	struct job *next = node->jobs;
+
+	FOR_EACH(each, report->jobs) {
+		struct job *job = update_job(manager, node, next, each, now_ns);
+
+		next = job->hh.next;
+		prefetch_job(next);
 		submit(manager, map, job, each);
 		if (each->finished) {
 			end_job(manager, job, now_ns);

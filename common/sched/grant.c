@@ -67,8 +67,7 @@ static bool waits_at(struct sched *sched, struct sched_app *app, osd_id_t id)
 	if (app->lot->key.node->id == id) {
 		lot_close(app->lot, lacking);
 	} else {
-		lot_leave(app);
-		lot_enter(app, sched->nodes.items[id], lacking);
+		lot_move(app, sched->nodes.items[id], lacking);
 	}
 	if (app->request.risk > RISK_MISPLACED &&
 	    holds_less_risk(sched->nodes.items[id], app->request.risk))

@@ -73,6 +73,7 @@ bool delay_relax_one(struct sched *sched);
 
 /* Has it wait at a node: untried, or for what the node was found to lack. */
 void lot_enter(struct sched_app *app, struct sched_node *node, enum resource lacking);
+void lot_move(struct sched_app *app, struct sched_node *node, enum resource lacking);
 void lot_leave(struct sched_app *app);
 void lot_close(struct sched_lot *lot, enum resource lacking);
 void lots_reopen(struct sched_node *node);

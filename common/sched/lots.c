@@ -158,6 +158,15 @@ void lot_enter(struct sched_app *app, struct sched_node *node, enum resource lac
 	list(lot, lacking);
 }
 
+/* Leaving takes about as long as it takes to fetch the other node's tags. */
+void lot_move(struct sched_app *app, struct sched_node *node, enum resource lacking)
+{
+	for (uint32_t i = 0; i < node->lots.count; i += 64 / sizeof(struct lot_slot))
+		__builtin_prefetch(&node->lots.items[i]);
+	lot_leave(app);
+	lot_enter(app, node, lacking);
+}
+
 void lot_leave(struct sched_app *app)
 {
 	struct sched_lot *lot = app->lot;

@@ -43,10 +43,10 @@ struct sched_request {
 	enum risk risk;
 	uint32_t wanted; /* containers in all */
 	uint32_t node_count, source_count;
-	osd_id_t nodes[MAX_APP_NODES]; /* at least one; no node is named twice here or below */
-	struct sched_source sources[MAX_APP_SOURCES];
 	/* Its place in a plan, or 0. Planned ones are served in that order, and not in shares. */
 	uint32_t order;
+	osd_id_t nodes[MAX_APP_NODES]; /* at least one; no node is named twice here or below */
+	struct sched_source sources[MAX_APP_SOURCES];
 };
 
 struct sched_part {
