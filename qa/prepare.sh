@@ -11,6 +11,7 @@ declare -A packages=(
 		libblkid-dev libexpat1-dev libmicrohttpd-dev liburing-dev libxxhash-dev uthash-dev'
 	[test]='check python3 nftables iproute2'
 	[ceph]='ceph-common ceph-mon ceph-osd fio python3-rados librados-dev'
+	[bench]='ceph-mgr'
 	[package]='dpkg-dev file groff-base systemd'
 	[fresh-root]='debootstrap git'
 	[web]='chromium fonts-dejavu-core promtool|prometheus'

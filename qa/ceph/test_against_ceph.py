@@ -1,31 +1,22 @@
 #!/usr/bin/env python3
 """Tenure beside a real Ceph cluster, which all of these tests share."""
 import os
-import socket
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
 from harness import (BUILD, LIBRARY, POOL, ClusterTest, main, pool_listing, run, scratch_folder,
-                     through_library)
+                     start_ceph, through_library)
 
 HERE = Path(__file__).resolve().parent
 CEPH_LIBRARY = "librados.so.2"
 FIRST_SEED, LAST_SEED = map(int, os.environ.get("SEEDS", "1-6").split("-"))
 OPERATIONS = 4000
-
-
-def start_ceph(stack: ExitStack) -> Path:
-    """Returns its configuration. It is stopped even if this process is killed."""
-    folder = stack.enter_context(scratch_folder()) / "ceph"
-    stack.enter_context(subprocess.Popen(
-        ["sh", "-c", 'read -r _; "$1" down "$2"', "sh", HERE / "ceph-cluster", folder],
-        stdin=subprocess.PIPE, start_new_session=True))
-    with socket.create_server(("127.0.1.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    subprocess.run([HERE / "ceph-cluster", "up", folder, str(port)], check=True, timeout=300)
-    return folder / "ceph.conf"
+CEPH_OPTIONS = {
+    "osd_pool_default_size": 1, "bluestore_block_size": "2G", "paxos_propose_interval": 0.05,
+    # An empty write past the end leaves a stale digest, and a later read then waits for ever.
+    "osd_skip_data_digest": "true",
+}
 
 
 class AgainstCeph(ClusterTest):
@@ -33,7 +24,7 @@ class AgainstCeph(ClusterTest):
     def setUpClass(cls) -> None:
         stack = ExitStack()
         cls.addClassCleanup(stack.close)
-        cls.ceph = start_ceph(stack)
+        cls.ceph = start_ceph(stack.enter_context(scratch_folder()) / "ceph", 1, **CEPH_OPTIONS)
 
     def test_random_operations_give_the_same_results_and_contents(self) -> None:
         self.cluster.create()

@@ -1,9 +1,12 @@
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
-# NAME.c as any program would be built: on the public header and the shared library.
+# NAME.c as any program would be built: on the public header and librados.so.2. It finds ours,
+# unless LD_LIBRARY_PATH leads it to Ceph's.
 function(cluster_program name)
   add_executable(${name} ${name}.c)
-  target_link_libraries(${name} PRIVATE libtenure Threads::Threads)
+  target_link_libraries(${name} PRIVATE librados Threads::Threads)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/client)
+  target_link_options(${name} PRIVATE LINKER:--enable-new-dtags)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 

@@ -19,6 +19,7 @@ from typing import Any
 BUILD = Path(os.environ.get("TENURE_BUILD", Path(__file__).parents[2] / "build")).resolve()
 TOOL = BUILD / "bin/tenure"
 LIBRARY = BUILD / "lib/compat/librados.so.2"
+CEPH_CLUSTER = Path(__file__).resolve().parents[1] / "ceph/ceph-cluster"
 POOL = "data"
 PATIENCE = 60  # seconds: only a failing test waits this long
 SMALL = {"osd_size": "1G", "osd_memory_target": "128M"}
@@ -98,10 +99,17 @@ def scratch_folder() -> Iterator[Path]:
     """A folder that is removed, and its clusters stopped, even if this process is killed."""
     folder = tempfile.mkdtemp(prefix="tenure-test-", dir=os.environ.get("TMPDIR", "/var/tmp"))
     script = ('read -r _; for conf in "$2"/*/tenure.conf; do "$1" cluster down "${conf%/*}"; done;'
-              'rm -rf "$2"')
-    with subprocess.Popen(["sh", "-c", script, "sh", TOOL, folder], stdin=subprocess.PIPE,
-                          stderr=subprocess.DEVNULL, start_new_session=True):
+              'for conf in "$2"/*/ceph.conf; do "$3" down "${conf%/*}"; done; rm -rf "$2"')
+    with subprocess.Popen(["sh", "-c", script, "sh", TOOL, folder, CEPH_CLUSTER],
+                          stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True):
         yield Path(folder).resolve()
+
+
+def start_ceph(folder: Path, osds: int, **options: object) -> Path:
+    """A real Ceph cluster, directly inside a scratch folder. Returns its configuration."""
+    settings = (f"{name}={value}" for name, value in options.items())
+    subprocess.run(argv(CEPH_CLUSTER, "up", folder, osds, *settings), check=True, timeout=300)
+    return folder / "ceph.conf"
 
 
 def is_running(pid: int) -> bool:
