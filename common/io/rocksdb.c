@@ -46,8 +46,10 @@ static int take_error(char *text, const char *doing, struct error *error)
 	return err;
 }
 
+/* Unless each thread is told not to, RocksDB keeps counts of every comparison. */
 static rocksdb_t *db_of(struct kv *kv)
 {
+	rocksdb_set_perf_level(rocksdb_disable);
 	return container_of(kv, struct rocks, kv)->db;
 }
 
