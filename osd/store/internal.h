@@ -143,6 +143,7 @@ struct store {
 	struct store_pg *pgs;
 	uint64_t last_omap, checkpoints, runs;
 	struct cache cache;
+	uint64_t lent_bytes; /* of the cache's share */
 	struct space space;
 	struct journal journal;
 	struct checkpoint *checkpoint; /* of the first layer, while it runs */

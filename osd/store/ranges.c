@@ -24,6 +24,11 @@ void ranges_insert(struct ranges *ranges, struct range *range)
 	INVARIANT(!rival && range->start < range->end);
 }
 
+void ranges_remove(struct ranges *ranges, struct range *range)
+{
+	RB_REMOVE(ranges, ranges, range);
+}
+
 void ranges_erase(struct ranges *ranges, uint64_t start, uint64_t end,
 		  const struct range_owner *owner)
 {
@@ -43,7 +48,7 @@ void ranges_erase(struct ranges *ranges, uint64_t start, uint64_t end,
 	while (range && range->end <= end) {
 		struct range *next = ranges_next(range);
 
-		RB_REMOVE(ranges, ranges, range);
+		ranges_remove(ranges, range);
 		if (owner->drop)
 			owner->drop(owner->context, range);
 		range = next;

@@ -24,6 +24,7 @@ struct range *ranges_from(const struct ranges *ranges, uint64_t offset);
 struct range *ranges_next(const struct range *range);
 /* Its place must be empty. */
 void ranges_insert(struct ranges *ranges, struct range *range);
+void ranges_remove(struct ranges *ranges, struct range *range);
 /* Empties a place, by shortening, splitting and dropping what is there. */
 void ranges_erase(struct ranges *ranges, uint64_t start, uint64_t end,
 		  const struct range_owner *owner);

@@ -3,12 +3,8 @@
  * a view that it holds, so no later change can show. Block maps and blocks are fetched afterwards.
  */
 #include "common/base/crc32c.h"
-#include "common/base/log.h"
+#include "osd/store/fetch.h"
 #include "osd/store/internal.h"
-
-enum {
-	MAX_FETCH_BLOCKS = 1024
-};
 
 struct piece {
 	enum {
@@ -20,7 +16,8 @@ struct piece {
 	} kind;
 	uint32_t offset, length;
 	struct block_ref block;
-	struct buf *buf; /* held by a piece in memory, and by a block once it is asked for */
+	uint32_t fetched; /* a block's place among all that are fetched */
+	struct buf *buf;  /* held by a piece in memory, and by a block once it is fetched */
 	uint8_t *data;
 };
 
@@ -28,17 +25,6 @@ typedef struct {
 	struct piece *items;
 	uint32_t count;
 } piece_list_t;
-
-/* One read from the disk, for the blocks among the pieces from `first` up to `end`. */
-struct fetch {
-	struct io_request request;
-	struct iovec iov;
-	struct read *read;
-	struct block_run run;
-	uint32_t first, end;
-	struct buf *buf;
-	bool by_block; /* it failed as a whole, and now finds out which blocks are to blame */
-};
 
 struct read {
 	struct store *store;
@@ -162,14 +148,14 @@ static void add_range(struct read *read, struct object *object, const struct del
 	}
 }
 
-/* Takes what it can from the cache, and plans one fetch for each run of the other blocks. */
+/* Takes what it can from the cache, and plans to fetch the other blocks. */
 static void plan_fetches(struct read *read)
 {
 	struct slice cached = { 0 };
-	uint64_t cached_address = 0;
+	uint64_t cached_address = 0, last_address = ADDRESS_HOLE;
+	uint32_t blocks = 0;
 
-	for (uint32_t i = 0; i < read->pieces.count; i++) {
-		struct piece *piece = &read->pieces.items[i];
+	FOR_EACH(piece, read->pieces) {
 		uint64_t address = piece->block.address;
 
 		if (piece->kind != PIECE_BLOCK)
@@ -185,18 +171,15 @@ static void plan_fetches(struct read *read)
 				      piece->offset % BLOCK_BYTES;
 			continue;
 		}
-
-		struct fetch *last =
-			read->fetches.count ? &read->fetches.items[read->fetches.count - 1] : NULL;
-
-		if (last && address - last->run.address <= last->run.count &&
-		    address - last->run.address < MAX_FETCH_BLOCKS) {
-			last->run.count += address == last->run.address + last->run.count;
-			last->end = i + 1;
-		} else {
-			APPEND(read->fetches,
-			       (struct fetch){ .run = { address, 1 }, .first = i, .end = i + 1 });
+		if (address != last_address) {
+			if (blocks % MAX_FETCH_BLOCKS == 0)
+				APPEND(read->fetches, (struct fetch){ 0 });
+			APPEND(read->fetches.items[blocks / MAX_FETCH_BLOCKS].blocks,
+			       (struct fetched_block){ .ref = piece->block });
+			blocks++;
 		}
+		last_address = address;
+		piece->fetched = blocks - 1;
 	}
 }
 
@@ -207,7 +190,7 @@ static void release_memory(struct read *read)
 	FOR_EACH(piece, read->pieces)
 		buf_unref(piece->buf);
 	FOR_EACH(fetch, read->fetches)
-		buf_unref(fetch->buf);
+		fetch_destroy(fetch);
 	free(read->pieces.items);
 	free(read->fetches.items);
 	builder_free(&read->key);
@@ -308,81 +291,48 @@ static void finish(struct read *read)
 
 /* Fetching */
 
-/* Settles the pieces in the blocks that were asked for. Returns whether all are good. */
-static bool verify(struct fetch *fetch)
+static void settle_pieces(struct read *read)
 {
-	const struct io_request *request = &fetch->request;
-	uint64_t first = request->offset / BLOCK_BYTES, verified = ADDRESS_HOLE;
-	bool good = true;
-
-	for (uint32_t i = fetch->first; i < fetch->end; i++) {
-		struct piece *piece = &fetch->read->pieces.items[i];
-		uint64_t address = piece->block.address;
-
-		if (piece->kind != PIECE_BLOCK || address - first >= request->length / BLOCK_BYTES)
+	FOR_EACH(piece, read->pieces) {
+		if (piece->kind != PIECE_BLOCK)
 			continue;
 
-		uint8_t *block = fetch->buf->data + (address - fetch->run.address) * BLOCK_BYTES;
+		const struct fetch *fetch = &read->fetches.items[piece->fetched / MAX_FETCH_BLOCKS];
+		size_t slot = piece->fetched % MAX_FETCH_BLOCKS;
 
-		if (request->result || (address != verified &&
-					crc32c(0, block, BLOCK_BYTES) != piece->block.checksum)) {
+		if (fetch->blocks.items[slot].damaged) {
 			piece->kind = PIECE_DAMAGED;
-			good = false;
 			continue;
 		}
-		verified = address;
-		piece->buf = buf_ref(fetch->buf);
-		piece->data = block + piece->offset % BLOCK_BYTES;
+		piece->buf = buf_ref(fetch->data.buf);
+		piece->data = fetch->data.data + slot * BLOCK_BYTES + piece->offset % BLOCK_BYTES;
 	}
-	return good;
 }
 
-static void fetched(struct io_request *request);
-
-static void submit(struct fetch *fetch, struct block_run run)
+static void fetched(struct fetch *fetch)
 {
-	fetch->iov =
-		(struct iovec){ fetch->buf->data + (run.address - fetch->run.address) * BLOCK_BYTES,
-				(size_t)run.count * BLOCK_BYTES };
-	fetch->request = (struct io_request){ .op = IO_READ,
-					      .offset = run.address * BLOCK_BYTES,
-					      .length = fetch->iov.iov_len,
-					      .iov = &fetch->iov,
-					      .iov_count = 1,
-					      .done = fetched };
-	io_submit(fetch->read->store->file, &fetch->request);
-}
+	struct read *read = fetch->owner;
 
-static void fetched(struct io_request *request)
-{
-	struct fetch *fetch = container_of(request, struct fetch, request);
-	struct read *read = fetch->read;
-	uint64_t next = (request->offset + request->length) / BLOCK_BYTES;
+	if (!read->query->once && !fetch->damaged) {
+		block_run_list_t runs = { 0 };
 
-	if (request->result && request->length > BLOCK_BYTES) {
-		fetch->by_block = true;
-		next = fetch->run.address;
-	} else if (!verify(fetch)) {
-		log_warn("%s at offset %" PRIu64 " of the block file, length %" PRIu64,
-			 request->result ? "failed read" : "wrong checksum", request->offset,
-			 request->length);
-	} else if (!read->query->once && !fetch->by_block) {
-		cache_insert(&read->store->cache, fetch->run.address,
-			     (struct slice){ fetch->buf, fetch->buf->data, fetch->buf->capacity });
+		FOR_EACH(block, fetch->blocks)
+			block_runs_add(&runs, block->ref.address);
+		cache_offer(&read->store->cache, runs, fetch->data);
+		free(runs.items);
 	}
-	if (next < fetch->run.address + fetch->run.count)
-		submit(fetch, (struct block_run){ next, 1 });
-	else if (!--read->fetching)
-		finish(read);
+	if (--read->fetching)
+		return;
+	settle_pieces(read);
+	finish(read);
 }
 
 static void start_fetches(struct read *read)
 {
 	read->fetching = read->fetches.count;
 	FOR_EACH(fetch, read->fetches) {
-		fetch->read = read;
-		fetch->buf = must(buf_new_aligned((size_t)fetch->run.count * BLOCK_BYTES));
-		submit(fetch, fetch->run);
+		fetch->owner = read;
+		fetch_start(fetch, read->store->file, fetched);
 	}
 }
 

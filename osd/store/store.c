@@ -61,11 +61,29 @@ void store_fail(struct store *store, int code, const char *what)
 	store->config.failed(store->config.owner, error.text);
 }
 
+static uint64_t dirty_bytes(const struct store *store)
+{
+	const struct layer *layer;
+	uint64_t bytes = 0;
+
+	TAILQ_FOREACH(layer, &store->layers, link)
+		bytes += layer->memory_bytes;
+	return bytes;
+}
+
+/* The cache also has what the layers leave of their share. */
+static void fit_cache(struct store *store)
+{
+	uint64_t own = share(&store->config, CACHE_SHARE), most = store->limits.dirty_bytes;
+	uint64_t spare = most - MIN(dirty_bytes(store), most);
+
+	cache_set_limit(&store->cache, own + spare - MIN(store->lent_bytes, own / 8 * 7 + spare));
+}
+
 void store_lend_cache(struct store *store, uint64_t bytes)
 {
-	uint64_t whole = share(&store->config, CACHE_SHARE);
-
-	cache_set_limit(&store->cache, whole - MIN(bytes, whole / 8 * 7));
+	store->lent_bytes = bytes;
+	fit_cache(store);
 }
 
 /* Pace */
@@ -75,16 +93,11 @@ static bool is_overloaded(const struct store *store)
 {
 	const struct journal *journal = &store->journal;
 	uint64_t ring_bytes = journal->head.offset - journal->tail_offset + journal->queued_bytes;
-	uint64_t dirty_bytes = 0, layers = 0;
-	const struct layer *layer;
+	uint64_t sealed_layers = open_layer(store)->number - TAILQ_FIRST(&store->layers)->number;
 
-	TAILQ_FOREACH(layer, &store->layers, link) {
-		if (layers++ > MAX_SEALED_LAYERS)
-			return true;
-		dirty_bytes += layer->memory_bytes;
-	}
-	return store->failed || ring_bytes > store->superblock.journal_bytes / 8 * 7 ||
-	       dirty_bytes > store->limits.dirty_bytes ||
+	return store->failed || sealed_layers > MAX_SEALED_LAYERS ||
+	       ring_bytes > store->superblock.journal_bytes / 8 * 7 ||
+	       dirty_bytes(store) > store->limits.dirty_bytes ||
 	       store->in_flight_bytes > store->limits.in_flight_bytes;
 }
 
@@ -127,6 +140,7 @@ static void advance(struct io_task *task)
 		checkpoint_advance(store);
 	if (!store->failed)
 		census_advance(store);
+	fit_cache(store);
 	if (store->busy && !is_overloaded(store))
 		relieve(store);
 }

@@ -42,6 +42,28 @@ START_TEST(a_bad_sector_costs_only_its_block)
 }
 END_TEST
 
+/* On the disk: a, what b was, c, and then x. */
+START_TEST(a_bad_sector_between_the_blocks_of_a_read_costs_nothing)
+{
+	struct rig *rig = start_with_three_blocks();
+	uint64_t between = rig_find_block(rig, DATA_OFFSET, 'b');
+
+	rig_write(rig, "o", BLOCK_BYTES, BLOCK_BYTES, 'x');
+	rig_commit(rig);
+	rig_settle(rig);
+	ck_assert_str_eq(rig_ask(rig, "o", salvage), "4096a 4096x 4096c");
+	sim_break_sector(rig->process, between);
+	ck_assert_str_eq(rig_read(rig, "o"), "4096a 4096x 4096c");
+
+	uint64_t moved = rig_find_block(rig, DATA_OFFSET, 'x');
+
+	sim_flip_bytes(rig->machine, BLOCK_PATH, moved, 1);
+	ck_assert_str_eq(rig_read(rig, "o"), "4096a 4096x 4096c"); /* from the cache */
+	ck_assert_str_eq(rig_ask(rig, "o", salvage), "4096a 4096- 4096c");
+	rig_free(rig);
+}
+END_TEST
+
 START_TEST(a_scrub_neither_uses_the_cache_nor_fills_it)
 {
 	struct rig *rig = start_with_three_blocks();
@@ -106,6 +128,8 @@ START_TEST(a_digest_is_of_the_bytes_however_they_are_stored)
 }
 END_TEST
 
-UNIT_MAIN(a_bad_sector_costs_only_its_block, a_scrub_neither_uses_the_cache_nor_fills_it,
+UNIT_MAIN(a_bad_sector_costs_only_its_block,
+	  a_bad_sector_between_the_blocks_of_a_read_costs_nothing,
+	  a_scrub_neither_uses_the_cache_nor_fills_it,
 	  a_lost_block_gives_eio_until_all_of_it_is_written,
 	  a_digest_is_of_the_bytes_however_they_are_stored)

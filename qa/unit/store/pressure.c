@@ -104,7 +104,7 @@ START_TEST(memory_does_not_grow_with_the_number_of_objects)
 	for (unsigned i = 0; i < 3000; i++)
 		ck_assert_str_eq(rig_read(rig, numbered(i)), "100a");
 	ck_assert_uint_le(HASH_COUNT(rig->store->objects.by_key) * sizeof(struct object), KIB(64));
-	ck_assert_uint_le(rig->store->cache.bytes, KIB(512));
+	ck_assert_uint_le(rig->store->cache.bytes, KIB(640)); /* its share, and the idle layers' */
 	ck_assert_uint_eq(rig_status(rig).used_bytes, 3000 * BLOCK_BYTES);
 	rig_free(rig);
 }
