@@ -2,12 +2,11 @@
  * Times object operations through the librados C API, so that one binary measures any library
  * that provides it. Every block read is checked against what was written there.
  *
- *   opbench CONF POOL SECONDS [WORKLOAD...]
- *
  * Prints a row per workload: name, operations per second, mean and 99th percentile latency in
- * microseconds, and microseconds of the whole machine's CPU time per operation.
+ * microseconds, microseconds of the whole machine's CPU time per operation, and the operations.
  */
 #include <errno.h>
+#include <getopt.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <rados/librados.h>
@@ -22,9 +21,8 @@
 enum {
 	BLOCK = 4096,
 	BIG = 4 << 20,
-	IMAGE_OBJECTS = 256,
 	MAX_DEPTH = 32,
-	MAX_SAMPLES = 1 << 24
+	MAX_SAMPLES = 1 << 24 /* the latest are kept */
 };
 
 struct slot {
@@ -41,6 +39,9 @@ struct workload {
 	int depth;
 	int (*submit)(struct slot *, uint64_t sequence);
 };
+
+static uint64_t image_objects = 256, created_objects, most_operations = UINT64_MAX;
+static bool image_is_written, prints_seconds;
 
 static rados_ioctx_t io;
 static const char *running;
@@ -93,14 +94,14 @@ static const char *name_of(const char *prefix, uint64_t number)
 	return name;
 }
 
-/* The image is IMAGE_OBJECTS objects of BIG bytes; each block begins with its own number. */
+/* The image is `image_objects` objects of BIG bytes; each block begins with its own number. */
 static const char *image_object(uint64_t block)
 {
 	return name_of("image", block / (BIG / BLOCK));
 }
 static uint64_t random_block(void)
 {
-	return random() % (IMAGE_OBJECTS * (BIG / BLOCK));
+	return random() % (image_objects * (BIG / BLOCK));
 }
 
 static int write_image(struct slot *s, uint64_t block, size_t size)
@@ -121,11 +122,11 @@ static int read_image(struct slot *s, uint64_t block, size_t size)
 
 static int write_4m(struct slot *s, uint64_t n)
 {
-	return write_image(s, n % IMAGE_OBJECTS * (BIG / BLOCK), BIG);
+	return write_image(s, n % image_objects * (BIG / BLOCK), BIG);
 }
 static int read_4m(struct slot *s, uint64_t n)
 {
-	return read_image(s, n % IMAGE_OBJECTS * (BIG / BLOCK), BIG);
+	return read_image(s, n % image_objects * (BIG / BLOCK), BIG);
 }
 static int overwrite_4k(struct slot *s, uint64_t n)
 {
@@ -140,7 +141,18 @@ static int read_4k(struct slot *s, uint64_t n)
 
 static int create_4k(struct slot *s, uint64_t n)
 {
+	n += created_objects;
+	memcpy(s->buffer, &n, 8);
 	return rados_aio_write_full(io, name_of(running, n), s->completion, s->buffer, BLOCK);
+}
+
+static int read_created(struct slot *s, uint64_t n)
+{
+	(void)n;
+	s->first_block = random() % created_objects;
+	s->size = BLOCK;
+	return rados_aio_read(io, name_of("create-4k-q32", s->first_block), s->completion,
+			      s->buffer, BLOCK, 0);
 }
 
 static int append_200b(struct slot *s, uint64_t n)
@@ -160,11 +172,17 @@ static int omap_set(struct slot *s, uint64_t n)
 
 static const struct workload fill = { "fill", 4, write_4m };
 static const struct workload workloads[] = {
-	{ "write-4m-q4", 4, write_4m },		{ "read-4m-q4", 4, read_4m },
-	{ "read-4k-q1", 1, read_4k },		{ "read-4k-q32", 32, read_4k },
-	{ "overwrite-4k-q1", 1, overwrite_4k }, { "overwrite-4k-q32", 32, overwrite_4k },
-	{ "create-4k-q1", 1, create_4k },	{ "create-4k-q32", 32, create_4k },
-	{ "append-200b-q32", 32, append_200b }, { "omap-set-q32", 32, omap_set },
+	{ "write-4m-q4", 4, write_4m },
+	{ "read-4m-q4", 4, read_4m },
+	{ "read-4k-q1", 1, read_4k },
+	{ "read-4k-q32", 32, read_4k },
+	{ "overwrite-4k-q1", 1, overwrite_4k },
+	{ "overwrite-4k-q32", 32, overwrite_4k },
+	{ "create-4k-q1", 1, create_4k },
+	{ "create-4k-q32", 32, create_4k },
+	{ "append-200b-q32", 32, append_200b },
+	{ "omap-set-q32", 32, omap_set },
+	{ "read-created-q32", 32, read_created },
 };
 #define WORKLOADS (sizeof workloads / sizeof *workloads)
 
@@ -216,14 +234,19 @@ static struct slot *finish(void)
 /* Runs until the time or the count is used up; returns how many operations it made. */
 static uint64_t run(const struct workload *w, struct slot *slots, double seconds, uint64_t most)
 {
-	uint64_t started = 0, finished = 0;
-	double end = now() + seconds;
+	uint64_t started = 0, finished = 0, printed = 0;
+	double end = now() + seconds, next_second = now() + 1;
 	running = w->name;
-	for (; started < (uint64_t)w->depth; started++)
+	for (; started < (uint64_t)w->depth && started < most; started++)
 		start(w, &slots[started], started);
 	while (finished < started) {
 		struct slot *s = finish();
-		samples[finished++] = (s->ended - s->started) * 1e6;
+		while (prints_seconds && w != &fill && s->ended >= next_second) {
+			printf("second %" PRIu64 "\n", finished - printed);
+			printed = finished;
+			next_second++;
+		}
+		samples[finished++ % MAX_SAMPLES] = (s->ended - s->started) * 1e6;
 		if (s->ended < end && started < most)
 			start(w, s, started++);
 	}
@@ -238,14 +261,15 @@ static int by_value(const void *a, const void *b)
 static void measure(const struct workload *w, struct slot *slots, double seconds)
 {
 	double cpu = machine_cpu_seconds(), wall = now(), sum = 0;
-	uint64_t n = run(w, slots, seconds, MAX_SAMPLES);
+	uint64_t n = run(w, slots, seconds, most_operations);
+	uint64_t kept = n < MAX_SAMPLES ? n : MAX_SAMPLES;
 	cpu = machine_cpu_seconds() - cpu;
 	wall = now() - wall;
-	qsort(samples, n, sizeof *samples, by_value);
-	for (uint64_t i = 0; i < n; i++)
+	qsort(samples, kept, sizeof *samples, by_value);
+	for (uint64_t i = 0; i < kept; i++)
 		sum += samples[i];
-	printf("%-18s %9.0f %9.0f %9.0f %9.1f\n", w->name, n / wall, sum / n, samples[n * 99 / 100],
-	       cpu * 1e6 / n);
+	printf("%-18s %9.0f %9.0f %9.0f %9.1f %9" PRIu64 "\n", w->name, n / wall, sum / kept,
+	       samples[kept * 99 / 100], cpu * 1e6 / n, n);
 	fflush(stdout);
 }
 
@@ -257,20 +281,61 @@ static bool is_named(const struct workload *w, char **names)
 	return false;
 }
 
-static bool arguments_are_valid(int argc, char **argv)
+/* Without names, all that can run. */
+static bool is_chosen(const struct workload *w, char **names)
+{
+	return (w->submit != read_created || created_objects) && (!*names || is_named(w, names));
+}
+
+static bool take_options(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "image", required_argument, NULL, 'i' },
+		{ "created", required_argument, NULL, 'c' },
+		{ "most", required_argument, NULL, 'm' },
+		{ "no-fill", no_argument, NULL, 'n' },
+		{ "each-second", no_argument, NULL, 'e' },
+		{ 0 },
+	};
+
+	for (int letter; (letter = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+		uint64_t *number = letter == 'i'   ? &image_objects
+				   : letter == 'c' ? &created_objects
+				   : letter == 'm' ? &most_operations
+						   : NULL;
+		char *end;
+
+		if (number)
+			*number = strtoull(optarg, &end, 10);
+		if (letter == '?' || (number && (*end || *optarg < '0' || *optarg > '9')))
+			return false;
+		image_is_written |= letter == 'n';
+		prints_seconds |= letter == 'e';
+	}
+	return image_objects && most_operations;
+}
+
+static bool operands_are_valid(int count, char **operands)
 {
 	int known = 0;
 
-	if (argc < 4 || !(strtod(argv[3], NULL) > 0))
+	if (count < 3 || !(strtod(operands[2], NULL) > 0))
 		return false;
-	for (size_t i = 0; i < WORKLOADS; i++)
-		known += is_named(&workloads[i], argv + 4);
-	return known == argc - 4;
+	for (size_t i = 0; count > 3 && i < WORKLOADS; i++)
+		known += is_chosen(&workloads[i], operands + 3);
+	return known == count - 3;
 }
 
 static int usage(void)
 {
-	fprintf(stderr, "usage: opbench CONF POOL SECONDS [WORKLOAD...]\nworkloads:");
+	fprintf(stderr, "usage: opbench [OPTION...] CONF POOL SECONDS [WORKLOAD...]\n"
+			"  --image N      the image has N objects of 4 MiB (256)\n"
+			"  --no-fill      do not write the image first\n"
+			"  --created N    create-4k-q32 has made N objects: go on from there, or "
+			"read them\n"
+			"  --most N       end a workload after N operations\n"
+			"  --each-second  print the operations of each whole second\n"
+			"workloads:");
 	for (size_t i = 0; i < WORKLOADS; i++)
 		fprintf(stderr, " %s", workloads[i].name);
 	fprintf(stderr, "\n");
@@ -282,24 +347,30 @@ int main(int argc, char **argv)
 	static struct slot slots[MAX_DEPTH];
 	rados_t cluster;
 
-	if (!arguments_are_valid(argc, argv))
+	if (!take_options(argc, argv) || !operands_are_valid(argc - optind, argv + optind))
 		return usage();
+
+	const char *conf = argv[optind], *pool = argv[optind + 1];
+	double seconds = strtod(argv[optind + 2], NULL);
+
 	check(rados_create(&cluster, NULL), "create");
-	check(rados_conf_read_file(cluster, argv[1]), argv[1]);
+	check(rados_conf_read_file(cluster, conf), conf);
 	check(rados_connect(cluster), "connect");
-	check(rados_ioctx_create(cluster, argv[2], &io), argv[2]);
+	check(rados_ioctx_create(cluster, pool, &io), pool);
 
 	srandom(getpid());
 	for (size_t i = 0; i < BIG; i++)
 		noise[i] = random();
 	for (int i = 0; i < MAX_DEPTH; i++)
 		slots[i].buffer = memcpy(buffers[i], noise, BIG);
-	run(&fill, slots, 1e9, IMAGE_OBJECTS);
+	if (!image_is_written)
+		run(&fill, slots, 1e9, image_objects);
 
-	printf("%-18s %9s %9s %9s %9s\n", "workload", "ops/s", "mean_us", "p99_us", "cpu_us");
+	printf("%-18s %9s %9s %9s %9s %9s\n", "workload", "ops/s", "mean_us", "p99_us", "cpu_us",
+	       "ops");
 	for (size_t i = 0; i < WORKLOADS; i++)
-		if (argc == 4 || is_named(&workloads[i], argv + 4))
-			measure(&workloads[i], slots, strtod(argv[3], NULL));
+		if (is_chosen(&workloads[i], argv + optind + 3))
+			measure(&workloads[i], slots, seconds);
 	rados_ioctx_destroy(io);
 	rados_shutdown(cluster);
 	return 0;
