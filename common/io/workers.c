@@ -1,13 +1,13 @@
-/* A pool of threads for work that blocks. Results return to the loop through an eventfd. */
+/* A pool of threads for work that blocks. Results return to the loop through a bell. */
 #include <signal.h>
-#include <sys/eventfd.h>
 
+#include "common/io/bell.h"
 #include "common/io/loop_internal.h"
 
 TAILQ_HEAD(work_queue, io_work);
 
 struct workers {
-	struct watch *bell;
+	struct bell *bell;
 	pthread_mutex_t lock;
 	pthread_cond_t arrival;
 	struct work_queue waiting, finished;
@@ -42,7 +42,7 @@ static void *serve(void *argument)
 		TAILQ_INSERT_TAIL(&workers->finished, work, link);
 		if (!loop_knows) {
 			pthread_mutex_unlock(&workers->lock);
-			eventfd_write(workers->bell->fd, 1);
+			bell_ring(workers->bell);
 			pthread_mutex_lock(&workers->lock);
 		}
 	}
@@ -80,8 +80,9 @@ void workers_add(struct workers *workers, struct io_work *work)
 		start_thread(workers); /* failing that, the threads there are will get to it */
 }
 
-static void report_finished(struct workers *workers)
+static void report_finished(void *owner)
 {
+	struct workers *workers = owner;
 	struct work_queue finished = TAILQ_HEAD_INITIALIZER(finished);
 	struct io_work *work, *next;
 
@@ -90,11 +91,6 @@ static void report_finished(struct workers *workers)
 	pthread_mutex_unlock(&workers->lock);
 	TAILQ_FOREACH_SAFE(work, &finished, link, next)
 		work->done(work);
-}
-
-static void bell_rang(struct io_socket *bell, UNUSED unsigned events)
-{
-	report_finished(bell->owner);
 }
 
 int workers_create(struct loop *loop, int most, struct workers **created)
@@ -107,8 +103,7 @@ int workers_create(struct loop *loop, int most, struct workers **created)
 	TAILQ_INIT(&workers->waiting);
 	TAILQ_INIT(&workers->finished);
 
-	int err = loop_watch(loop, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), sizeof(struct watch),
-			     &workers->bell);
+	int err = bell_create(&loop->io, report_finished, workers, &workers->bell);
 
 	if (!err)
 		err = start_thread(workers);
@@ -116,8 +111,6 @@ int workers_create(struct loop *loop, int most, struct workers **created)
 		workers_destroy(workers, false);
 		return err;
 	}
-	workers->bell->socket.ready = bell_rang;
-	workers->bell->socket.owner = workers;
 	*created = workers;
 	return 0;
 }
@@ -133,7 +126,7 @@ void workers_destroy(struct workers *workers, bool report)
 	if (report)
 		report_finished(workers);
 	if (workers->bell)
-		loop_unwatch(workers->bell);
+		bell_destroy(workers->bell);
 	pthread_cond_destroy(&workers->arrival);
 	pthread_mutex_destroy(&workers->lock);
 	free(workers);

@@ -6,9 +6,8 @@
 #include <stdio.h>
 
 #include "common/base/log.h"
+#include "common/io/bell.h"
 #include "mon/http/metrics.h"
-
-#define POLL_NS MILLISECONDS(50)
 
 enum {
 	DEFAULT_PORT = 7380,
@@ -23,17 +22,15 @@ extern const unsigned char dashboard_html[], dashboard_css[], dashboard_js[];
 
 struct http_server {
 	struct monitor *monitor;
-	struct io *io;
 	struct MHD_Daemon *daemon;
 	bool is_private;
 	char url[ADDR_TEXT_SIZE + sizeof("http:///")];
-	struct io_timer poll;
 	struct overview_request request;
 
 	/* Shared with the server's thread. */
 	pthread_mutex_t mutex;
 	pthread_cond_t answered;
-	bool wanted;
+	struct bell *demand;
 	uint64_t answers;
 	char *overview; /* or NULL */
 
@@ -55,18 +52,11 @@ static void take_overview(struct overview_request *request, bytes_t json)
 	pthread_mutex_unlock(&server->mutex);
 }
 
-static void look_for_demand(struct io_timer *timer)
+static void fetch_overview(void *owner)
 {
-	struct http_server *server = container_of(timer, struct http_server, poll);
+	struct http_server *server = owner;
 
-	pthread_mutex_lock(&server->mutex);
-	bool wanted = server->wanted;
-
-	server->wanted = false;
-	pthread_mutex_unlock(&server->mutex);
-	if (wanted)
-		overview_fetch(server->monitor, &server->request);
-	io_timer_start(server->io, timer, POLL_NS);
+	overview_fetch(server->monitor, &server->request);
 }
 
 /* On the server's thread */
@@ -82,7 +72,7 @@ static void refresh(struct http_server *server)
 	    FRESH_MILLISECONDS)
 		return;
 	deadline.tv_sec += PATIENCE_SECONDS;
-	server->wanted = true;
+	bell_ring(server->demand);
 	free(server->overview);
 	server->overview = NULL;
 	while (server->answers == answers &&
@@ -234,23 +224,26 @@ int http_start(struct monitor *monitor, const struct daemon_setup *setup,
 	struct http_server *server = NEW(struct http_server);
 
 	*server = (struct http_server){ .monitor = monitor,
-					.io = setup->io,
-					.poll.fire = look_for_demand,
 					.request.done = take_overview,
 					.mutex = PTHREAD_MUTEX_INITIALIZER,
 					.answered = PTHREAD_COND_INITIALIZER };
+
+	int err = bell_create(setup->io, fetch_overview, server, &server->demand);
+
+	if (err) {
+		free(server);
+		return error_set_errno(error, err, "cannot serve the dashboard");
+	}
 	/* Unless an address was asked for, a second monitor on this machine takes any port. */
 	if (!listen_at(server, addr) &&
 	    (wanted[0] || !listen_at(server, addr_ipv4(INADDR_LOOPBACK, 0)))) {
-		int err = error_set_errno(error, -errno, "cannot serve the dashboard at '%s'",
-					  wanted);
-
+		err = error_set_errno(error, -errno, "cannot serve the dashboard at '%s'", wanted);
+		bell_destroy(server->demand);
 		free(server);
 		return err ? err : -EIO;
 	}
 	log_info("the dashboard is at %s", server->url);
 	overview_set_url(monitor, server->url);
-	io_timer_start(server->io, &server->poll, POLL_NS);
 	*started = server;
 	return 0;
 }
@@ -263,7 +256,7 @@ void http_stop(struct http_server *server)
 	MHD_stop_daemon(server->daemon);
 	overview_set_url(server->monitor, NULL);
 	overview_cancel(&server->request);
-	io_timer_stop(server->io, &server->poll);
+	bell_destroy(server->demand);
 	free(server->overview);
 	free(server);
 }
