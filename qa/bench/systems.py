@@ -158,6 +158,10 @@ class System(ABC):
     def start(self, daemon: str) -> None: ...
 
     @abstractmethod
+    def deep_scrub(self, pool: str) -> float:
+        """Returns the seconds that it took."""
+
+    @abstractmethod
     def restart_and_recover(self, osd: int) -> tuple[float, float]:
         """Returns the wall-clock times at which recovery began and ended."""
 
@@ -202,17 +206,28 @@ class Ceph(System):
     def start(self, daemon: str) -> None:
         subprocess.run([harness.CEPH_CLUSTER, "start", self.dir, daemon], check=True)
 
-    def restart_and_recover(self, osd: int) -> tuple[float, float]:
-        """By Ceph's own time stamps, so that neither its start nor its late statistics count."""
-        def seconds(stamp: str) -> float:
-            return datetime.strptime(stamp, "%Y-%m-%dT%H:%M:%S.%f%z").timestamp()
+    @staticmethod
+    def seconds(stamp: str) -> float:
+        """Ceph is timed by its own stamps, so that neither its start nor late statistics count."""
+        return datetime.strptime(stamp, "%Y-%m-%dT%H:%M:%S.%f%z").timestamp()
 
+    def deep_scrub(self, pool: str) -> float:
+        def ends() -> list[float]:
+            return [self.seconds(pg["last_deep_scrub_stamp"]) for pg in self.pg_stats(pool)]
+
+        before = max(ends())
+        self.tool("osd", "pool", "deep-scrub", pool)
+        began = time.time()
+        until(lambda: min(ends()) > before, f"{pool} is scrubbed", every=2)
+        return max(ends()) - began
+
+    def restart_and_recover(self, osd: int) -> tuple[float, float]:
         until(lambda: all("degraded" in pg["state"] for pg in self.pg_stats()), "PGs are degraded")
         self.start(f"osd.{osd}")
         until(lambda: all(pg["state"] == "active+clean" for pg in self.pg_stats()),
               "PGs are clean", every=3)
-        return (seconds(self.report("osd", "dump")["last_up_change"]),
-                max(seconds(pg["last_change"]) for pg in self.pg_stats()))
+        return (self.seconds(self.report("osd", "dump")["last_up_change"]),
+                max(self.seconds(pg["last_change"]) for pg in self.pg_stats()))
 
 
 class Tenure(System):
@@ -243,6 +258,11 @@ class Tenure(System):
 
     def start(self, daemon: str) -> None:
         self.cluster.start(daemon)
+
+    def deep_scrub(self, pool: str) -> float:
+        began = time.monotonic()
+        self.tool("scrub", pool, "--deep", "--wait")
+        return time.monotonic() - began
 
     def restart_and_recover(self, osd: int) -> tuple[float, float]:
         began = time.time()

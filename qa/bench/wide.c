@@ -1,11 +1,15 @@
 /*
- * Times the calls that opbench leaves out, through the librados C API, so that it also builds
- * against Ceph's library: cc -O2 -pthread wide.c -lrados
+ * Times the calls that opbench leaves out, on any librados, for qa/bench/wide.
  *
- *	wide CONF POOL SECONDS [ROW]...
+ *	wide CONF POOL fill
+ *	wide CONF POOL SECONDS PATTERN...
  *
- * Prints each row's calls a second from one thread and from sixteen. The pool must be new.
+ * For each row c/CALL/WAY that a pattern matches, it prints the name, the calls a second, and
+ * whether the operation is small or large.
  */
+#include <errno.h>
+#include <fnmatch.h>
+#include <limits.h>
 #include <pthread.h>
 #include <rados/librados.h>
 #include <stdatomic.h>
@@ -15,39 +19,74 @@
 #include <string.h>
 #include <time.h>
 
+#define COUNT(array) (sizeof(array) / sizeof(*(array)))
+
 enum {
-	MOST_THREADS = 16,
-	SMALL_OBJECTS = 2000,
+	MOST_IN_FLIGHT = 32,
+	MOST_SNAPSHOTS = 4096,
+	SMALL_OBJECTS = 4000,
 	SMALL_BYTES = 1500,
-	OMAP_KEYS = 5000,
+	ROUND_OBJECTS = 320,
+	OMAP_KEYS = 20000,
 	PAGE_KEYS = 100,
+	VALUE_BYTES = 100,
+	MOST_SMALL_BYTES = 4096,
 	LARGEST_BYTES = 64 << 20
 };
 
-struct worker {
-	pthread_t thread;
-	const struct row *row;
-	rados_ioctx_t io;
-	char own[32]; /* an object that no other thread uses */
+/* The place of one call in flight. Without a completion the call is synchronous. */
+struct slot {
+	rados_completion_t completion;
+	rados_write_op_t write_op;
+	rados_read_op_t read_op;
+	rados_omap_iter_t entries;
+	const char *expected; /* what must come into the buffer */
+	size_t expected_size; /* in bytes, or in entries */
 	char *buffer;
-	unsigned long calls;
+	size_t bytes;
+	uint64_t size;
+	char own[32]; /* an object that no other slot uses */
 };
 
 struct row {
 	const char *name;
-	int (*call)(struct worker *worker, unsigned long number);
+	int (*call)(struct slot *slot, unsigned long number);
 	size_t bytes;
+	bool has_aio;
+	void (*prepare)(void); /* untimed, before each round of ROUND_OBJECTS calls */
+};
+
+struct way {
+	const char *name;
+	int threads;
+	int depth; /* of each thread; 0 for synchronous calls */
+};
+
+struct worker {
+	pthread_t thread;
+	struct job *job;
+	struct slot *slots;
+};
+
+struct job {
+	const struct row *row;
+	const struct way *way;
+	double deadline;
+	unsigned long most;
+	atomic_ulong begun, finished;
 };
 
 struct name {
 	char text[32];
 };
 
+static const struct way ways[] = {
+	{ "sync-1", 1, 0 }, { "sync-16", 16, 0 }, { "aio-1", 1, 32 }, { "aio-16", 16, 2 }
+};
 static const char *conf;
+static rados_ioctx_t io;
 static char noise[LARGEST_BYTES];
-static double deadline;
-static atomic_ulong calls_begun;
-static rados_snap_t snapshot;
+static rados_snap_t snapshots[MOST_SNAPSHOTS], *newest = snapshots + MOST_SNAPSHOTS;
 
 static void check(int result, const char *what)
 {
@@ -65,6 +104,114 @@ static double now(void)
 	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
+static void finish(struct slot *slot, int result, const char *what)
+{
+	bool right = true;
+
+	check(result, what);
+	if (slot->expected) {
+		size_t last = slot->expected_size - 1;
+
+		right = (slot->read_op ? slot->size : (size_t)result) == slot->expected_size &&
+			*slot->buffer == *slot->expected &&
+			slot->buffer[last] == slot->expected[last];
+	} else if (slot->read_op) {
+		right = rados_omap_iter_size(slot->entries) == slot->expected_size;
+		rados_omap_get_end(slot->entries);
+	}
+	if (slot->read_op)
+		rados_release_read_op(slot->read_op);
+	if (slot->write_op)
+		rados_release_write_op(slot->write_op);
+	check(right ? 0 : -EBADMSG, what);
+	slot->expected = NULL, slot->read_op = NULL, slot->write_op = NULL;
+}
+
+static void await(struct slot *slot, const char *what)
+{
+	if (!slot->completion)
+		return;
+	rados_aio_wait_for_complete(slot->completion);
+	finish(slot, rados_aio_get_return_value(slot->completion), what);
+	rados_aio_release(slot->completion);
+	slot->completion = NULL;
+}
+
+static void *work(void *argument)
+{
+	struct worker *worker = argument;
+	struct job *job = worker->job;
+	const struct row *row = job->row;
+	int depth = job->way->depth;
+
+	for (unsigned long turn = 0, number; !turn || now() < job->deadline; turn++) {
+		struct slot *slot = &worker->slots[depth ? turn % depth : 0];
+
+		await(slot, row->name);
+		if ((number = job->begun++) >= job->most)
+			break;
+		if (depth) {
+			check(rados_aio_create_completion2(NULL, NULL, &slot->completion), "aio");
+			check(row->call(slot, number), row->name);
+		} else {
+			finish(slot, row->call(slot, number), row->name);
+		}
+		job->finished++;
+	}
+	for (int i = 0; i < depth; i++)
+		await(&worker->slots[i], row->name);
+	return NULL;
+}
+
+/* Until the time or the count is used up. Returns the calls made. */
+static unsigned long run(const struct row *row, const struct way *way, double seconds,
+			 unsigned long most)
+{
+	static struct slot slots[MOST_IN_FLIGHT];
+	struct worker workers[MOST_IN_FLIGHT];
+	struct job job = { row, way, now() + seconds, most, 0, 0 };
+
+	for (int i = 0; i < MOST_IN_FLIGHT; i++) {
+		snprintf(slots[i].own, sizeof(slots[i].own), "own.%d", i);
+		slots[i].bytes = row->bytes;
+		slots[i].buffer = slots[i].buffer ? slots[i].buffer : malloc(LARGEST_BYTES);
+		check(slots[i].buffer ? 0 : -ENOMEM, "buffers");
+	}
+	for (int i = 0; i < way->threads; i++) {
+		workers[i].job = &job;
+		workers[i].slots = &slots[i * MOST_IN_FLIGHT / way->threads];
+		check(-pthread_create(&workers[i].thread, NULL, work, &workers[i]), "a thread");
+	}
+	for (int i = 0; i < way->threads; i++)
+		pthread_join(workers[i].thread, NULL);
+	return job.finished;
+}
+
+static void for_each(int (*call)(struct slot *, unsigned long), unsigned long count)
+{
+	run(&(struct row){ .name = "preparing", .call = call }, &ways[2], 1e9, count);
+}
+
+/* rados_NAME or rados_aio_NAME. */
+#define CALL(slot, name, object, ...)                                                       \
+	((slot)->completion ? rados_aio_##name(io, object, (slot)->completion, __VA_ARGS__) \
+			    : rados_##name(io, object, __VA_ARGS__))
+
+static int operate_write(struct slot *slot, const char *object)
+{
+	return slot->completion ? rados_aio_write_op_operate(slot->write_op, io, slot->completion,
+							     object, NULL, 0)
+				: rados_write_op_operate(slot->write_op, io, object, NULL, 0);
+}
+
+static int operate_read(struct slot *slot, const char *object, size_t expected_size)
+{
+	slot->expected_size = expected_size;
+	return slot->completion
+		       ? rados_aio_read_op_operate(slot->read_op, io, slot->completion, object, 0)
+		       : rados_read_op_operate(slot->read_op, io, object, 0);
+}
+
 /* Scattered over `count` names. */
 static struct name name_of(const char *kind, unsigned long number, unsigned long count)
 {
@@ -79,277 +226,316 @@ static struct name small_object(unsigned long number)
 	return name_of("small", number, SMALL_OBJECTS);
 }
 
-static int operate_write(struct worker *worker, rados_write_op_t op, const char *object)
+static int stat_object(struct slot *slot, unsigned long number)
 {
-	int result = rados_write_op_operate(op, worker->io, object, NULL, 0);
-
-	rados_release_write_op(op);
-	return result;
+	return CALL(slot, stat, small_object(number).text, &slot->size, NULL);
 }
 
-static int read_omap(struct worker *worker, rados_read_op_t op, rados_omap_iter_t *entries)
+static int get_xattr(struct slot *slot, unsigned long number)
 {
-	int result = rados_read_op_operate(op, worker->io, "index", 0);
-
-	rados_omap_get_end(*entries);
-	rados_release_read_op(op);
-	return result;
+	slot->expected = "value", slot->expected_size = 5;
+	return CALL(slot, getxattr, small_object(number).text, "tag", slot->buffer, 64);
 }
 
-static int stat_object(struct worker *worker, unsigned long number)
+static int set_xattr(struct slot *slot, unsigned long number)
 {
-	uint64_t size;
-
-	return rados_stat(worker->io, small_object(number).text, &size, NULL);
+	return CALL(slot, setxattr, small_object(number).text, "note", noise + number % 999, 37);
 }
 
-static int get_xattr(struct worker *worker, unsigned long number)
+static int create_brief(struct slot *slot, unsigned long number)
 {
-	return rados_getxattr(worker->io, small_object(number).text, "tag", worker->buffer, 64);
+	return CALL(slot, write_full, name_of("brief", number, ROUND_OBJECTS).text, noise, 700);
 }
 
-static int set_xattr(struct worker *worker, unsigned long number)
+static void create_round(void)
 {
-	return rados_setxattr(worker->io, small_object(number).text, "note", noise, 37);
+	for_each(create_brief, ROUND_OBJECTS);
 }
 
-static int create_and_remove(struct worker *worker, unsigned long number)
+static int remove_brief(struct slot *slot, unsigned long number)
 {
-	struct name name = name_of("brief", number, 1 << 30);
-	int result = rados_write_full(worker->io, name.text, noise, 1);
+	struct name name = name_of("brief", number, ROUND_OBJECTS);
 
-	return result < 0 ? result : rados_remove(worker->io, name.text);
+	return slot->completion ? rados_aio_remove(io, name.text, slot->completion)
+				: rados_remove(io, name.text);
 }
 
-static int get_key(struct worker *worker, unsigned long number)
+static int get_key(struct slot *slot, unsigned long number)
 {
 	struct name key = name_of("key", number, OMAP_KEYS);
-	rados_read_op_t op = rados_create_read_op();
-	rados_omap_iter_t entries;
 
-	rados_read_op_omap_get_vals_by_keys(op, (const char *[]){ key.text }, 1, &entries, NULL);
-	return read_omap(worker, op, &entries);
+	slot->read_op = rados_create_read_op();
+	rados_read_op_omap_get_vals_by_keys(slot->read_op, (const char *[]){ key.text }, 1,
+					    &slot->entries, NULL);
+	return operate_read(slot, "index", 1);
 }
 
-static int scan_keys(struct worker *worker, unsigned long number)
+static int scan_keys(struct slot *slot, unsigned long number)
 {
-	rados_read_op_t op = rados_create_read_op();
-	rados_omap_iter_t entries;
+	size_t count = slot->bytes / VALUE_BYTES;
 
-	rados_read_op_omap_get_vals2(op, name_of("key", number, OMAP_KEYS).text, "", PAGE_KEYS,
-				     &entries, NULL, NULL);
-	return read_omap(worker, op, &entries);
+	slot->read_op = rados_create_read_op();
+	rados_read_op_omap_get_vals2(slot->read_op, name_of("key", number, OMAP_KEYS - count).text,
+				     "", count, &slot->entries, NULL, NULL);
+	return operate_read(slot, "index", count);
 }
 
-static int list_pool(struct worker *worker, unsigned long number)
+static int list_pool(struct slot *slot, unsigned long number)
 {
 	rados_list_ctx_t list;
 	const char *name;
-	int result = rados_nobjects_list_open(worker->io, &list);
 
-	if (result < 0)
-		return result;
+	(void)slot;
+	check(rados_nobjects_list_open(io, &list), "listing");
 	for (number = 0; rados_nobjects_list_next(list, &name, NULL, NULL) == 0;)
 		number++;
 	rados_nobjects_list_close(list);
-	return number < SMALL_OBJECTS ? -1 : 0;
+	return number < SMALL_OBJECTS ? -EBADMSG : 0;
 }
 
-static int compound(struct worker *worker, unsigned long number)
+static int compound(struct slot *slot, unsigned long number)
 {
-	rados_write_op_t op = rados_create_write_op();
-
-	rados_write_op_cmpxattr(op, "tag", LIBRADOS_CMPXATTR_OP_EQ, "value", 5);
-	rados_write_op_write(op, noise, 333, 17);
-	rados_write_op_omap_set(op, (const char *[]){ "k" }, (const char *[]){ noise },
+	slot->write_op = rados_create_write_op();
+	rados_write_op_cmpxattr(slot->write_op, "tag", LIBRADOS_CMPXATTR_OP_EQ, "value", 5);
+	rados_write_op_write(slot->write_op, noise, 333, 17);
+	rados_write_op_omap_set(slot->write_op, (const char *[]){ "k" }, (const char *[]){ noise },
 				(size_t[]){ 50 }, 1);
-	return operate_write(worker, op, small_object(number).text);
+	return operate_write(slot, small_object(number).text);
 }
 
-static int lock_and_unlock(struct worker *worker, unsigned long number)
+static int lock_and_unlock(struct slot *slot, unsigned long number)
 {
-	int result = rados_lock_exclusive(worker->io, worker->own, "lock", "cookie", "", NULL, 0);
-
 	(void)number;
-	return result < 0 ? result : rados_unlock(worker->io, worker->own, "lock", "cookie");
+	check(rados_lock_exclusive(io, slot->own, "lock", "cookie", "", NULL, 0), "locking");
+	return rados_unlock(io, slot->own, "lock", "cookie");
 }
 
-static void acknowledge(void *io, uint64_t id, uint64_t cookie, uint64_t notifier, void *payload,
-			size_t length)
+static void acknowledge(void *argument, uint64_t id, uint64_t cookie, uint64_t notifier,
+			void *payload, size_t length)
 {
-	(void)notifier, (void)payload, (void)length;
+	(void)argument, (void)notifier, (void)payload, (void)length;
 	rados_notify_ack(io, "watched", id, cookie, NULL, 0);
 }
 
-static int notify(struct worker *worker, unsigned long number)
+static int notify(struct slot *slot, unsigned long number)
 {
 	(void)number;
-	return rados_notify2(worker->io, "watched", "news", 4, 30000, NULL, NULL);
+	return slot->completion ? rados_aio_notify(io, "watched", slot->completion, "news", 4,
+						   30000, NULL, NULL)
+				: rados_notify2(io, "watched", "news", 4, 30000, NULL, NULL);
 }
 
-static int append_to_one(struct worker *worker, unsigned long number)
+static int append_to_one(struct slot *slot, unsigned long number)
+{
+	if (number % 100000 == 0)
+		return CALL(slot, write_full, "shared", noise, slot->bytes);
+	return CALL(slot, append, "shared", noise, slot->bytes);
+}
+
+static int write_to_one(struct slot *slot, unsigned long number)
+{
+	return CALL(slot, write, "shared", noise, slot->bytes, number * 104729 % (4 << 20));
+}
+
+static int write_own(struct slot *slot, unsigned long number)
+{
+	return CALL(slot, write, slot->own, noise, slot->bytes, number % 3 * 1001);
+}
+
+static int replace_own(struct slot *slot, unsigned long number)
 {
 	(void)number;
-	return rados_append(worker->io, "shared", noise, 97);
+	return CALL(slot, write_full, slot->own, noise, slot->bytes);
 }
 
-static int write_own(struct worker *worker, unsigned long number)
+/* Not by rados_aio_read, which in Ceph 16 gives -ERANGE for some sizes when it encrypts. */
+static int read_large(struct slot *slot, unsigned long number)
 {
-	return rados_write(worker->io, worker->own, noise, worker->row->bytes, number % 3 * 1001);
+	uint64_t offset = number * 15485863 % (LARGEST_BYTES - slot->bytes + 1);
+
+	slot->expected = noise + offset, slot->expected_size = slot->bytes;
+	if (!slot->completion)
+		return rados_read(io, "large", slot->buffer, slot->bytes, offset);
+	slot->read_op = rados_create_read_op();
+	rados_read_op_read(slot->read_op, offset, slot->bytes, slot->buffer, &slot->size, NULL);
+	return operate_read(slot, "large", slot->bytes);
 }
 
-static int read_large(struct worker *worker, unsigned long number)
-{
-	return rados_read(worker->io, "large", worker->buffer, worker->row->bytes,
-			  number * 104729 % (LARGEST_BYTES - worker->row->bytes + 1));
-}
-
-static int connect_anew(struct worker *worker, unsigned long number)
+static rados_t connected(void)
 {
 	rados_t cluster;
 
-	(void)worker, (void)number;
 	check(rados_create(&cluster, NULL), "create");
 	check(rados_conf_read_file(cluster, conf), conf);
-
-	int result = rados_connect(cluster);
-
-	rados_shutdown(cluster);
-	return result;
+	check(rados_connect(cluster), "connect");
+	return cluster;
 }
 
-/* Of one pass over the objects, each write is the first since the snapshot. */
-static int write_and_roll_back(struct worker *worker, unsigned long number)
+static int connect_anew(struct slot *slot, unsigned long number)
 {
-	struct name name = small_object(number);
-	int result = rados_ioctx_selfmanaged_snap_set_write_ctx(worker->io, snapshot, &snapshot, 1);
-
-	if (result >= 0)
-		result = rados_write(worker->io, name.text, noise, 100, 0);
-	return result < 0 ? result
-			  : rados_ioctx_selfmanaged_snap_rollback(worker->io, name.text, snapshot);
+	(void)slot, (void)number;
+	rados_shutdown(connected());
+	return 0;
 }
 
+static void take_snapshot(void)
+{
+	check(newest == snapshots ? -EMLINK : rados_ioctx_selfmanaged_snap_create(io, --newest),
+	      "snapshot");
+	check(rados_ioctx_selfmanaged_snap_set_write_ctx(
+		      io, *newest, newest, (int)(snapshots + MOST_SNAPSHOTS - newest)),
+	      "snapshot");
+}
+
+/* Each round has its turn of the objects, so that their clones stay few. */
+static struct name round_object(unsigned long number)
+{
+	return small_object((newest - snapshots) * ROUND_OBJECTS + number);
+}
+
+static int write_after_snapshot(struct slot *slot, unsigned long number)
+{
+	return CALL(slot, write, round_object(number).text, noise, 100, 0);
+}
+
+static void diverge(void)
+{
+	take_snapshot();
+	for_each(write_after_snapshot, ROUND_OBJECTS);
+}
+
+static int roll_back(struct slot *slot, unsigned long number)
+{
+	(void)slot;
+	return rados_ioctx_selfmanaged_snap_rollback(io, round_object(number).text, *newest);
+}
+
+/* Snapshots come last, as they would change what the other rows do. */
 static const struct row rows[] = {
-	{ "stat", stat_object, 0 },
-	{ "get-xattr", get_xattr, 0 },
-	{ "set-xattr", set_xattr, 0 },
-	{ "create-remove", create_and_remove, 0 },
-	{ "omap-get", get_key, 0 },
-	{ "omap-scan", scan_keys, 0 },
-	{ "list", list_pool, 0 },
-	{ "compound", compound, 0 },
-	{ "lock-unlock", lock_and_unlock, 0 },
-	{ "notify", notify, 0 },
-	{ "append-to-one", append_to_one, 0 },
-	{ "write-1", write_own, 1 },
-	{ "write-37k", write_own, 37777 },
-	{ "write-700k", write_own, 700001 },
-	{ "write-11m", write_own, 11000003 },
-	{ "read-1", read_large, 1 },
-	{ "read-37k", read_large, 37777 },
-	{ "read-700k", read_large, 700001 },
-	{ "read-64m", read_large, LARGEST_BYTES },
-	{ "connect", connect_anew, 0 },
-	{ "snapshot-rollback", write_and_roll_back, 0 },
+	{ "stat", stat_object, 0, true, NULL },
+	{ "get-xattr", get_xattr, 0, true, NULL },
+	{ "read-1", read_large, 1, true, NULL },
+	{ "read-3k", read_large, 3001, true, NULL },
+	{ "read-37k", read_large, 37777, true, NULL },
+	{ "read-700k", read_large, 700001, true, NULL },
+	{ "read-11m", read_large, 11000003, true, NULL },
+	{ "read-64m", read_large, LARGEST_BYTES, false, NULL },
+	{ "omap-get", get_key, 0, true, NULL },
+	{ "omap-scan-10", scan_keys, 10UL * VALUE_BYTES, true, NULL },
+	{ "omap-scan-500", scan_keys, 500UL * VALUE_BYTES, true, NULL },
+	{ "list", list_pool, 20UL * SMALL_OBJECTS, false, NULL },
+	{ "connect", connect_anew, 0, false, NULL },
+	{ "notify", notify, 0, true, NULL },
+	{ "set-xattr", set_xattr, 0, true, NULL },
+	{ "remove", remove_brief, 0, true, create_round },
+	{ "compound", compound, 0, true, NULL },
+	{ "lock-unlock", lock_and_unlock, 0, false, NULL },
+	{ "append-to-one", append_to_one, 97, true, NULL },
+	{ "write-to-one", write_to_one, 3001, true, NULL },
+	{ "write-1", write_own, 1, true, NULL },
+	{ "write-37k", write_own, 37777, true, NULL },
+	{ "write-128k", replace_own, 128 << 10, true, NULL },
+	{ "write-700k", write_own, 700001, true, NULL },
+	{ "write-11m", write_own, 11000003, true, NULL },
+	{ "write-64m", replace_own, LARGEST_BYTES, false, NULL },
+	{ "snapshot-write", write_after_snapshot, 0, true, take_snapshot },
+	{ "rollback", roll_back, 0, false, diverge },
 };
 
-static void *work(void *argument)
+static double calls_a_second(const struct row *row, const struct way *way, double seconds)
 {
-	struct worker *worker = argument;
+	double calls = 0, timed = 0;
 
-	for (worker->calls = 0; !worker->calls || now() < deadline; worker->calls++)
-		check(worker->row->call(worker, calls_begun++), worker->row->name);
-	return NULL;
+	for (double deadline = now() + seconds; now() < deadline;) {
+		if (row->prepare)
+			row->prepare();
+
+		double began = now();
+
+		calls += (double)(row->prepare ? run(row, way, 1e9, ROUND_OBJECTS)
+					       : run(row, way, seconds, ULONG_MAX));
+		timed += now() - began;
+	}
+	return calls / timed;
 }
 
-static double measure(struct worker *workers, int count, const struct row *row, double seconds)
+static void measure(const struct row *row, const struct way *way, double seconds, char **patterns)
 {
-	double began = now(), calls = 0;
+	char name[64];
 
-	deadline = began + seconds;
-	for (int i = 0; i < count; i++) {
-		workers[i].row = row;
-		check(-pthread_create(&workers[i].thread, NULL, work, &workers[i]), "a thread");
-	}
-	for (int i = 0; i < count; i++) {
-		pthread_join(workers[i].thread, NULL);
-		calls += (double)workers[i].calls;
-	}
-	return calls / (now() - began);
+	snprintf(name, sizeof(name), "c/%s/%s", row->name, way->name);
+	while (*patterns && fnmatch(*patterns, name, 0) != 0)
+		patterns++;
+	if (!*patterns || (way->depth && !row->has_aio))
+		return;
+	printf("%s %f %s\n", name, calls_a_second(row, way, seconds),
+	       row->bytes > MOST_SMALL_BYTES ? "large" : "small");
+	fflush(stdout);
 }
 
-static void fill(struct worker *worker)
+static int fill_small(struct slot *slot, unsigned long number)
 {
-	rados_write_op_t op;
+	slot->write_op = rados_create_write_op();
+	rados_write_op_write_full(slot->write_op, noise + number, SMALL_BYTES);
+	rados_write_op_setxattr(slot->write_op, "tag", "value", 5);
+	return operate_write(slot, small_object(number).text);
+}
+
+static int fill_index(struct slot *slot, unsigned long page)
+{
+	slot->write_op = rados_create_write_op();
+	for (unsigned long key = page * PAGE_KEYS; key < (page + 1) * PAGE_KEYS; key++) {
+		struct name name = name_of("key", key, OMAP_KEYS);
+
+		rados_write_op_omap_set(slot->write_op, (const char *[]){ name.text },
+					(const char *[]){ noise + key * VALUE_BYTES },
+					(size_t[]){ VALUE_BYTES }, 1);
+	}
+	return operate_write(slot, "index");
+}
+
+static void fill(void)
+{
+	check(rados_write_full(io, "large", noise, LARGEST_BYTES), "filling");
+	check(rados_write_full(io, "watched", "", 0), "filling");
+	for_each(fill_index, OMAP_KEYS / PAGE_KEYS);
+	for_each(fill_small, SMALL_OBJECTS);
+}
+
+static void measure_all(double seconds, char **patterns)
+{
 	uint64_t cookie;
 
-	for (size_t i = 0; i < sizeof(noise); i++)
-		noise[i] = (char)(i * 2654435761U >> 13);
-	for (unsigned long i = 0; i < SMALL_OBJECTS; i++) {
-		op = rados_create_write_op();
-		rados_write_op_write_full(op, noise, SMALL_BYTES);
-		rados_write_op_setxattr(op, "tag", "value", 5);
-		check(operate_write(worker, op, small_object(i).text), "filling");
-	}
-	op = rados_create_write_op();
-	for (unsigned long i = 0; i < OMAP_KEYS; i += PAGE_KEYS) {
-		struct name names[PAGE_KEYS];
-		const char *keys[PAGE_KEYS], *values[PAGE_KEYS];
-		size_t lengths[PAGE_KEYS];
-
-		for (unsigned long j = 0; j < PAGE_KEYS; j++) {
-			names[j] = name_of("key", i + j, OMAP_KEYS);
-			keys[j] = names[j].text, values[j] = noise, lengths[j] = 100;
-		}
-		rados_write_op_omap_set(op, keys, values, lengths, PAGE_KEYS);
-	}
-	check(operate_write(worker, op, "index"), "filling");
-	check(rados_write_full(worker->io, "large", noise, LARGEST_BYTES), "filling");
-	check(rados_write_full(worker->io, "watched", "", 0), "filling");
-	check(rados_watch2(worker->io, "watched", &cookie, acknowledge, NULL, worker->io), "watch");
-	check(rados_ioctx_selfmanaged_snap_create(worker->io, &snapshot), "snapshot");
-}
-
-static bool is_wanted(const struct row *row, char **names)
-{
-	bool wanted = !*names;
-
-	for (; *names; names++)
-		wanted |= strcmp(*names, row->name) == 0;
-	return wanted;
+	check(rados_watch2(io, "watched", &cookie, acknowledge, NULL, NULL), "watch");
+	for (size_t row = 0; row < COUNT(rows); row++)
+		for (size_t way = 0; way < COUNT(ways); way++)
+			measure(&rows[row], &ways[way], seconds, patterns);
+	check(rados_unwatch2(io, cookie), "unwatch");
 }
 
 int main(int argc, char **argv)
 {
-	static struct worker workers[MOST_THREADS];
-	rados_t cluster;
+	bool filling = argc == 4 && strcmp(argv[3], "fill") == 0;
+	uint64_t state = 1;
 
-	if (argc < 4) {
-		fputs("usage: wide CONF POOL SECONDS [ROW]...\n", stderr);
+	if (!filling && (argc < 5 || !(strtod(argv[3], NULL) > 0))) {
+		fputs("usage: wide CONF POOL fill|SECONDS PATTERN...\n", stderr);
 		return 2;
 	}
+	for (size_t i = 0; i < sizeof(noise); i += sizeof(state)) {
+		state ^= state << 13, state ^= state >> 7, state ^= state << 17;
+		memcpy(noise + i, &state, sizeof(state));
+	}
 	conf = argv[1];
-	check(rados_create(&cluster, NULL), "create");
-	check(rados_conf_read_file(cluster, conf), conf);
-	check(rados_connect(cluster), "connect");
-	for (int i = 0; i < MOST_THREADS; i++) {
-		check(rados_ioctx_create(cluster, argv[2], &workers[i].io), argv[2]);
-		snprintf(workers[i].own, sizeof(workers[i].own), "own.%d", i);
-		workers[i].buffer = malloc(LARGEST_BYTES);
-		check(workers[i].buffer ? 0 : -1, "memory");
-	}
-	fill(workers);
-	for (const struct row *row = rows; row < rows + sizeof(rows) / sizeof(*rows); row++) {
-		if (!is_wanted(row, argv + 4))
-			continue;
 
-		double alone = measure(workers, 1, row, strtod(argv[3], NULL));
+	rados_t cluster = connected();
 
-		printf("%-18s %9.1f %9.1f\n", row->name, alone,
-		       measure(workers, MOST_THREADS, row, strtod(argv[3], NULL)));
-		fflush(stdout);
-	}
+	check(rados_ioctx_create(cluster, argv[2], &io), argv[2]);
+	if (filling)
+		fill();
+	else
+		measure_all(strtod(argv[3], NULL), argv + 4);
+	rados_ioctx_destroy(io);
 	rados_shutdown(cluster);
 	return 0;
 }

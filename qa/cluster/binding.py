@@ -2,7 +2,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from ctypes import CDLL, Array, byref, c_char_p, c_int, c_uint64, c_void_p, string_at
+from ctypes import (CDLL, Array, byref, c_char_p, c_int, c_uint64, c_void_p, create_string_buffer,
+                    string_at)
 from os import fsencode
 from pathlib import Path
 from typing import Any
@@ -76,6 +77,13 @@ class Pool:
     def close(self) -> None:
         self.library.ioctx_destroy(self.io)
         self.library.shutdown(self.cluster)
+
+    def put(self, name: str, data: bytes) -> None:
+        check(self.library.write_full(self.io, name.encode(), data, len(data)))
+
+    def get(self, name: str, most: int) -> bytes:
+        buffer = create_string_buffer(most)
+        return string_at(buffer, check(self.library.read(self.io, name.encode(), buffer, most, 0)))
 
     def enter(self, place: Place) -> bytes:
         """Returns the name."""

@@ -18,19 +18,23 @@ UNSHARE = ["unshare", "--net", "--map-root-user"]
 IN_NAMESPACE = "TENURE_TEST_NAMESPACE"
 
 
-def use_firewall_if_asked() -> None:
-    """With --firewall, starts this program again in a network namespace of its own."""
-    if "--firewall" in sys.argv:
+def enter_namespace() -> None:
+    """Starts this program again in a network namespace of its own, unless it is there."""
+    if IN_NAMESPACE not in os.environ:
         os.environ["PATH"] += ":/usr/sbin:/sbin"
         probe = [*UNSHARE, "sh", "-c", "ip link set lo up && nft add table ip probe"]
         if not shutil.which("unshare") or subprocess.run(probe, check=False).returncode:
             print("skipped: this needs a network namespace, ip and nft")
             sys.exit(SKIPPED)
-        sys.argv.remove("--firewall")
         os.environ[IN_NAMESPACE] = "1"
         os.execvp("unshare", [*UNSHARE, sys.executable, *sys.argv])
-    if IN_NAMESPACE in os.environ:
-        run("ip", "link", "set", "lo", "up")
+    run("ip", "link", "set", "lo", "up")
+
+
+def use_firewall_if_asked() -> None:
+    if "--firewall" in sys.argv:
+        enter_namespace()
+        sys.argv.remove("--firewall")
 
 
 def address(daemon: str) -> str:
@@ -50,6 +54,10 @@ def add_firewall_rules(kind: str, daemon: str, other: str | None) -> None:
                          *rules]))
 
 
+def remove_firewall_rules() -> None:
+    run("nft", "add table ip faults; delete table ip faults")
+
+
 @contextmanager
 def cut(cluster: Cluster, kind: str, daemon: str, *others: str) -> Iterator[None]:
     """A partition, or refusals, between a daemon and `others`, or else all other daemons."""
@@ -65,7 +73,7 @@ def cut(cluster: Cluster, kind: str, daemon: str, *others: str) -> Iterator[None
         yield
     finally:
         if firewall:
-            run("nft", "add table ip faults; delete table ip faults")
+            remove_firewall_rules()
         else:
             cluster.fault("heal")
 
