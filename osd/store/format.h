@@ -141,3 +141,9 @@ struct __attribute__((packed)) block_ref {
 struct block_map {
 	struct block_ref blocks[CHUNK_BLOCKS];
 };
+
+static inline bool block_map_is_valid(bytes_t stored)
+{
+	return stored.length <= sizeof(struct block_map) &&
+	       stored.length % sizeof(struct block_ref) == 0;
+}

@@ -116,7 +116,7 @@ int index_get_map(struct index *index, bytes_t object, uint32_t chunk, struct bl
 	memset(map, 0, sizeof(*map));
 	if (err)
 		return err == -ENOENT ? 0 : err;
-	if (stored.length > sizeof(*map) || stored.length % sizeof(struct block_ref))
+	if (!block_map_is_valid(stored))
 		return -EBADMSG;
 	bytes_copy(map, stored);
 	return 0;

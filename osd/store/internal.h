@@ -112,6 +112,7 @@ struct objects {
 	struct object *by_key;
 	TAILQ_HEAD(, object) idle;
 	uint64_t bytes;
+	struct loads *loads; /* that no worker has yet */
 };
 
 struct store_pg {
@@ -252,6 +253,7 @@ void delta_set_origin(struct store *store, struct delta *delta, struct object *o
 const struct delta *delta_below(struct store *store, const struct delta *delta);
 /* A chunk's map in the newest view, if that takes no waiting. Call object_deltas first. */
 bool object_map(struct store *store, struct object *object, uint32_t chunk, bytes_t *map);
+void objects_start_loads(struct store *store);
 void objects_destroy(struct store *store);
 
 /* write.c */

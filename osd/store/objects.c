@@ -6,15 +6,24 @@ struct cached_map {
 	uint8_t data[];
 };
 
+enum {
+	LOADS_PER_WORK = 8
+};
+
 struct load {
+	struct object *object;
+	struct builder record;
+	int result;
+};
+
+/* Those of one turn, since waking a worker costs more than most of them. */
+struct loads {
 	struct job job;
 	struct io_work work;
 	struct store *store;
-	struct object *object;
 	struct view *view;
-	struct index index;
-	object_record_t record;
-	int result;
+	struct load items[LOADS_PER_WORK];
+	uint32_t count;
 };
 
 static void forget_maps(struct object *object)
@@ -90,6 +99,25 @@ void store_release(struct store *store, struct store_object *held)
 	}
 }
 
+static void keep_map(struct store *store, struct object *object, uint32_t chunk, bytes_t map)
+{
+	/* Objects that cannot be evicted must not pile up maps. */
+	if (is_over_budget(store) && TAILQ_EMPTY(&store->objects.idle))
+		forget_maps(object);
+	if (chunk >= object->map_count) {
+		object->maps = must(reallocarray(object->maps, chunk + 1, sizeof(*object->maps)));
+		for (; object->map_count <= chunk; object->map_bytes += sizeof(*object->maps))
+			object->maps[object->map_count++] = NULL;
+	}
+
+	struct cached_map *cached = must(malloc(sizeof(*cached) + map.length));
+
+	cached->length = bytes_copy(cached->data, map).length;
+	object->maps[chunk] = cached;
+	object->map_bytes += sizeof(*cached) + map.length;
+	recharge(&store->objects, object);
+}
+
 /* State */
 
 static int list_xattrs(struct object *object)
@@ -163,73 +191,102 @@ static int set_record(struct store *store, struct object *object, const object_r
 
 /* Loading. An object without deltas is the same in every view from now until it is changed. */
 
-static int get_record(struct index *index, const struct object *object, object_record_t *record)
+static int get_record(struct index *index, const struct object *object, bytes_t *record)
 {
-	return index_get_record(index, index_table(TABLE_OBJECTS), object->public.key,
-				&object_record_codec, record);
+	return index_get(index, index_table(TABLE_OBJECTS), object->public.key, record);
 }
 
-static void finish_load(struct store *store, struct object *object, int err,
-			const object_record_t *record)
+static void finish_load(struct store *store, struct object *object, int err, bytes_t stored)
 {
+	object_record_t record;
+
 	if (!err)
-		err = set_record(store, object, record);
+		err = index_decode(&store->index, &object_record_codec, stored, &record);
+	if (!err)
+		err = set_record(store, object, &record);
+	if (!err && record.first_map.length && block_map_is_valid(record.first_map))
+		keep_map(store, object, 0, record.first_map);
 	object->public.error = err && err != -ENOENT ? -EIO : 0;
 	object->public.loaded = true;
 }
 
-static void load_free(struct job *job)
+static void loads_free(struct job *job)
 {
-	struct load *load = container_of(job, struct load, job);
+	struct loads *loads = container_of(job, struct loads, job);
 
-	index_destroy(&load->index);
-	free(load);
+	FOR_EACH(load, *loads)
+		builder_free(&load->record);
+	free(loads);
 }
 
-static void load_run(struct io_work *work)
+static void loads_run(struct io_work *work)
 {
-	struct load *load = container_of(work, struct load, work);
+	struct loads *loads = container_of(work, struct loads, work);
+	struct index index = { .kv = loads->store->index.kv, .snapshot = loads->view->snapshot };
 
-	load->result = get_record(&load->index, load->object, &load->record);
-}
+	FOR_EACH(load, *loads) {
+		bytes_t record;
 
-static void load_done(struct io_work *work)
-{
-	struct load *load = container_of(work, struct load, work);
-	struct store *store = load->store;
-	struct object *object = load->object;
-	struct store_waiter *waiter;
-
-	finish_load(store, object, load->result, &load->record);
-	view_release(store, load->view);
-	job_end(store, &load->job);
-	load_free(&load->job);
-	while ((waiter = TAILQ_FIRST(&object->loading))) {
-		TAILQ_REMOVE(&object->loading, waiter, link);
-		waiter->done(waiter);
+		load->result = get_record(&index, load->object, &record);
+		scratch_append(&load->record, record);
 	}
-	store_release(store, &object->public);
+	index_destroy(&index);
+}
+
+static void loads_done(struct io_work *work)
+{
+	struct loads *loads = container_of(work, struct loads, work);
+	struct store *store = loads->store;
+
+	view_release(store, loads->view);
+	job_end(store, &loads->job);
+	FOR_EACH(load, *loads) {
+		struct object *object = load->object;
+		struct store_waiter *waiter;
+
+		finish_load(store, object, load->result, builder_bytes(&load->record));
+		while ((waiter = TAILQ_FIRST(&object->loading))) {
+			TAILQ_REMOVE(&object->loading, waiter, link);
+			waiter->done(waiter);
+		}
+		store_release(store, &object->public);
+	}
+	loads_free(&loads->job);
+}
+
+void objects_start_loads(struct store *store)
+{
+	struct loads *loads = store->objects.loads;
+
+	if (!loads)
+		return;
+	store->objects.loads = NULL;
+	loads->view = view_hold(store);
+	io_work(store->io, &loads->work);
 }
 
 static void load_on_worker(struct store *store, struct object *object)
 {
-	struct load *load = NEW(struct load);
+	struct loads *loads = store->objects.loads;
 
+	if (!loads) {
+		loads = store->objects.loads = NEW(struct loads);
+		loads->job.abandon = loads_free;
+		loads->work = (struct io_work){ .run = loads_run, .done = loads_done };
+		loads->store = store;
+		job_begin(store, &loads->job);
+		store_wake(store);
+	}
 	object->holds++;
-	load->job.abandon = load_free;
-	load->work = (struct io_work){ .run = load_run, .done = load_done };
-	load->store = store;
-	load->object = object;
-	load->view = view_hold(store);
-	load->index = (struct index){ .kv = store->index.kv, .snapshot = load->view->snapshot };
-	job_begin(store, &load->job);
-	io_work(store->io, &load->work);
+	loads->items[loads->count++].object = object;
+	if (loads->count == LOADS_PER_WORK)
+		objects_start_loads(store);
 }
 
 static struct object *add_object(struct store *store, bytes_t key, unsigned hash)
 {
 	struct object *object = must(malloc(sizeof(*object) + key.length));
-	object_record_t record;
+	bytes_t record;
 
 	*object = (struct object){ .holds = 1 };
 	object->public.key = bytes_copy(object + 1, key);
@@ -244,7 +301,7 @@ static struct object *add_object(struct store *store, bytes_t key, unsigned hash
 	if (err == -EWOULDBLOCK && store->index.cached_only)
 		load_on_worker(store, object);
 	else
-		finish_load(store, object, err, &record);
+		finish_load(store, object, err, record);
 	return object;
 }
 
@@ -349,25 +406,6 @@ const struct delta *delta_below(struct store *store, const struct delta *delta)
 }
 
 /* Block maps */
-
-static void keep_map(struct store *store, struct object *object, uint32_t chunk, bytes_t map)
-{
-	/* Objects that cannot be evicted must not pile up maps. */
-	if (is_over_budget(store) && TAILQ_EMPTY(&store->objects.idle))
-		forget_maps(object);
-	if (chunk >= object->map_count) {
-		object->maps = must(reallocarray(object->maps, chunk + 1, sizeof(*object->maps)));
-		for (; object->map_count <= chunk; object->map_bytes += sizeof(*object->maps))
-			object->maps[object->map_count++] = NULL;
-	}
-
-	struct cached_map *cached = must(malloc(sizeof(*cached) + map.length));
-
-	cached->length = bytes_copy(cached->data, map).length;
-	object->maps[chunk] = cached;
-	object->map_bytes += sizeof(*cached) + map.length;
-	recharge(&store->objects, object);
-}
 
 bool object_map(struct store *store, struct object *object, uint32_t chunk, bytes_t *map)
 {

@@ -130,6 +130,7 @@ static void advance(struct io_task *task)
 {
 	struct store *store = container_of(task, struct store, advance);
 
+	objects_start_loads(store);
 	if (!store->failed)
 		space_advance(store);
 	if (!store->failed)
