@@ -98,6 +98,7 @@ void rejoin_destroy(struct osd *osd);
 
 /* memory.c */
 
+uint64_t memory_for_store(uint64_t target_bytes);
 void memory_make_room(struct osd *osd);
 /* Call it every few seconds. */
 void memory_take_back(struct osd *osd);

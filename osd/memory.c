@@ -5,11 +5,18 @@
 #include "osd/daemon.h"
 
 #define TRIM_EVERY_NS SECONDS(1)
+#define LEAST_REST_BYTES MIB(56)
 
 /* Less is not worth the page faults that follow a trim. */
 enum {
 	LEAST_TRIM_BYTES = 8 << 20
 };
+
+/* The rest is for requests in flight, the PG logs, and the program and its libraries. */
+uint64_t memory_for_store(uint64_t target_bytes)
+{
+	return target_bytes - MIN(MAX(target_bytes / 4, LEAST_REST_BYTES), target_bytes / 2);
+}
 
 static uint64_t overdraft(const struct osd *osd)
 {

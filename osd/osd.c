@@ -401,8 +401,7 @@ static int open_store(struct osd *osd, const guid_t *fsid, bool mkfs, struct err
 		.path = options->osd_data,
 		.fsid = *fsid,
 		.osd = osd->service.self.osd,
-		/* The rest is for requests in flight and the PG logs. */
-		.memory_bytes = options->osd_memory_target / 4 * 3,
+		.memory_bytes = memory_for_store(options->osd_memory_target),
 		.size_bytes = options->osd_size,
 		.journal_bytes = options->osd_journal_size,
 		.owner = osd,
