@@ -37,13 +37,20 @@ static void polled(struct request *request, const osd_op_reply_t *reply, const s
 
 	if (err) {
 		watch->failed(watch, err == -ENOENT || err == -EBLOCKLISTED ? -ENOTCONN : err);
-	} else if (data->length) {
-		struct unpacker in = { .rest = bytes_of(chain_slices(data)->data, data->length) };
+		return;
+	}
+
+	struct unpacker in = { .rest = bytes_of(data->length ? chain_slices(data)->data : NULL,
+						data->length) };
+
+	/* A callback may stop the watch. */
+	while (watch->in_flight && in.rest.length && !in.failed) {
 		struct notification notification = { .id = unpack_number(&in, 8) };
 
 		notification.notifier = unpack_number(&in, 8);
-		notification.payload = in.rest;
-		watch->notified(watch, &notification);
+		notification.payload = unpack_string(&in);
+		if (!in.failed)
+			watch->notified(watch, &notification);
 	}
 }
 

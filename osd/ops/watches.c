@@ -11,7 +11,8 @@
 #define RETRY_NS SECONDS(1)
 
 enum {
-	MAX_NOTIFIES = 4096 /* of one object */
+	MAX_NOTIFIES = 4096,	  /* of one object */
+	MAX_POLL_BYTES = 64 << 10 /* in one answer, unless a single notify has more */
 };
 
 /* A request that has been put aside. */
@@ -262,14 +263,24 @@ static void on_watch_timer(struct io_timer *timer)
 	}
 }
 
+/* The answer to a resent poll has all that the lost one had, so `sent` is never taken back. */
 static void send_next(struct watch *watch)
 {
-	struct delivery *next = TAILQ_FIRST(&watch->unreceived);
+	struct chain messages = { 0 };
+	struct delivery *next;
 
-	if (!next || !watch->poll.client)
+	if (TAILQ_EMPTY(&watch->unreceived) || !watch->poll.client)
 		return;
-	next->sent = true;
-	answer(&watch->poll, 0, &next->notify->message);
+	TAILQ_FOREACH(next, &watch->unreceived, link) {
+		const struct chain *message = &next->notify->message;
+
+		if (messages.length && messages.length + message->length > MAX_POLL_BYTES)
+			break;
+		need(chain_append_range(&messages, message, 0, message->length));
+		next->sent = true;
+	}
+	answer(&watch->poll, 0, &messages);
+	chain_clear(&messages);
 	await_poll(watch);
 }
 
@@ -417,12 +428,12 @@ static int take_poll(struct watched *watched, const struct request *request)
 	if (!watch || watch->doomed)
 		return -ENOTCONN;
 
-	struct delivery *first = TAILQ_FIRST(&watch->unreceived);
+	struct delivery *first;
 	bool is_next_poll = request->op->tid > watch->poll.tid;
 
 	if (!put_aside(&watch->poll, request))
 		return -ESTALE;
-	if (first && first->sent && is_next_poll) {
+	while (is_next_poll && (first = TAILQ_FIRST(&watch->unreceived)) && first->sent) {
 		TAILQ_REMOVE(&watch->unreceived, first, link);
 		TAILQ_INSERT_TAIL(&watch->received, first, link);
 		first->received = true;
@@ -479,6 +490,7 @@ static struct notify *begin_notify(struct watched *watched, const struct request
 	put_aside(&notify->notifier, request);
 	pack_number(&header, id, 8);
 	pack_number(&header, request->client->instance, 8);
+	pack_number(&header, request->data.length, 4);
 	append_built(&notify->message, &header);
 	need(chain_append_range(&notify->message, &request->data, 0, request->data.length));
 	notify->timer.fire = on_overdue;

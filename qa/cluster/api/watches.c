@@ -148,6 +148,41 @@ START_TEST(the_oldest_calls_and_the_asynchronous_ones_work_together)
 }
 END_TEST
 
+/* They share the answers to polls, but for those that are too large. */
+START_TEST(each_notify_of_a_burst_arrives_once_with_its_own_payload)
+{
+	static const int lengths[] = { 0, 1, 40000, 7, 40000, 300, 200000, 0 };
+	static char payloads[200100];
+	struct listener listener = { 0 };
+	rados_completion_t done[64];
+	char *replies[64];
+	size_t sizes[64], ack_count, late_count;
+	struct notify_ack_t *acks;
+	struct notify_timeout_t *late;
+
+	for (size_t i = 0; i < sizeof(payloads); i++)
+		payloads[i] = (char)(i % 251);
+	begin();
+	listen_to(&listener, 0);
+	for (int i = 0; i < 64; i++)
+		OK(rados_aio_notify(io, "o", done[i] = completion_with(NULL, NULL), payloads + i,
+				    lengths[i % 8], 60000, &replies[i], &sizes[i]));
+	for (int i = 0; i < 64; i++) {
+		OK(outcome(done[i]));
+		OK(rados_decode_notify_response(replies[i], sizes[i], &acks, &ack_count, &late,
+						&late_count));
+		ck_assert(ack_count == 1 && acks->payload_len == (size_t)lengths[i % 8]);
+		ck_assert(!acks->payload ||
+			  !memcmp(acks->payload, payloads + i, acks->payload_len));
+		rados_free_notify_response(acks, ack_count, late);
+		rados_buffer_free(replies[i]);
+	}
+	ck_assert_int_eq(listener.notifies, 64);
+	leave(&listener);
+	end();
+}
+END_TEST
+
 START_TEST(a_silent_watcher_is_late_and_a_vanished_one_is_dropped)
 {
 	struct listener silent = { .is_silent = true }, vanished = { 0 }, expired = { 0 };
@@ -233,6 +268,7 @@ END_TEST
 
 UNIT_MAIN(a_watch_leaves_no_trace_that_a_program_can_see,
 	  the_oldest_calls_and_the_asynchronous_ones_work_together,
+	  each_notify_of_a_burst_arrives_once_with_its_own_payload,
 	  a_silent_watcher_is_late_and_a_vanished_one_is_dropped,
 	  a_notify_that_waits_holds_up_no_write_and_can_be_cancelled,
 	  a_fenced_client_loses_its_watch_and_its_requests_until_the_fence_expires,
