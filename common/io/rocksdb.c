@@ -56,15 +56,19 @@ static rocksdb_t *db_of(struct kv *kv)
 static rocksdb_readoptions_t *read_options(const struct kv_read *read)
 {
 	enum {
-		BLOCK_CACHE_TIER = 1
+		BLOCK_CACHE_TIER = 1,
+		MOST_SKIPPED_KEYS = 64
 	};
 	rocksdb_readoptions_t *options = rocksdb_readoptions_create();
 
 	if (read->snapshot)
 		rocksdb_readoptions_set_snapshot(options,
 						 (const rocksdb_snapshot_t *)read->snapshot);
-	if (read->cached_only)
+	if (read->cached_only) {
 		rocksdb_readoptions_set_read_tier(options, BLOCK_CACHE_TIER);
+		/* A step over a million deleted keys would block the loop as a disk does. */
+		rocksdb_readoptions_set_max_skippable_internal_keys(options, MOST_SKIPPED_KEYS);
+	}
 	return options;
 }
 

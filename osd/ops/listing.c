@@ -33,6 +33,8 @@ void listing_start(struct request *request)
 		.end = bytes_copy(bounds + start.length, end),
 		.max_entries = most + 1,
 		.max_bytes = UINT32_MAX,
+		.keys_only = true,
+		.urgent = true,
 	};
 	request_query(request, 0);
 }

@@ -180,6 +180,8 @@ static bool list_clones(struct snap_view *view, uint64_t from)
 					    object_key_at(head, from, room)),
 			.end = head,
 			.max_entries = request->kind == REQUEST_READ,
+			.keys_only = true,
+			.urgent = true,
 			.done = on_listed,
 		};
 		if (!store_query(pg->service->store, NULL, &view->listing)) {

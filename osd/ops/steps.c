@@ -68,6 +68,7 @@ static void plan_omap_page(struct step *s)
 		query->start = query->end;
 	query->max_entries = (uint32_t)MAX(MIN(s->op->length, MAX_PAGE_ENTRIES), 1);
 	query->max_bytes = OMAP_PAGE_BYTES / s->execution->op->steps.count;
+	query->urgent = true;
 	query->keys_only = s->op->code == STEP_OMAP_GET_KEYS;
 }
 

@@ -5,7 +5,10 @@
 #include "osd/store/internal.h"
 
 enum {
-	MAX_LOOP_LOOKUPS = 64 /* more go to a worker, even if the index has them in memory */
+	/* More go to a worker, even if the index has them in memory. */
+	MAX_LOOP_LOOKUPS = 64,
+	MAX_LOOP_SCAN_ENTRIES = 128,
+	MAX_LOOP_SCAN_BYTES = 64 << 10
 };
 
 struct lookup {
@@ -25,6 +28,9 @@ struct lookup {
 
 	struct index index;
 	struct overlay_merge merge;
+	uint32_t merged_on_loop; /* entries of the index, which the worker then passes over */
+	struct page loop_room;
+	bool loop_is_spent;
 	pair_list_t found;
 	bool more;
 	int result;
@@ -44,15 +50,52 @@ static bool collect(void *context, bytes_t key, bytes_t value)
 	return true;
 }
 
-static bool feed_version(void *context, bytes_t key, bytes_t value)
+static bool feed(struct lookup *lookup, bytes_t key, bytes_t value)
 {
-	struct lookup *lookup = context;
 	object_record_t record;
 
+	if (lookup->kind != STORE_LIST || lookup->page.keys_only)
+		return overlay_merge_feed(&lookup->merge, key, value);
 	lookup->result = index_decode(&lookup->index, &object_record_codec, value, &record);
 	return !lookup->result &&
 	       overlay_merge_feed(&lookup->merge, key,
 				  bytes_of(&record.version, sizeof(record.version)));
+}
+
+static bool feed_on_loop(void *context, bytes_t key, bytes_t value)
+{
+	struct lookup *lookup = context;
+
+	lookup->loop_is_spent =
+		!page_admit(&lookup->loop_room, key, value) || lookup->loop_room.bytes < 0;
+	if (lookup->loop_is_spent)
+		return false;
+	lookup->merged_on_loop++;
+	return feed(lookup, key, value);
+}
+
+static bool feed_on_worker(void *context, bytes_t key, bytes_t value)
+{
+	struct lookup *lookup = context;
+
+	if (!lookup->merged_on_loop)
+		return feed(lookup, key, value);
+	lookup->merged_on_loop--;
+	return true;
+}
+
+static int scan(struct lookup *lookup, struct index *index, kv_visit_fn *visit)
+{
+	return index_scan(index, lookup->prefix, lookup->page.start, lookup->page.end, visit,
+			  lookup);
+}
+
+/* Returns whether that was all. The loop's index shows the view that a worker would be given. */
+static bool scan_on_loop(struct lookup *lookup)
+{
+	lookup->loop_room =
+		(struct page){ .entries = MAX_LOOP_SCAN_ENTRIES, .bytes = MAX_LOOP_SCAN_BYTES };
+	return !scan(lookup, &lookup->store->index, feed_on_loop) && !lookup->loop_is_spent;
 }
 
 /* Stops short of a value that passes the budget, so that no more is ever loaded. */
@@ -83,28 +126,22 @@ static int get_unknown(struct lookup *lookup, struct index *index)
 	return 0;
 }
 
-static void collect_known(struct lookup *lookup)
+static void start_merge(struct lookup *lookup)
 {
 	lookup->merge = overlay_merge_start(&lookup->known, collect, lookup);
-	overlay_merge_finish(&lookup->merge);
 }
 
 static void consult_index(struct io_work *work)
 {
 	struct lookup *lookup = container_of(work, struct lookup, work);
-	bool lists = lookup->kind == STORE_LIST;
+	int err;
 
 	if (lookup->kind == STORE_OMAP_GET) {
-		lookup->result = get_unknown(lookup, &lookup->index);
-		collect_known(lookup);
-		return;
+		err = get_unknown(lookup, &lookup->index);
+		start_merge(lookup);
+	} else {
+		err = scan(lookup, &lookup->index, feed_on_worker);
 	}
-	lookup->merge = overlay_merge_start(&lookup->known, collect, lookup);
-
-	int err = index_scan(&lookup->index, lookup->prefix, lookup->page.start, lookup->page.end,
-			     lists ? feed_version : overlay_merge_feed,
-			     lists ? (void *)lookup : &lookup->merge);
-
 	overlay_merge_finish(&lookup->merge);
 	if (err)
 		lookup->result = err;
@@ -233,7 +270,7 @@ static struct page page_of(const struct store_query *query)
 		.end = query->end,
 		.entries = paged && query->max_entries ? query->max_entries : INT64_MAX,
 		.bytes = paged && query->max_bytes ? query->max_bytes : INT64_MAX,
-		.keys_only = query->keys_only && query->kind != STORE_LIST,
+		.keys_only = query->keys_only,
 	};
 }
 
@@ -252,13 +289,18 @@ bool store_query(struct store *store, struct store_object *object, struct store_
 	lookup->page = page_of(query);
 	lookup->budget_bytes = query->max_bytes ? query->max_bytes : INT64_MAX;
 	lookup->arena = must(arena_new());
-	if (prepare(lookup, object)) {
-		collect_known(lookup);
+
+	bool settled = prepare(lookup, object);
+
+	start_merge(lookup);
+	if (settled || (query->urgent && query->kind != STORE_OMAP_GET && scan_on_loop(lookup))) {
+		overlay_merge_finish(&lookup->merge);
 		answer(lookup);
 		return true;
 	}
 	lookup->view = view_hold(store);
-	lookup->index = (struct index){ .kv = store->index.kv, .snapshot = lookup->view->snapshot };
+	lookup->index.kv = store->index.kv;
+	lookup->index.snapshot = lookup->view->snapshot;
 	lookup->job.abandon = lookup_free;
 	lookup->work = (struct io_work){ .run = consult_index, .done = index_consulted };
 	job_begin(store, &lookup->job);

@@ -152,7 +152,8 @@ struct store_query {
 	 * `max_bytes`, only some are given, with `more`. 0 is no limit.
 	 */
 	uint32_t max_entries, max_bytes;
-	bool keys_only;
+	bool keys_only; /* without values, or versions */
+	bool urgent;	/* a short scan of what is in memory is made at once, not on a worker */
 	bool once;	/* what is read from the disk is not worth a place in the cache */
 	bool from_disk; /* whatever the cache has */
 	bool salvages;	/* damaged blocks read as zeros, and the result stays 0 */

@@ -1,4 +1,6 @@
 /* What changes do, and what queries see, in the layers and after a checkpoint alike. */
+#include <stdio.h>
+
 #include "qa/unit/store/support/rig.h"
 
 static void expect_now_and_later(struct rig *rig, const char *name, const char *data)
@@ -136,6 +138,40 @@ START_TEST(a_listing_pages_through_layers_and_index)
 }
 END_TEST
 
+/* Every third is removed in a layer, so the loop stops in the middle of a merge. */
+START_TEST(an_urgent_listing_is_answered_at_once_or_finished_by_a_worker)
+{
+	struct rig *rig = rig_start(rig_new(1));
+	struct store_query page = { .kind = STORE_LIST, .keys_only = true, .urgent = true };
+	struct flag_query few = { .query = page };
+	char name[8], expected[400 * sizeof(name)] = "";
+
+	for (int i = 0; i < 400; i++) {
+		snprintf(name, sizeof(name), "%03d", i);
+		mutate(rig, name, MUTATION_CREATE, 0);
+		rig_commit(rig);
+	}
+	rig_settle(rig);
+	for (int i = 0; i < 400; i++) {
+		snprintf(name, sizeof(name), "%03d", i);
+		if (i % 3 == 1)
+			mutate(rig, name, MUTATION_REMOVE, 0);
+		else
+			sprintf(strchr(expected, '\0'), "%s%s", i ? " " : "", name);
+	}
+	rig_commit(rig);
+	sim_tuning(rig->sim)->cache_miss_percent = 100;
+	ck_assert_str_eq(rig_ask(rig, NULL, page), expected);
+	sim_tuning(rig->sim)->cache_miss_percent = 0;
+	ck_assert_str_eq(rig_ask(rig, NULL, page), expected);
+	few.query.max_entries = 3;
+	rig_begin_query(rig, NULL, &few);
+	ck_assert(few.at_once);
+	ck_assert_str_eq(rig_answer(rig, &few), "000 002 003 ...");
+	rig_free(rig);
+}
+END_TEST
+
 START_TEST(a_log_starts_anew_below_where_it_was_trimmed)
 {
 	struct rig *rig = rig_start(rig_new(1));
@@ -179,5 +215,6 @@ UNIT_MAIN(truncating_down_and_up_leaves_zeros, an_object_made_after_a_removal_in
 	  a_sparse_object_takes_only_its_blocks_and_shows_its_holes,
 	  a_slow_read_keeps_its_blocks_through_later_checkpoints,
 	  cached_data_is_read_at_once_and_by_reference, a_listing_pages_through_layers_and_index,
+	  an_urgent_listing_is_answered_at_once_or_finished_by_a_worker,
 	  a_log_starts_anew_below_where_it_was_trimmed,
 	  changes_that_could_not_be_applied_are_invalid)

@@ -221,6 +221,7 @@ static void ask_at_random(struct run *run)
 		query->start = sim_chance(sim, 50) ? some_key(sim) : query->start;
 		query->end = sim_chance(sim, 50) ? some_key(sim) : query->end;
 		query->max_entries = sim_below(sim, 8);
+		query->urgent = sim_chance(sim, 50);
 	}
 	if (query->kind == STORE_OMAP_SCAN) {
 		query->max_bytes = sim_chance(sim, 50) ? sim_below(sim, 1000) : 0;
