@@ -53,7 +53,7 @@ struct row {
 	int (*call)(struct slot *slot, unsigned long number);
 	size_t bytes;
 	bool has_aio;
-	void (*prepare)(void); /* untimed, before each round of ROUND_OBJECTS calls */
+	unsigned long (*prepare)(void); /* untimed; returns for how many calls that serves */
 };
 
 struct way {
@@ -83,7 +83,7 @@ struct name {
 static const struct way ways[] = {
 	{ "sync-1", 1, 0 }, { "sync-16", 16, 0 }, { "aio-1", 1, 32 }, { "aio-16", 16, 2 }
 };
-static const char *conf;
+static const char *conf, *pool;
 static rados_ioctx_t io;
 static char noise[LARGEST_BYTES];
 static rados_snap_t snapshots[MOST_SNAPSHOTS], *newest = snapshots + MOST_SNAPSHOTS;
@@ -187,9 +187,9 @@ static unsigned long run(const struct row *row, const struct way *way, double se
 	return job.finished;
 }
 
-static void for_each(int (*call)(struct slot *, unsigned long), unsigned long count)
+static unsigned long for_each(int (*call)(struct slot *, unsigned long), unsigned long count)
 {
-	run(&(struct row){ .name = "preparing", .call = call }, &ways[2], 1e9, count);
+	return run(&(struct row){ .name = "preparing", .call = call }, &ways[2], 1e9, count);
 }
 
 /* rados_NAME or rados_aio_NAME. */
@@ -247,9 +247,9 @@ static int create_brief(struct slot *slot, unsigned long number)
 	return CALL(slot, write_full, name_of("brief", number, ROUND_OBJECTS).text, noise, 700);
 }
 
-static void create_round(void)
+static unsigned long create_round(void)
 {
-	for_each(create_brief, ROUND_OBJECTS);
+	return for_each(create_brief, ROUND_OBJECTS);
 }
 
 static int remove_brief(struct slot *slot, unsigned long number)
@@ -278,6 +278,27 @@ static int scan_keys(struct slot *slot, unsigned long number)
 	rados_read_op_omap_get_vals2(slot->read_op, name_of("key", number, OMAP_KEYS - count).text,
 				     "", count, &slot->entries, NULL, NULL);
 	return operate_read(slot, "index", count);
+}
+
+static int set_page(struct slot *slot, const char *object, unsigned long page)
+{
+	struct name names[PAGE_KEYS];
+	const char *keys[PAGE_KEYS], *values[PAGE_KEYS];
+	size_t lengths[PAGE_KEYS];
+
+	for (unsigned long i = 0, key = page * PAGE_KEYS % OMAP_KEYS; i < PAGE_KEYS; i++, key++) {
+		names[i] = name_of("key", key, OMAP_KEYS);
+		keys[i] = names[i].text, values[i] = noise + key * VALUE_BYTES;
+		lengths[i] = VALUE_BYTES;
+	}
+	slot->write_op = rados_create_write_op();
+	rados_write_op_omap_set(slot->write_op, keys, values, lengths, PAGE_KEYS);
+	return operate_write(slot, object);
+}
+
+static int set_keys(struct slot *slot, unsigned long number)
+{
+	return set_page(slot, slot->own, number);
 }
 
 static int list_pool(struct slot *slot, unsigned long number)
@@ -325,6 +346,23 @@ static int notify(struct slot *slot, unsigned long number)
 				: rados_notify2(io, "watched", "news", 4, 30000, NULL, NULL);
 }
 
+static int watch_and_unwatch(struct slot *slot, unsigned long number)
+{
+	uint64_t cookie;
+
+	(void)slot;
+	check(rados_watch2(io, small_object(number).text, &cookie, acknowledge, NULL, NULL),
+	      "watch");
+	return rados_unwatch2(io, cookie);
+}
+
+static int truncate_object(struct slot *slot, unsigned long number)
+{
+	slot->write_op = rados_create_write_op();
+	rados_write_op_truncate(slot->write_op, SMALL_BYTES - number % 997);
+	return operate_write(slot, small_object(number).text);
+}
+
 static int append_to_one(struct slot *slot, unsigned long number)
 {
 	if (number % 100000 == 0)
@@ -361,6 +399,13 @@ static int read_large(struct slot *slot, unsigned long number)
 	return operate_read(slot, "large", slot->bytes);
 }
 
+static int checksum(struct slot *slot, unsigned long number)
+{
+	return rados_checksum(io, "large", LIBRADOS_CHECKSUM_TYPE_CRC32C, noise, 4, slot->bytes,
+			      number * 15485863 % (LARGEST_BYTES - slot->bytes), 0, slot->buffer,
+			      8);
+}
+
 static rados_t connected(void)
 {
 	rados_t cluster;
@@ -378,19 +423,33 @@ static int connect_anew(struct slot *slot, unsigned long number)
 	return 0;
 }
 
-static void take_snapshot(void)
+static int connect_and_stat(struct slot *slot, unsigned long number)
 {
+	rados_t cluster = connected();
+	rados_ioctx_t own;
+
+	check(rados_ioctx_create(cluster, pool, &own), pool);
+	check(rados_stat(own, small_object(number).text, &slot->size, NULL), "stat");
+	rados_ioctx_destroy(own);
+	rados_shutdown(cluster);
+	return 0;
+}
+
+static unsigned long take_snapshot(void)
+{
+	rados_ioctx_snap_set_read(io, LIBRADOS_SNAP_HEAD);
 	check(newest == snapshots ? -EMLINK : rados_ioctx_selfmanaged_snap_create(io, --newest),
 	      "snapshot");
 	check(rados_ioctx_selfmanaged_snap_set_write_ctx(
 		      io, *newest, newest, (int)(snapshots + MOST_SNAPSHOTS - newest)),
 	      "snapshot");
+	return ROUND_OBJECTS;
 }
 
 /* Each round has its turn of the objects, so that their clones stay few. */
 static struct name round_object(unsigned long number)
 {
-	return small_object((newest - snapshots) * ROUND_OBJECTS + number);
+	return small_object((newest - snapshots) * ROUND_OBJECTS + number % ROUND_OBJECTS);
 }
 
 static int write_after_snapshot(struct slot *slot, unsigned long number)
@@ -398,16 +457,28 @@ static int write_after_snapshot(struct slot *slot, unsigned long number)
 	return CALL(slot, write, round_object(number).text, noise, 100, 0);
 }
 
-static void diverge(void)
+static unsigned long diverge(void)
 {
 	take_snapshot();
-	for_each(write_after_snapshot, ROUND_OBJECTS);
+	return for_each(write_after_snapshot, ROUND_OBJECTS);
 }
 
 static int roll_back(struct slot *slot, unsigned long number)
 {
 	(void)slot;
 	return rados_ioctx_selfmanaged_snap_rollback(io, round_object(number).text, *newest);
+}
+
+static unsigned long diverge_and_look_back(void)
+{
+	diverge();
+	rados_ioctx_snap_set_read(io, *newest);
+	return ULONG_MAX;
+}
+
+static int stat_clone(struct slot *slot, unsigned long number)
+{
+	return CALL(slot, stat, round_object(number).text, &slot->size, NULL);
 }
 
 /* Snapshots come last, as they would change what the other rows do. */
@@ -420,15 +491,20 @@ static const struct row rows[] = {
 	{ "read-700k", read_large, 700001, true, NULL },
 	{ "read-11m", read_large, 11000003, true, NULL },
 	{ "read-64m", read_large, LARGEST_BYTES, false, NULL },
+	{ "checksum-300k", checksum, 300007, false, NULL },
 	{ "omap-get", get_key, 0, true, NULL },
 	{ "omap-scan-10", scan_keys, 10UL * VALUE_BYTES, true, NULL },
 	{ "omap-scan-500", scan_keys, 500UL * VALUE_BYTES, true, NULL },
 	{ "list", list_pool, 20UL * SMALL_OBJECTS, false, NULL },
 	{ "connect", connect_anew, 0, false, NULL },
+	{ "connect-stat", connect_and_stat, 0, false, NULL },
 	{ "notify", notify, 0, true, NULL },
 	{ "set-xattr", set_xattr, 0, true, NULL },
 	{ "remove", remove_brief, 0, true, create_round },
 	{ "compound", compound, 0, true, NULL },
+	{ "truncate", truncate_object, 0, true, NULL },
+	{ "omap-set-100", set_keys, (size_t)PAGE_KEYS *VALUE_BYTES, true, NULL },
+	{ "watch-unwatch", watch_and_unwatch, 0, false, NULL },
 	{ "lock-unlock", lock_and_unlock, 0, false, NULL },
 	{ "append-to-one", append_to_one, 97, true, NULL },
 	{ "write-to-one", write_to_one, 3001, true, NULL },
@@ -439,6 +515,7 @@ static const struct row rows[] = {
 	{ "write-11m", write_own, 11000003, true, NULL },
 	{ "write-64m", replace_own, LARGEST_BYTES, false, NULL },
 	{ "snapshot-write", write_after_snapshot, 0, true, take_snapshot },
+	{ "snapshot-stat", stat_clone, 0, true, diverge_and_look_back },
 	{ "rollback", roll_back, 0, false, diverge },
 };
 
@@ -447,13 +524,10 @@ static double calls_a_second(const struct row *row, const struct way *way, doubl
 	double calls = 0, timed = 0;
 
 	for (double deadline = now() + seconds; now() < deadline;) {
-		if (row->prepare)
-			row->prepare();
-
+		unsigned long most = row->prepare ? row->prepare() : ULONG_MAX;
 		double began = now();
 
-		calls += (double)(row->prepare ? run(row, way, 1e9, ROUND_OBJECTS)
-					       : run(row, way, seconds, ULONG_MAX));
+		calls += (double)run(row, way, most == ULONG_MAX ? seconds : 1e9, most);
 		timed += now() - began;
 	}
 	return calls / timed;
@@ -483,15 +557,7 @@ static int fill_small(struct slot *slot, unsigned long number)
 
 static int fill_index(struct slot *slot, unsigned long page)
 {
-	slot->write_op = rados_create_write_op();
-	for (unsigned long key = page * PAGE_KEYS; key < (page + 1) * PAGE_KEYS; key++) {
-		struct name name = name_of("key", key, OMAP_KEYS);
-
-		rados_write_op_omap_set(slot->write_op, (const char *[]){ name.text },
-					(const char *[]){ noise + key * VALUE_BYTES },
-					(size_t[]){ VALUE_BYTES }, 1);
-	}
-	return operate_write(slot, "index");
+	return set_page(slot, "index", page);
 }
 
 static void fill(void)
@@ -510,6 +576,7 @@ static void measure_all(double seconds, char **patterns)
 	for (size_t row = 0; row < COUNT(rows); row++)
 		for (size_t way = 0; way < COUNT(ways); way++)
 			measure(&rows[row], &ways[way], seconds, patterns);
+	rados_ioctx_snap_set_read(io, LIBRADOS_SNAP_HEAD);
 	check(rados_unwatch2(io, cookie), "unwatch");
 }
 
@@ -526,11 +593,11 @@ int main(int argc, char **argv)
 		state ^= state << 13, state ^= state >> 7, state ^= state << 17;
 		memcpy(noise + i, &state, sizeof(state));
 	}
-	conf = argv[1];
+	conf = argv[1], pool = argv[2];
 
 	rados_t cluster = connected();
 
-	check(rados_ioctx_create(cluster, argv[2], &io), argv[2]);
+	check(rados_ioctx_create(cluster, pool, &io), pool);
 	if (filling)
 		fill();
 	else
