@@ -221,6 +221,15 @@ static bool find_shown(struct snap_view *view, uint64_t snap, uint64_t list_from
 		return true;
 	}
 	view->shown = (struct store_object *)&absent;
+	/* Most often it is the newest, whose id the head knows unless that has moved on since. */
+	if (!view->listed && snap <= view->since) {
+		if (!find_in_clone(view, snap, view->since))
+			return false;
+		if (view->shown != &absent)
+			return true;
+		view->error = 0;
+		give_back(&view->source);
+	}
 	if (!list_clones(view, list_from))
 		return false;
 	FOR_EACH(listed, view->listing.objects)
