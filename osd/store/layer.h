@@ -41,7 +41,6 @@ struct extent {
 
 /* What a layer does to one object. */
 struct delta {
-	struct overlay_entry listed; /* the key, and the version if it exists */
 	struct layer *layer;
 	struct object *object; /* which it holds, until it is retired */
 	struct delta *older;
@@ -56,6 +55,9 @@ struct delta {
 	uint32_t xattrs_slot; /* 1 + its place in the layer's `bufs`, or 0 */
 	struct ranges extents;
 	struct overlay omap; /* of state.omap */
+	/* The key, and the version if it exists. The key's bytes follow, since a search needs both.
+	 */
+	struct overlay_entry listed;
 };
 
 /* What a layer does to one PG. A PG that is removed and created again has two. */

@@ -330,9 +330,9 @@ struct delta *object_delta(struct store *store, struct object *object)
 	if (object->newest && object->newest->layer == layer)
 		return object->newest;
 
-	struct delta *delta = layer_alloc(layer, sizeof(*delta));
+	struct delta *delta = layer_alloc(layer, sizeof(*delta) + object->public.key.length);
 
-	delta->listed.key = object->public.key;
+	delta->listed.key = bytes_copy(delta + 1, object->public.key);
 	delta->listed.value = bytes_of(&delta->state.version, sizeof(delta->state.version));
 	delta->layer = layer;
 	delta->object = object;
