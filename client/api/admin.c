@@ -13,18 +13,21 @@ int rados_wait_for_latest_osdmap(rados_t cluster)
 
 int rados_cluster_stat(rados_t cluster, struct rados_cluster_stat_t *stat)
 {
-	json_t *status = NULL;
-	int err = run_json(cluster, json_pack("{ss}", "prefix", "status"), &status);
+	json_t *space = NULL, *pool;
+	int err = run_json(cluster, json_pack("{ss}", "prefix", "df"), &space);
+	size_t i;
 
-	if (!err)
-		*stat = (struct rados_cluster_stat_t){
-			.kb = member_number(status, "pgmap.bytes_total") / 1024,
-			.kb_used = member_number(status, "pgmap.bytes_used") / 1024,
-			.kb_avail = member_number(status, "pgmap.bytes_avail") / 1024,
-			.num_objects = member_number(status, "pgmap.num_objects"),
-		};
-	json_decref(status);
-	return err;
+	if (err)
+		return err;
+	*stat = (struct rados_cluster_stat_t){
+		.kb = member_number(space, "stats.total_bytes") / 1024,
+		.kb_used = member_number(space, "stats.total_used_bytes") / 1024,
+		.kb_avail = member_number(space, "stats.total_avail_bytes") / 1024,
+	};
+	json_array_foreach(member(space, "pools"), i, pool)
+		stat->num_objects += member_number(pool, "stats.objects");
+	json_decref(space);
+	return 0;
 }
 
 /* As rados_pool_list does, it returns the room that all would take. */

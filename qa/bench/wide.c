@@ -29,9 +29,11 @@ enum {
 	ROUND_OBJECTS = 320,
 	OMAP_KEYS = 20000,
 	PAGE_KEYS = 100,
+	MOST_WANTED_KEYS = 500,
 	VALUE_BYTES = 100,
 	MOST_SMALL_BYTES = 4096,
-	LARGEST_BYTES = 64 << 20
+	LARGEST_BYTES = 64 << 20,
+	NOT_SMALL = LARGEST_BYTES /* for the calls that cover a whole pool or cluster */
 };
 
 /* The place of one call in flight. Without a completion the call is synchronous. */
@@ -260,14 +262,19 @@ static int remove_brief(struct slot *slot, unsigned long number)
 				: rados_remove(io, name.text);
 }
 
-static int get_key(struct slot *slot, unsigned long number)
+static int get_keys(struct slot *slot, unsigned long number)
 {
-	struct name key = name_of("key", number, OMAP_KEYS);
+	size_t count = slot->bytes / VALUE_BYTES;
+	struct name names[MOST_WANTED_KEYS];
+	const char *keys[MOST_WANTED_KEYS];
 
+	for (size_t i = 0; i < count; i++) {
+		names[i] = name_of("key", number * count + i, OMAP_KEYS);
+		keys[i] = names[i].text;
+	}
 	slot->read_op = rados_create_read_op();
-	rados_read_op_omap_get_vals_by_keys(slot->read_op, (const char *[]){ key.text }, 1,
-					    &slot->entries, NULL);
-	return operate_read(slot, "index", 1);
+	rados_read_op_omap_get_vals_by_keys(slot->read_op, keys, count, &slot->entries, NULL);
+	return operate_read(slot, "index", count);
 }
 
 static int scan_keys(struct slot *slot, unsigned long number)
@@ -406,6 +413,12 @@ static int checksum(struct slot *slot, unsigned long number)
 			      8);
 }
 
+static int stat_cluster(struct slot *slot, unsigned long number)
+{
+	(void)slot, (void)number;
+	return rados_cluster_stat(rados_ioctx_get_cluster(io), &(struct rados_cluster_stat_t){ 0 });
+}
+
 static rados_t connected(void)
 {
 	rados_t cluster;
@@ -492,10 +505,12 @@ static const struct row rows[] = {
 	{ "read-11m", read_large, 11000003, true, NULL },
 	{ "read-64m", read_large, LARGEST_BYTES, false, NULL },
 	{ "checksum-300k", checksum, 300007, false, NULL },
-	{ "omap-get", get_key, 0, true, NULL },
+	{ "omap-get", get_keys, VALUE_BYTES, true, NULL },
+	{ "omap-get-500", get_keys, (size_t)MOST_WANTED_KEYS *VALUE_BYTES, true, NULL },
 	{ "omap-scan-10", scan_keys, 10UL * VALUE_BYTES, true, NULL },
 	{ "omap-scan-500", scan_keys, 500UL * VALUE_BYTES, true, NULL },
-	{ "list", list_pool, 20UL * SMALL_OBJECTS, false, NULL },
+	{ "list", list_pool, NOT_SMALL, false, NULL },
+	{ "cluster-stat", stat_cluster, NOT_SMALL, false, NULL },
 	{ "connect", connect_anew, 0, false, NULL },
 	{ "connect-stat", connect_and_stat, 0, false, NULL },
 	{ "notify", notify, 0, true, NULL },
