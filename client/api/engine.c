@@ -1,14 +1,16 @@
 #include "client/api/engine.h"
 
+#include <semaphore.h>
 #include <signal.h>
 
 #include "common/io/loop.h"
 
 #define STANDBY_NS MILLISECONDS(2)
-#define LINGER_NS MILLISECONDS(1) /* the longest that a job is left for the next turn */
+#define LINGER_NS MILLISECONDS(1) /* the longest that a job waits for others to be sent with */
 
 enum {
-	FLOWING_JOBS = 4 /* with fewer in flight, nothing waits for a batch */
+	FLOWING_JOBS = 8, /* with no more in flight, nothing waits for a batch */
+	SLOW_LINGERS = 16 /* a job that has taken so many is not counted as flowing */
 };
 
 TAILQ_HEAD(jobs, job);
@@ -16,10 +18,12 @@ STAILQ_HEAD(callbacks, callback);
 
 /* A thread in engine_run. */
 struct waiter {
-	pthread_cond_t wake;
+	sem_t wake; /* whoever takes it off the list of sleepers posts this, once */
 	bool done, asleep;
+	bool woken_done; /* and not for a turn, so it has nothing to hand over */
 	TAILQ_ENTRY(waiter) link;
 };
+TAILQ_HEAD(waiters, waiter);
 
 struct engine {
 	atomic_uint refs;
@@ -33,14 +37,16 @@ struct engine {
 	struct jobs started, finished;
 	struct callbacks posted;
 	struct io_timer linger;
+	uint64_t lingers; /* that have ended */
 
 	pthread_mutex_t lock;
 	pthread_cond_t idle; /* library threads wait here */
 	pthread_cond_t room; /* submitters wait here, and engine_stop */
 	struct jobs inbox;
 	struct callbacks callbacks;
-	TAILQ_HEAD(, waiter) waiters;
+	struct waiters waiters;
 	unsigned jobs, async_jobs, unsent_jobs, window_jobs;
+	unsigned slow_jobs, peak_jobs, former_peak_jobs; /* in this linger, and in the one before */
 	size_t window_bytes;
 	uint64_t tickets_given, tickets_served; /* the queue for the window */
 	uint64_t turns;				/* counts their starts and their ends */
@@ -49,6 +55,7 @@ struct engine {
 	bool stuck;				/* and has said that it will block */
 	bool watched;				/* the standby is looking */
 	bool lingering;				/* the linger timer bounds the loop's wait */
+	bool hurried;				/* a job in the inbox is not to linger */
 	bool stopping;
 };
 
@@ -95,10 +102,12 @@ static void start_jobs(struct engine *engine)
 	pthread_mutex_lock(&engine->lock);
 	TAILQ_CONCAT(&inbox, &engine->inbox, link);
 	engine->unsent_jobs = 0;
+	engine->hurried = false;
 	pthread_mutex_unlock(&engine->lock);
 	while ((job = TAILQ_FIRST(&inbox))) {
 		TAILQ_REMOVE(&inbox, job, link);
 		TAILQ_INSERT_TAIL(&engine->started, job, link);
+		job->lingers_before = engine->lingers;
 		job->start(job);
 	}
 }
@@ -119,33 +128,73 @@ static bool has_nothing_to_collect(const struct engine *engine)
 	return TAILQ_EMPTY(&engine->finished) && STAILQ_EMPTY(&engine->posted);
 }
 
-/* Firing is all that it is for: that ends the loop's wait. */
-static void end_linger(struct io_timer *timer UNUSED)
+static void end_linger(struct io_timer *timer)
 {
+	struct engine *engine = container_of(timer, struct engine, linger);
+	unsigned slow_jobs = 0;
+
+	engine->lingers++;
+	for (const struct job *job = TAILQ_FIRST(&engine->started);
+	     job && engine->lingers - job->lingers_before > SLOW_LINGERS;
+	     job = TAILQ_NEXT(job, link))
+		slow_jobs++;
+	pthread_mutex_lock(&engine->lock);
+	engine->slow_jobs = slow_jobs;
+	engine->former_peak_jobs = engine->peak_jobs;
+	engine->peak_jobs = engine->jobs;
+	engine->lingering = false;
+	pthread_mutex_unlock(&engine->lock);
+	start_jobs(engine);
 }
 
 /* Under the state lock */
 
-static void release_waiter(struct engine *engine, struct waiter *waiter)
+/*
+ * Less than half of the program's depth waits, so the OSDs have work meanwhile; and only while a
+ * reply is to come. The count of jobs dips below the depth while the program works through replies.
+ */
+static bool may_linger(const struct engine *engine)
 {
-	waiter->done = true;
-	if (waiter->asleep) {
-		waiter->asleep = false;
-		TAILQ_REMOVE(&engine->waiters, waiter, link);
-		pthread_cond_signal(&waiter->wake);
-	}
+	unsigned peak = MAX(engine->peak_jobs, engine->former_peak_jobs);
+	unsigned depth = peak - MIN(engine->slow_jobs, peak);
+
+	return engine->lingering && !engine->hurried && depth > FLOWING_JOBS &&
+	       2 * engine->unsent_jobs < depth &&
+	       engine->unsent_jobs + engine->slow_jobs < engine->jobs;
+}
+
+static sem_t *rouse(struct engine *engine, struct waiter *waiter)
+{
+	TAILQ_REMOVE(&engine->waiters, waiter, link);
+	waiter->asleep = false;
+	waiter->woken_done = waiter->done;
+	return &waiter->wake;
+}
+
+/* Without the lock, or each would only wake to wait for it. */
+static void wake_served(struct engine *engine, struct waiters *served)
+{
+	struct waiter *waiter, *next;
+
+	if (TAILQ_EMPTY(served))
+		return;
+	pthread_mutex_unlock(&engine->lock);
+	TAILQ_FOREACH_SAFE(waiter, served, link, next)
+		sem_post(&waiter->wake);
+	pthread_mutex_lock(&engine->lock);
 }
 
 /* Trades the io lock for the state lock, and ends the finished jobs. Was one synchronous? */
 static bool collect(struct engine *engine)
 {
 	struct jobs finished = TAILQ_HEAD_INITIALIZER(finished);
+	struct waiters served = TAILQ_HEAD_INITIALIZER(served);
 	bool served_waiter = false;
 	struct job *job, *next;
 
 	TAILQ_CONCAT(&finished, &engine->finished, link);
 	pthread_mutex_lock(&engine->lock);
-	if (!TAILQ_EMPTY(&finished) && engine->jobs > FLOWING_JOBS && !engine->linger.armed)
+	if (!TAILQ_EMPTY(&finished) && engine->peak_jobs > FLOWING_JOBS && !engine->linger.armed)
 		io_timer_start(engine_io(engine), &engine->linger, LINGER_NS);
 	engine->lingering = engine->linger.armed;
 	STAILQ_CONCAT(&engine->callbacks, &engine->posted);
@@ -158,8 +207,11 @@ static bool collect(struct engine *engine)
 		engine->window_jobs -= job->windowed;
 		engine->window_bytes -= job->bytes;
 		if (job->waiter) {
-			served_waiter = true;
-			release_waiter(engine, job->waiter);
+			served_waiter = job->waiter->done = true;
+			if (job->waiter->asleep) {
+				rouse(engine, job->waiter);
+				TAILQ_INSERT_TAIL(&served, job->waiter, link);
+			}
 			continue;
 		}
 		engine->async_jobs--;
@@ -169,6 +221,7 @@ static bool collect(struct engine *engine)
 		if (callback)
 			STAILQ_INSERT_TAIL(&engine->callbacks, callback, link);
 	}
+	wake_served(engine, &served);
 	return served_waiter;
 }
 
@@ -176,10 +229,13 @@ static bool take_turn(struct engine *engine)
 {
 	engine->turning = true;
 	engine->turns++;
-	pthread_mutex_unlock(&engine->lock);
 
+	bool linger = may_linger(engine);
+
+	pthread_mutex_unlock(&engine->lock);
 	pthread_mutex_lock(&engine->io_lock);
-	start_jobs(engine);
+	if (!linger)
+		start_jobs(engine);
 	io_run_tasks(engine_io(engine));
 	if (has_nothing_to_collect(engine))
 		loop_turn(engine->loop, &engine->io_lock);
@@ -209,7 +265,7 @@ static void hand_over(struct engine *engine)
 	struct waiter *waiter = TAILQ_FIRST(&engine->waiters);
 
 	if (!engine->turning && waiter && (!engine->calling || engine->stuck))
-		pthread_cond_signal(&waiter->wake);
+		sem_post(rouse(engine, waiter));
 	else if (!engine->turning && (loop_wants_thread(engine) || !engine->watched))
 		pthread_cond_signal(&engine->idle);
 	if (callbacks_want_thread(engine))
@@ -367,18 +423,14 @@ static int admit(struct engine *engine, struct job *job, struct waiter *waiter)
 	job->waiter = waiter;
 	TAILQ_INSERT_TAIL(&engine->inbox, job, link);
 	engine->jobs++;
+	engine->peak_jobs = MAX(engine->peak_jobs, engine->jobs);
 	engine->async_jobs += !waiter;
 	engine->unsent_jobs++;
+	/* A caller that waits gains from a batch only among many like it. */
+	engine->hurried |= job->bulky || (waiter && engine->async_jobs >= engine->jobs / 2);
 	engine->window_jobs += job->windowed;
 	engine->window_bytes += job->bytes;
 	return 0;
-}
-
-/* At most half of what is in flight waits, so the OSDs have work meanwhile. */
-static bool may_linger(const struct engine *engine, const struct job *job)
-{
-	return engine->lingering && !job->bulky && engine->jobs > FLOWING_JOBS &&
-	       2 * engine->unsent_jobs < engine->jobs;
 }
 
 int engine_submit(struct engine *engine, struct job *job)
@@ -388,7 +440,7 @@ int engine_submit(struct engine *engine, struct job *job)
 	if (err)
 		return err;
 
-	bool linger = may_linger(engine, job);
+	bool linger = may_linger(engine);
 
 	if (loop_wants_thread(engine))
 		pthread_cond_signal(&engine->idle);
@@ -398,40 +450,50 @@ int engine_submit(struct engine *engine, struct job *job)
 	return 0;
 }
 
-static void sleep_until_wanted(struct engine *engine, struct waiter *waiter)
+/* Gives up the state lock. Returns whether the job is done, and takes the lock again if not. */
+static bool sleep_until_wanted(struct engine *engine, struct waiter *waiter)
 {
 	waiter->asleep = true;
 	TAILQ_INSERT_TAIL(&engine->waiters, waiter, link);
-	pthread_cond_wait(&waiter->wake, &engine->lock);
-	if (waiter->asleep)
-		TAILQ_REMOVE(&engine->waiters, waiter, link);
-	waiter->asleep = false;
+	pthread_mutex_unlock(&engine->lock);
+	TEMP_FAILURE_RETRY(sem_wait(&waiter->wake));
+	if (waiter->woken_done)
+		return true;
+	pthread_mutex_lock(&engine->lock);
+	return false;
+}
+
+/* Gives up the state lock. */
+static void await_job(struct engine *engine, struct waiter *waiter)
+{
+	if (engine->turning && !may_linger(engine)) {
+		pthread_mutex_unlock(&engine->lock);
+		send_now(engine);
+		pthread_mutex_lock(&engine->lock);
+	}
+	while (!waiter->done) {
+		if (callbacks_want_thread(engine))
+			pthread_cond_signal(&engine->idle);
+		if (!engine->turning && !engine->stopping)
+			take_turn(engine);
+		else if (sleep_until_wanted(engine, waiter))
+			return;
+	}
+	hand_over(engine);
+	pthread_mutex_unlock(&engine->lock);
 }
 
 int engine_run(struct engine *engine, struct job *job)
 {
-	struct waiter waiter = { .wake = PTHREAD_COND_INITIALIZER };
+	struct waiter waiter = { 0 };
 	int err = admit(engine, job, &waiter);
 
 	if (err)
 		return err;
 	engine_ref(engine); /* the handle may be shut down meanwhile */
-	if (engine->turning) {
-		pthread_mutex_unlock(&engine->lock);
-		send_now(engine);
-		pthread_mutex_lock(&engine->lock);
-	}
-	while (!waiter.done) {
-		if (callbacks_want_thread(engine))
-			pthread_cond_signal(&engine->idle);
-		if (engine->turning || engine->stopping)
-			sleep_until_wanted(engine, &waiter);
-		else
-			take_turn(engine);
-	}
-	hand_over(engine);
-	pthread_mutex_unlock(&engine->lock);
-	pthread_cond_destroy(&waiter.wake);
+	sem_init(&waiter.wake, 0, 0);
+	await_job(engine, &waiter);
+	sem_destroy(&waiter.wake);
 	job->waiter = NULL;
 	engine_unref(engine);
 	return 0;

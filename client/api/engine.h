@@ -3,7 +3,7 @@
  * cached read, so the rules are chosen to wake as few as possible:
  *
  * - Whoever submits a job also sends it, unless many are in flight and replies are flowing. Then it
- *   is left for the next turn of the loop, which sends all such jobs together.
+ *   lingers until half of them do, or for a millisecond, and all are sent together.
  * - A synchronous caller takes the loop's turn if it is free, and so receives its own reply.
  * - Otherwise one of two library threads takes the turns, and runs the callbacks in between.
  * - The other stands by. It looks every few milliseconds whether the loop has been left alone, as
@@ -37,6 +37,7 @@ struct job {
 
 	struct engine *engine;
 	struct waiter *waiter;
+	uint64_t lingers_before; /* the engine's count, at its start */
 	TAILQ_ENTRY(job) link;
 };
 
