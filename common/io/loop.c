@@ -9,6 +9,9 @@
 
 /* After this much ordinary work, the rest waits behind the timers and new control traffic. */
 static const uint64_t turn_budget_ns = MILLISECONDS(2);
+/* After this much, more has often arrived, which can share the turn's sends and its journal write.
+ */
+static const uint64_t second_look_ns = MICROSECONDS(30);
 /* Disk requests ride on the wait's system call, unless that would hold them back longer. */
 static const uint64_t flush_patience_ns = MICROSECONDS(30);
 
@@ -191,21 +194,33 @@ static void wait_for_events(struct loop *loop, pthread_mutex_t *lock)
 	loop->backend->collect(loop);
 }
 
+static void report_events(struct loop *loop, uint64_t until_ns)
+{
+	loop->turn++;
+	while (report_next(loop, &loop->urgent))
+		continue;
+	while (report_next(loop, &loop->ordinary) && !TAILQ_EMPTY(&loop->ordinary) &&
+	       io_now(&loop->io) < until_ns)
+		continue;
+}
+
 void loop_turn(struct loop *loop, pthread_mutex_t *lock)
 {
 	INVARIANT(!loop->halted);
 	wait_for_events(loop, lock);
 	free_retired(loop);
-	loop->turn++;
 
-	while (report_next(loop, &loop->urgent))
-		continue;
+	uint64_t began_ns = io_now(&loop->io);
 
-	uint64_t until_ns = io_now(&loop->io) + turn_budget_ns;
+	report_events(loop, began_ns + turn_budget_ns);
 
-	while (report_next(loop, &loop->ordinary) && !TAILQ_EMPTY(&loop->ordinary) &&
-	       io_now(&loop->io) < until_ns)
-		continue;
+	uint64_t took_ns = io_now(&loop->io) - began_ns;
+
+	if (!TAILQ_EMPTY(&loop->io.tasks) && took_ns > second_look_ns &&
+	    took_ns < turn_budget_ns / 4) {
+		wait_for_events(loop, NULL);
+		report_events(loop, began_ns + turn_budget_ns);
+	}
 	io_run_timers(&loop->io);
 	io_run_tasks(&loop->io);
 }
