@@ -8,6 +8,12 @@ enum {
 	RECORDS_PER_KEY = 1 << 23
 };
 
+/* An idle connection holds no buffers, but for a few that have been busy: 33 KiB each. */
+enum {
+	BUSY_RECORDS = 256,
+	MAX_KEEPERS = 32
+};
+
 enum stage {
 	STAGE_NEW,
 	STAGE_PROVING,
@@ -17,11 +23,14 @@ enum stage {
 struct tls_context {
 	SSL_CTX *ssl;
 	BIO_METHOD *memory;
+	unsigned keepers; /* of buffers */
 };
 
 struct tls {
 	SSL *ssl;
+	struct tls_context *context;
 	uint32_t records;
+	bool keeps_buffers;
 	/* For the length of one call into OpenSSL. */
 	struct handshake *handshake;
 	bytes_t *in;
@@ -287,13 +296,14 @@ static int step(struct handshake *handshake, bytes_t *in, struct builder *out, s
 
 	struct tls *tls = handshake->tls;
 
-	*tls = (struct tls){ tls->ssl, 0, handshake, in, flight, .room = sizeof(flight) };
+	*tls = (struct tls){ tls->ssl, .handshake = handshake, .in = in, .out = flight,
+			     .room = sizeof(flight) };
 	if (handshake->stage == STAGE_PROVING)
 		err = prove_key(tls, error);
 	if (!err)
 		err = read_hello(tls, error);
 	builder_append(out, flight, sizeof(flight) - tls->room);
-	*tls = (struct tls){ .ssl = tls->ssl };
+	*tls = (struct tls){ .ssl = tls->ssl, .context = handshake->tls_context };
 	return err;
 }
 
@@ -301,16 +311,30 @@ const struct handshake_ops tls_handshake = { step };
 
 void tls_free(struct tls *tls)
 {
-	if (tls)
-		SSL_free(tls->ssl);
+	if (!tls)
+		return;
+	if (tls->keeps_buffers)
+		tls->context->keepers--;
+	SSL_free(tls->ssl);
 	free(tls);
 }
 
 /* Records */
 
+static void keep_buffers(struct tls *tls)
+{
+	if (tls->keeps_buffers || tls->context->keepers == MAX_KEEPERS)
+		return;
+	tls->keeps_buffers = true;
+	tls->context->keepers++;
+	SSL_clear_mode(tls->ssl, SSL_MODE_RELEASE_BUFFERS);
+}
+
 ssize_t tls_encrypt(struct tls *tls, bytes_t plain, uint8_t *to, struct error *error)
 {
 	INVARIANT(plain.length && plain.length <= TLS_RECORD_BYTES);
+	if (tls->records >= BUSY_RECORDS)
+		keep_buffers(tls);
 	tls->out = to;
 	tls->room = plain.length + TLS_OVERHEAD_BYTES;
 
