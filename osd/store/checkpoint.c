@@ -8,15 +8,18 @@
 #include "osd/store/internal.h"
 #include "osd/store/superblock.h"
 
+#define PACE_NS MILLISECONDS(2)
+
 enum {
-	MAX_WRITES = 8, /* at once, so that the journal's never waits behind many */
+	PACED_BLOCKS = 64, /* in each such period */
+	MAX_WRITES = 8,	   /* at once, so that the journal's never waits behind many */
 	LEAST_RUN_BLOCKS = 16,
 	RETIREMENTS_PER_TURN = 256,
 };
 
 struct staged_write {
 	struct transfer transfer;
-	struct checkpoint *checkpoint;
+	struct checkpoint *checkpoint; /* NULL unless it is in flight */
 };
 
 struct checkpoint {
@@ -39,6 +42,9 @@ struct checkpoint {
 
 	struct staged_write writes[MAX_WRITES];
 	uint32_t writing, next_block;
+	uint32_t allowance;	 /* of blocks, until `pace` fires */
+	uint64_t journal_offset; /* when that was given */
+	struct io_timer pace;
 	bool needs_flush;
 	struct delta *next_to_retire;
 };
@@ -116,12 +122,14 @@ static void write_next_run(struct checkpoint *checkpoint, struct staged_write *w
 	const struct fold *fold = &checkpoint->fold;
 	uint32_t first = checkpoint->next_block;
 
-	if (first == fold->packed)
+	if (first == fold->packed || !checkpoint->allowance || write->checkpoint)
 		return;
 
-	struct slice run = staged_slice(fold, first, run_length(fold, first, false));
+	uint32_t count = MIN(run_length(fold, first, false), checkpoint->allowance);
+	struct slice run = staged_slice(fold, first, count);
 
-	checkpoint->next_block += run.length / BLOCK_BYTES;
+	checkpoint->next_block += count;
+	checkpoint->allowance -= count;
 	checkpoint->writing++;
 	checkpoint->needs_flush = true;
 	write->checkpoint = checkpoint;
@@ -137,6 +145,7 @@ static void run_written(struct io_request *request)
 	struct store *store = checkpoint->store;
 
 	job_end(store, &write->transfer.job);
+	write->checkpoint = NULL;
 	checkpoint->writing--;
 	if (request->result)
 		store_fail(store, request->result, "a checkpoint cannot write data");
@@ -144,6 +153,38 @@ static void run_written(struct io_request *request)
 		write_next_run(checkpoint, write);
 	if (!checkpoint->writing)
 		store_wake(store);
+}
+
+/*
+ * A commit waits behind whatever the disk was given before it. So beside commits the data goes a
+ * little at a time, unless the next layer is waiting already.
+ */
+static void write_allowance(struct checkpoint *checkpoint)
+{
+	struct store *store = checkpoint->store;
+	const struct journal *journal = &store->journal;
+	bool commits = journal->state == JOURNAL_WRITING ||
+		       journal->head.offset != checkpoint->journal_offset;
+	bool paced =
+		commits && !store->busy && TAILQ_NEXT(checkpoint->layer, link) == open_layer(store);
+
+	checkpoint->journal_offset = journal->head.offset;
+	checkpoint->allowance = paced ? PACED_BLOCKS : UINT32_MAX;
+	if (checkpoint->fold.packed - checkpoint->next_block > checkpoint->allowance)
+		io_timer_start(store->io, &checkpoint->pace, PACE_NS);
+	for (int i = 0; i < MAX_WRITES && !store->failed; i++)
+		write_next_run(checkpoint, &checkpoint->writes[i]);
+}
+
+static void pace(struct io_timer *timer)
+{
+	write_allowance(container_of(timer, struct checkpoint, pace));
+}
+
+static bool has_written_step(const struct checkpoint *checkpoint)
+{
+	return checkpoint->phase == CHECKPOINT_WRITING && !checkpoint->writing &&
+	       checkpoint->next_block == checkpoint->fold.packed;
 }
 
 /* Packing */
@@ -168,8 +209,7 @@ static void packed(struct io_work *work)
 	adjust_reservation(checkpoint, fold->supplied - fold->packed);
 	checkpoint->phase = CHECKPOINT_WRITING;
 	checkpoint->next_block = 0;
-	for (int i = 0; i < MAX_WRITES; i++)
-		write_next_run(checkpoint, &checkpoint->writes[i]);
+	write_allowance(checkpoint);
 }
 
 static void start_step(struct checkpoint *checkpoint)
@@ -277,6 +317,7 @@ static struct checkpoint *checkpoint_new(struct store *store, struct layer *laye
 
 	checkpoint->store = store;
 	checkpoint->layer = layer;
+	checkpoint->pace.fire = pace;
 	fold_init(&checkpoint->fold, store->file, store->index.kv, layer,
 		  (uint32_t)MIN(layer->reserved_blocks, store->limits.step_blocks));
 	return checkpoint;
@@ -293,7 +334,8 @@ void checkpoint_advance(struct store *store)
 
 	struct checkpoint *checkpoint = store->checkpoint;
 
-	if (checkpoint->phase == CHECKPOINT_WRITING && !checkpoint->writing) {
+	if (has_written_step(checkpoint)) {
+		io_timer_stop(store->io, &checkpoint->pace);
 		cache_staged(checkpoint);
 		checkpoint->phase = CHECKPOINT_BETWEEN_STEPS;
 	}
@@ -307,8 +349,10 @@ void checkpoint_advance(struct store *store)
 
 void checkpoint_destroy(struct store *store)
 {
-	if (store->checkpoint)
-		fold_destroy(&store->checkpoint->fold);
+	if (!store->checkpoint)
+		return;
+	io_timer_stop(store->io, &store->checkpoint->pace);
+	fold_destroy(&store->checkpoint->fold);
 	free(store->checkpoint);
 	store->checkpoint = NULL;
 }

@@ -50,7 +50,8 @@ struct transaction {
 
 struct journal {
 	struct transaction *open;
-	STAILQ_HEAD(, transaction) queue;
+	STAILQ_HEAD(, transaction) queue, spares;
+	uint32_t spare_count;
 	uint64_t committed, durable; /* numbers of transactions */
 	struct waiters waiters;
 

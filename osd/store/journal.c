@@ -5,6 +5,12 @@
 /* Also keeps every record within what the codec decodes. */
 #define MAX_BATCH_BYTES MIB(8)
 
+/* A transaction of a block's write is past the size that malloc keeps ready, so it is reused. */
+enum {
+	MAX_SPARES = 64,
+	MAX_SPARE_BYTES = 8 << 10
+};
+
 uint32_t batch_header_checksum(const struct batch_header *header)
 {
 	return crc32c(0, header, offsetof(struct batch_header, checksum));
@@ -15,6 +21,7 @@ void journal_init(struct store *store, journal_position_t position)
 	struct journal *journal = &store->journal;
 
 	STAILQ_INIT(&journal->queue);
+	STAILQ_INIT(&journal->spares);
 	TAILQ_INIT(&journal->waiters);
 	journal->head = position;
 	journal->tail_offset = position.offset;
@@ -34,6 +41,8 @@ void journal_destroy(struct store *store)
 
 	if (journal->open)
 		transaction_free(journal->open);
+	STAILQ_FOREACH_SAFE(transaction, &journal->spares, link, next)
+		transaction_free(transaction);
 	STAILQ_FOREACH_SAFE(transaction, &journal->queue, link, next)
 		transaction_free(transaction);
 	buf_unref(journal->batch);
@@ -43,10 +52,17 @@ struct transaction *journal_transaction(struct store *store)
 {
 	struct journal *journal = &store->journal;
 
-	if (!journal->open) {
-		journal->open = must(malloc(sizeof(*journal->open)));
-		*journal->open = (struct transaction){ .layer = open_layer(store) };
+	if (journal->open)
+		return journal->open;
+	journal->open = STAILQ_FIRST(&journal->spares);
+	if (journal->open) {
+		STAILQ_REMOVE_HEAD(&journal->spares, link);
+		journal->spare_count--;
+	} else {
+		journal->open = NEW(struct transaction);
 	}
+	*journal->open = (struct transaction){ .layer = open_layer(store),
+					       .records = journal->open->records };
 	return journal->open;
 }
 
@@ -148,7 +164,13 @@ static void dequeue(struct store *store)
 	journal->layer = transaction->layer;
 	journal->layer->journal_bytes -= ring_bytes(transaction);
 	journal->last = transaction->number;
-	transaction_free(transaction);
+	if (journal->spare_count == MAX_SPARES || transaction->records.capacity > MAX_SPARE_BYTES) {
+		transaction_free(transaction);
+		return;
+	}
+	transaction->records.length = 0;
+	STAILQ_INSERT_HEAD(&journal->spares, transaction, link);
+	journal->spare_count++;
 }
 
 /* A batch does not wrap: it starts the next lap instead. */
