@@ -35,6 +35,7 @@ struct io_timer {
 
 struct io_task {
 	void (*run)(struct io_task *task);
+	bool gathers; /* it costs so much that a busy turn first looks for more to give it */
 	bool queued;
 	TAILQ_ENTRY(io_task) link;
 };

@@ -204,6 +204,17 @@ static void report_events(struct loop *loop, uint64_t until_ns)
 		continue;
 }
 
+/* Replies alone are not held back: their client would stand idle, and then this loop would. */
+static bool has_gathering_task(const struct loop *loop)
+{
+	const struct io_task *task;
+
+	TAILQ_FOREACH(task, &loop->io.tasks, link)
+		if (task->gathers)
+			return true;
+	return false;
+}
+
 void loop_turn(struct loop *loop, pthread_mutex_t *lock)
 {
 	INVARIANT(!loop->halted);
@@ -216,8 +227,7 @@ void loop_turn(struct loop *loop, pthread_mutex_t *lock)
 
 	uint64_t took_ns = io_now(&loop->io) - began_ns;
 
-	if (!TAILQ_EMPTY(&loop->io.tasks) && took_ns > second_look_ns &&
-	    took_ns < turn_budget_ns / 4) {
+	if (took_ns > second_look_ns && took_ns < turn_budget_ns / 4 && has_gathering_task(loop)) {
 		wait_for_events(loop, NULL);
 		report_events(loop, began_ns + turn_budget_ns);
 	}

@@ -355,7 +355,7 @@ static struct store *store_new(const struct store_config *config)
 
 	store->config = *config;
 	store->io = config->io;
-	store->advance.run = advance;
+	store->advance = (struct io_task){ .run = advance, .gathers = true };
 	store->resume.fire = resume;
 	store->tick.fire = tick;
 	TAILQ_INIT(&store->layers);
