@@ -153,7 +153,8 @@ static void answered_async(struct request *request, const osd_op_reply_t *reply,
 	struct async_call *call = container_of(request, struct async_call, own.call.request);
 
 	end_call(&call->own.call, reply, data);
-	chain_clear(&call->own.operation.data);
+	spares_keep(engine_spares(call->io->engine), engine_io(call->io->engine),
+		    &call->own.operation.data);
 	finish_async(call);
 	finish_flushes(call->io, reply->result == -ESHUTDOWN ? -ESHUTDOWN : 0);
 }
@@ -250,7 +251,8 @@ static int copy_operation(struct async_call *call, const struct operation *from,
 		struct slice slice = chain_slices(&from->data)[i];
 
 		err = slice.buf ? chain_append(&to->data, slice)
-				: chain_append_copy(&to->data, slice.data, slice.length);
+				: spares_append_copy(engine_spares(call->io->engine), &to->data,
+						     bytes_of(slice.data, slice.length));
 	}
 	return err;
 }

@@ -36,6 +36,7 @@ struct engine {
 	struct client *client; /* NULL once stopped */
 	struct jobs started, finished;
 	struct callbacks posted;
+	struct spares spares;
 	struct io_timer linger;
 	uint64_t lingers; /* that have ended */
 
@@ -85,6 +86,11 @@ bool engine_is_inherited(const struct engine *engine)
 struct client *engine_client(const struct engine *engine)
 {
 	return engine->client;
+}
+
+struct spares *engine_spares(struct engine *engine)
+{
+	return &engine->spares;
 }
 
 struct io *engine_io(const struct engine *engine)
@@ -604,6 +610,7 @@ void engine_stop(struct engine *engine)
 
 	pthread_mutex_lock(&engine->io_lock);
 	io_timer_stop(engine_io(engine), &engine->linger);
+	spares_free(&engine->spares, engine_io(engine));
 	loop_halt(engine->loop);
 	client_destroy(engine->client);
 	engine->client = NULL;

@@ -16,6 +16,7 @@
 
 #include <pthread.h>
 
+#include "client/api/spares.h"
 #include "client/client.h"
 
 struct engine;
@@ -54,6 +55,7 @@ int engine_start_threads(struct engine *engine, struct error *error);
 void engine_stop(struct engine *engine);
 struct engine *engine_ref(struct engine *engine);
 void engine_unref(struct engine *engine);
+struct spares *engine_spares(struct engine *engine);
 
 /*
  * Both wait for room in the window, except in a callback, and engine_run then for the job. They
