@@ -126,7 +126,7 @@ static void deliver_to_pg(struct pg_service *service, incarnation_t from, struct
 	const pg_header_t *header = message->body;
 	struct pg *pg = pg_lookup(service, header->pg);
 
-	if (pg && header->epoch < pg->peering.intervals.same_interval_since)
+	if (pg && pg_is_past(pg, *header))
 		return;
 	if (message->type >= MSG_PG_PULL) {
 		recovery_receive(service, pg, from, message);
@@ -136,11 +136,6 @@ static void deliver_to_pg(struct pg_service *service, incarnation_t from, struct
 	} else if (message->type == MSG_PG_WRITE) {
 		if (pg->peering.state == PEERING_REPLICA && from.osd == pg_primary(pg).osd)
 			replication_receive_write(pg, message);
-	} else if (message->type == MSG_PG_COMMITTED) {
-		const pg_committed_t *committed = message->body;
-
-		pg_service_note_room(service, from.osd, committed->room);
-		replication_receive_committed(pg, from.osd, committed->version);
 	} else {
 		step_peering(pg, from, message);
 	}
@@ -163,6 +158,8 @@ void dispatch_peer_message(struct pg_service *service, incarnation_t from, struc
 		return;
 	else if (is_lease)
 		heartbeat_receive(osd, from, message);
+	else if (message->type == MSG_PG_COMMITTED)
+		replication_receive_committed(service, from.osd, message->body);
 	else
 		deliver_to_pg(service, from, message);
 }

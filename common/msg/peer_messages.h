@@ -193,9 +193,15 @@ CODEC_STRUCT(logged_change, LOGGED_CHANGE_FIELDS);
 	F(T, flag, deferred) /* its objects are now missing here */
 CODEC_STRUCT(pg_write, PG_WRITE_FIELDS);
 
-#define PG_COMMITTED_FIELDS(F, T) \
-	F(T, pg_header, header)   \
-	F(T, eversion, version)   \
+#define PG_COMMIT_FIELDS(F, T)  \
+	F(T, pg_header, header) \
+	F(T, eversion, version)
+CODEC_STRUCT(pg_commit, PG_COMMIT_FIELDS);
+
+/* What one turn has made durable for one primary. The header is the newest among them. */
+#define PG_COMMITTED_FIELDS(F, T)     \
+	F(T, pg_header, header)       \
+	F(T, pg_commit_list, commits) \
 	F(T, store_room, room)
 CODEC_STRUCT(pg_committed, PG_COMMITTED_FIELDS);
 

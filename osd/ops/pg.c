@@ -53,6 +53,9 @@ void pg_service_destroy(struct pg_service *service)
 	slow_requests_free(&service->slow);
 	leases_free(&service->leases);
 	free(service->room.items);
+	FOR_EACH(untold, service->untold)
+		free(untold->message.commits.items);
+	free(service->untold.items);
 }
 
 struct pg *pg_add(struct pg_service *service, pg_id_t id, uint32_t pg_count,

@@ -10,6 +10,11 @@
 #include "osd/pg/peering.h"
 #include "osd/store/store.h"
 
+struct untold_commits {
+	incarnation_t primary;
+	pg_committed_t message;
+};
+
 struct pg_service {
 	struct io *io;
 	const struct options *options;
@@ -36,6 +41,11 @@ struct pg_service {
 	uint64_t request_bytes, notify_bytes;
 	store_room_t unstable; /* the growth of the writes in flight */
 	uint64_t pinned_bytes; /* data that requests have read, or are reading, and not yet sent */
+	struct {
+		struct untold_commits *items;
+		uint32_t count;
+	} untold; /* in this turn */
+	struct io_timer tell_commits;
 	struct io_task unblock, make_room;
 	bool crowded_with_answers;
 	struct client_latency latency;
@@ -210,6 +220,12 @@ static inline const struct pg_mapping *pg_mapping_of(const struct pg *pg)
 static inline pg_header_t pg_interval_header(const struct pg *pg)
 {
 	return (pg_header_t){ pg->peering.id, pg->peering.intervals.same_interval_since };
+}
+
+/* Whether a message is of an interval that has ended. */
+static inline bool pg_is_past(const struct pg *pg, pg_header_t header)
+{
+	return header.epoch < pg->peering.intervals.same_interval_since;
 }
 
 /* Whether these bytes from outside are the key of an object that belongs here. */

@@ -46,7 +46,7 @@ static struct pg_write_work *begin_write(struct pg *pg)
 	return w;
 }
 
-void replication_receive_committed(struct pg *pg, osd_id_t from, eversion_t version)
+static void note_committed(struct pg *pg, osd_id_t from, eversion_t version)
 {
 	struct pg_member *member = peering_member(&pg->peering, from);
 
@@ -59,6 +59,57 @@ void replication_receive_committed(struct pg *pg, osd_id_t from, eversion_t vers
 	requests_note_stable(pg);
 }
 
+void replication_receive_committed(struct pg_service *service, osd_id_t from,
+				   const pg_committed_t *committed)
+{
+	pg_service_note_room(service, from, committed->room);
+	FOR_EACH(commit, committed->commits) {
+		struct pg *pg = pg_lookup(service, commit->header.pg);
+
+		if (pg && !pg_is_past(pg, commit->header))
+			note_committed(pg, from, commit->version);
+	}
+}
+
+static void tell_commits(struct io_timer *timer)
+{
+	struct pg_service *service = container_of(timer, struct pg_service, tell_commits);
+	store_room_t room = pg_service_own_room(service);
+
+	FOR_EACH(untold, service->untold) {
+		untold->message.room = room;
+		peers_send(service->peers, untold->primary, LANE_DATA, MSG_PG_COMMITTED,
+			   &untold->message, NULL);
+		free(untold->message.commits.items);
+	}
+	service->untold.count = 0;
+}
+
+static pg_committed_t *untold_to(struct pg_service *service, incarnation_t primary)
+{
+	FOR_EACH(untold, service->untold)
+		if (untold->primary.osd == primary.osd &&
+		    untold->primary.up_from == primary.up_from)
+			return &untold->message;
+	APPEND(service->untold, (struct untold_commits){ .primary = primary });
+	return &service->untold.items[service->untold.count - 1].message;
+}
+
+/* Timers fire before a turn's tasks, so the message shares the turn's one send. */
+static void tell_primary(struct pg *pg, eversion_t version)
+{
+	struct pg_service *service = pg->service;
+	pg_committed_t *message = untold_to(service, pg_primary(pg));
+	pg_commit_t commit = { pg_interval_header(pg), version };
+
+	APPEND(message->commits, commit);
+	if (commit.header.epoch > message->header.epoch)
+		message->header = commit.header;
+	service->tell_commits.fire = tell_commits;
+	if (!service->tell_commits.armed)
+		io_timer_start(service->io, &service->tell_commits, 0);
+}
+
 static void on_durable(struct store_waiter *waiter)
 {
 	struct pg_write_work *w = container_of(waiter, struct pg_write_work, waiter);
@@ -68,14 +119,10 @@ static void on_durable(struct store_waiter *waiter)
 	if (pg_work_is_stale(&w->work)) {
 		/* The next peering decides what becomes of it. */
 	} else if (peering_leads(&pg->peering)) {
-		replication_receive_committed(pg, service->self.osd, w->version);
+		note_committed(pg, service->self.osd, w->version);
 	} else {
-		pg_committed_t committed = { pg_interval_header(pg), w->version,
-					     pg_service_own_room(service) };
-
 		latency_note(&service->latency, io_now(service->io) - w->applied_ns);
-		peers_send(service->peers, pg_primary(pg), LANE_DATA, MSG_PG_COMMITTED, &committed,
-			   NULL);
+		tell_primary(pg, w->version);
 	}
 	credit_release(&w->credit);
 	pg_work_end(&w->work);

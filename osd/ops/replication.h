@@ -21,7 +21,8 @@ void replication_issue_joint(struct pg *pg, logged_change_list_t clones, log_ent
 
 /* This takes the data. */
 void replication_receive_write(struct pg *pg, struct message *message);
-void replication_receive_committed(struct pg *pg, osd_id_t from, eversion_t version);
+void replication_receive_committed(struct pg_service *service, osd_id_t from,
+				   const pg_committed_t *committed);
 
 /* Peering has restarted. Writes that were not applied are not in this copy's log either. */
 void replication_drop_all(struct pg *pg);
