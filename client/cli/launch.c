@@ -86,6 +86,8 @@ static int spawn(const struct launch *launch, struct start *start, bool mkfs, in
 				    "--ready-fd", READY_FD_TEXT, mkfs ? "--mkfs" : NULL, NULL });
 	add_words(&argv, launch->arguments);
 	APPEND(argv, NULL);
+	/* As the OSD's unit does, and for its reason. */
+	setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=64", 0);
 	sigemptyset(&none);
 	sigfillset(&all);
 	if (posix_spawnattr_init(&attributes) || posix_spawn_file_actions_init(&files) ||
