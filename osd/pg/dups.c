@@ -20,9 +20,10 @@ struct dup_client {
 
 static struct dup_client *find_client(const struct dups *dups, uint64_t id)
 {
-	struct dup_client *client;
+	struct dup_client *client = dups->latest;
 
-	HASH_FIND(hh, dups->clients, &id, sizeof(id), client);
+	if (!client || client->client != id)
+		HASH_FIND(hh, dups->clients, &id, sizeof(id), client);
 	return client;
 }
 
@@ -36,6 +37,7 @@ static struct dup_client *need_client(struct dups *dups, uint64_t id)
 		HASH_ADD(hh, dups->clients, client, sizeof(id), client);
 		must(client->hh.tbl);
 	}
+	dups->latest = client;
 	return client;
 }
 
@@ -191,6 +193,7 @@ void dups_expire(struct dups *dups, uint64_t now_ns, struct pg_actions *out)
 {
 	struct dup_client *client, *next;
 
+	dups->latest = NULL;
 	HASH_ITER(hh, dups->clients, client, next) {
 		uint32_t expired = 0;
 

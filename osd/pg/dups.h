@@ -16,6 +16,7 @@ enum {
 
 struct dups {
 	struct dup_client *clients;
+	struct dup_client *latest; /* to write, or NULL: it spares the table's cache misses */
 	uint32_t count;
 };
 
