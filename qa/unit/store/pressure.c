@@ -277,7 +277,53 @@ START_TEST(a_query_for_keys_stops_at_its_budget)
 }
 END_TEST
 
-UNIT_MAIN(a_large_write_goes_only_to_blocks_that_are_backed,
+/* How long the checkpoint of 4 MiB takes. */
+static uint64_t checkpoint_ns(bool beside_commits, bool layer_waits)
+{
+	struct rig *rig = rig_new(1);
+
+	rig->config.memory_bytes = rig->config.size_bytes = MIB(256);
+	rig->config.journal_bytes = MIB(16);
+	rig_start(rig);
+	*sim_tuning(rig->sim) = (struct sim_tuning){ .disk_ns = MICROSECONDS(100) };
+	for (unsigned i = 0; i < 128; i++) {
+		rig_write(rig, numbered(i), 0, KIB(32), 'a');
+		rig_commit(rig);
+	}
+
+	uint64_t began_ns = sim_now(rig->sim), before = rig->store->checkpoints;
+
+	store_seal_layer(rig->store);
+	if (layer_waits) {
+		rig_write(rig, "next", 0, 1, 'b');
+		rig_commit(rig);
+		store_seal_layer(rig->store);
+	}
+	while (rig->store->checkpoints == before) {
+		if (beside_commits) {
+			rig_write(rig, "live", 0, 1, 'c');
+			rig_commit(rig);
+		}
+		sim_run_for(rig->sim, MICROSECONDS(10));
+	}
+
+	uint64_t took_ns = sim_now(rig->sim) - began_ns;
+
+	rig_free(rig);
+	return took_ns;
+}
+
+START_TEST(a_checkpoint_is_paced_only_beside_commits_and_while_it_keeps_up)
+{
+	ck_assert_uint_gt(checkpoint_ns(true, false), MILLISECONDS(24));
+	ck_assert_uint_lt(checkpoint_ns(true, false), MILLISECONDS(40));
+	ck_assert_uint_lt(checkpoint_ns(false, false), MILLISECONDS(8));
+	ck_assert_uint_lt(checkpoint_ns(true, true), MILLISECONDS(8));
+}
+END_TEST
+
+UNIT_MAIN(a_checkpoint_is_paced_only_beside_commits_and_while_it_keeps_up,
+	  a_large_write_goes_only_to_blocks_that_are_backed,
 	  omap_counts_as_used_from_the_change_until_its_removal,
 	  a_layer_keeps_one_copy_of_xattrs_however_often_they_change,
 	  a_query_for_keys_stops_at_its_budget, the_commits_of_one_turn_share_a_write,
