@@ -69,7 +69,7 @@ static void recharge(struct objects *objects, struct object *object)
 	const struct buf *xattrs = object->state.xattrs;
 
 	objects->bytes -= object->charge_bytes;
-	object->charge_bytes = sizeof(*object) + sizeof(UT_hash_bucket) +
+	object->charge_bytes = sizeof(*object) + 2 * sizeof(UT_hash_bucket) +
 			       object->public.key.length + object->map_bytes +
 			       (xattrs ? sizeof(*xattrs) + xattrs->capacity : 0) +
 			       object->public.xattrs.count * sizeof(pair_t);
@@ -283,6 +283,17 @@ static void load_on_worker(struct store *store, struct object *object)
 		objects_start_loads(store);
 }
 
+/* uthash lets chains reach ten, and each link is a cache miss for every object that is created. */
+static void keep_chains_short(UT_hash_table *table)
+{
+	int failed = 0;
+
+	if (table->num_items > table->num_buckets)
+		HASH_EXPAND_BUCKETS(hh, table, failed);
+	if (failed)
+		out_of_memory();
+}
+
 static struct object *add_object(struct store *store, bytes_t key, unsigned hash)
 {
 	struct object *object = must(malloc(sizeof(*object) + key.length));
@@ -293,7 +304,7 @@ static struct object *add_object(struct store *store, bytes_t key, unsigned hash
 	TAILQ_INIT(&object->loading);
 	HASH_ADD_KEYPTR_BYHASHVALUE(hh, store->objects.by_key, object + 1, key.length, hash,
 				    object);
-	must(object->hh.tbl);
+	keep_chains_short(must(object->hh.tbl));
 	recharge(&store->objects, object);
 
 	int err = get_record(&store->index, object, &record);
