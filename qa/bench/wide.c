@@ -583,10 +583,18 @@ static void fill(void)
 	for_each(fill_small, SMALL_OBJECTS);
 }
 
+/* Ceph caches what is read and not what is written, so its first rows would come from the disk. */
+static void warm_cache(void)
+{
+	run(&(struct row){ .name = "warming", .call = read_large, .bytes = LARGEST_BYTES },
+	    &ways[0], 1e9, 1);
+}
+
 static void measure_all(double seconds, char **patterns)
 {
 	uint64_t cookie;
 
+	warm_cache();
 	check(rados_watch2(io, "watched", &cookie, acknowledge, NULL, NULL), "watch");
 	for (size_t row = 0; row < COUNT(rows); row++)
 		for (size_t way = 0; way < COUNT(ways); way++)
