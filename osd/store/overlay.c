@@ -2,8 +2,18 @@
 
 #include "osd/store/scratch.h"
 
+/* A search is a chain of cache misses. So the next node, and the key that follows it, are asked
+ * for. */
 static int compare_keys(const struct overlay_entry *a, const struct overlay_entry *b)
 {
+	const struct overlay_entry *children[] = { RB_LEFT(b, node), RB_RIGHT(b, node) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(children); i++) {
+		if (children[i]) {
+			__builtin_prefetch(children[i]);
+			__builtin_prefetch(children[i] + 1);
+		}
+	}
 	return bytes_compare(a->key, b->key);
 }
 
