@@ -9,8 +9,8 @@
 
 /* Starts zeroed. */
 struct spares {
-	_Atomic(struct buf *) slots[8];
 	struct io_timer expiry;
+	_Atomic(struct buf *) slots[8];
 };
 
 /* Like chain_append_copy, from any thread. */

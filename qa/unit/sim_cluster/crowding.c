@@ -1,6 +1,7 @@
 /* Whole simulated OSDs, with clients that stall, and the way of large data through them. */
 #include "common/msg/connection.h"
 #include "osd/daemon.h"
+#include "osd/store/format.h"
 #include "qa/sim/cluster/maps.h"
 #include "qa/sim/cluster/memory.h"
 #include "qa/sim/cluster/settle.h"
@@ -230,7 +231,11 @@ static ssize_t spy_on_receive(struct io_socket *socket, const struct iovec *iov,
 
 static void spy_on_submit(struct io_request *request)
 {
-	for (int i = 0; i < request->iov_count && request->op == IO_WRITE_DURABLE; i++) {
+	bool places_data =
+		request->op == IO_WRITE_DURABLE &&
+		request->offset >= JOURNAL_OFFSET + cluster->plan.options.osd_journal_size;
+
+	for (int i = 0; i < request->iov_count && places_data; i++) {
 		uintptr_t start = (uintptr_t)request->iov[i].iov_base;
 		uintptr_t end = start + request->iov[i].iov_len;
 
@@ -238,7 +243,7 @@ static void spy_on_submit(struct io_request *request)
 			uintptr_t from = MAX(start, (uintptr_t)filled->iov_base);
 			uintptr_t to = MIN(end, (uintptr_t)filled->iov_base + filled->iov_len);
 
-			spy.uncopied_bytes += to > from && end - start >= KIB(64) ? to - from : 0;
+			spy.uncopied_bytes += to > from ? to - from : 0;
 		}
 	}
 	spy.real->submit(request);
