@@ -1,5 +1,6 @@
 # The client library links `io`, so what needs liburing or RocksDB is kept apart in `io_daemon`.
-set(daemon_sources daemon.c daemon_loop.c disk.c fault_injector.c rocksdb.c uring.c workers.c)
+set(daemon_sources affinity.c daemon.c daemon_loop.c disk.c fault_injector.c rocksdb.c uring.c
+                   workers.c)
 tenure_folder(io USES base Threads::Threads EXCEPT ${daemon_sources})
 
 add_library(io_daemon STATIC ${daemon_sources})

@@ -483,6 +483,7 @@ static void run(struct process *process)
 		if (process->ready)
 			tell_starter(process, "ready");
 		loop_turn(process->loop, NULL);
+		affinity_review(&process->loop->affinity, io_now(&process->loop->io));
 	}
 	if (process->failed)
 		fail(process, EXIT_FAILURE);

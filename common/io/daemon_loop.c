@@ -17,6 +17,7 @@ static void add_work(struct io *io, struct io_work *work)
 
 static void halt(struct loop *loop)
 {
+	affinity_destroy(&loop->affinity);
 	if (loop->injector)
 		fault_injector_destroy(loop);
 	if (loop->workers)

@@ -1,6 +1,7 @@
 /* What the parts of the real loop share. Nothing outside this folder includes it. */
 #pragma once
 
+#include "common/io/affinity.h"
 #include "common/io/loop.h"
 
 /* A descriptor whose edges the loop reports through `socket.ready`. */
@@ -52,6 +53,7 @@ struct loop {
 	struct workers *workers;
 	struct disks *disks;
 	struct fault_injector *injector;
+	struct affinity affinity;
 };
 
 static inline struct loop *loop_of(struct io *io)

@@ -7,6 +7,7 @@
 TAILQ_HEAD(work_queue, io_work);
 
 struct workers {
+	struct loop *loop;
 	struct bell *bell;
 	pthread_mutex_t lock;
 	pthread_cond_t arrival;
@@ -55,6 +56,7 @@ static int start_thread(struct workers *workers)
 {
 	sigset_t all, before;
 
+	affinity_release(&workers->loop->affinity);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 
@@ -97,6 +99,7 @@ int workers_create(struct loop *loop, int most, struct workers **created)
 {
 	struct workers *workers = must(calloc(1, sizeof(*workers) + most * sizeof(pthread_t)));
 
+	workers->loop = loop;
 	workers->most = most;
 	pthread_mutex_init(&workers->lock, NULL);
 	pthread_cond_init(&workers->arrival, NULL);

@@ -277,9 +277,10 @@ int change_apply(struct store *store, struct store_pg *pg, struct object *object
 		 const journal_record_t *record, bool cache)
 {
 	struct delta *delta = object_delta(store, object);
+	/* Small data that nobody reads would cost a copy, and displace what is read. */
 	struct applier applier = { .store = store,
 				   .delta = delta,
-				   .cache = cache,
+				   .cache = cache && (delta->was_read || object->was_read),
 				   .journalled = record->value,
 				   .placements = record->placements };
 	uint64_t reserved_before = delta->layer->reserved_blocks;

@@ -101,6 +101,7 @@ struct object {
 	struct object_state state;
 	struct delta *newest;
 	uint32_t holds;
+	bool was_read; /* since its newest delta began */
 	struct waiters loading;
 	struct cached_map **maps; /* by chunk, as in the newest view */
 	uint32_t map_count;

@@ -49,6 +49,7 @@ struct delta {
 	bytes_t origin_key;
 	struct object_state state;
 	bool existed;
+	bool was_read; /* between the start of the delta before and its own */
 	uint32_t old_size;
 	uint64_t old_omap;
 	uint64_t omap_below;  /* the number, as of the layer's start, that shows through `omap` */

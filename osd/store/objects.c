@@ -350,6 +350,8 @@ struct delta *object_delta(struct store *store, struct object *object)
 	delta->older = object->newest;
 	delta->state = object->state;
 	delta->existed = object->state.exists;
+	delta->was_read = object->was_read;
+	object->was_read = false;
 	delta->old_size = object->state.size;
 	delta->old_omap = delta->omap_below = object->state.omap;
 	delta_keep_xattrs(delta);

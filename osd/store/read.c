@@ -382,6 +382,7 @@ bool read_start(struct store *store, struct object *object, struct store_query *
 	uint32_t start = MIN(query->offset, object->state.size);
 	uint32_t end = start + MIN(query->length, object->state.size - start);
 
+	object->was_read |= !query->once;
 	for (const struct delta *delta = newest; delta; delta = delta_below(store, delta))
 		if (delta->origin)
 			plan.base = delta->origin;
