@@ -46,59 +46,84 @@ void arena_free(struct arena *arena)
 
 /* Encoding */
 
-static inline int write_packed(void *builder, const char *data, size_t length)
-{
-	struct builder *b = builder;
+enum {
+	MAX_HEAD_BYTES = 9 /* of a number, or of what precedes bytes or items */
+};
 
-	if (length && length <= b->capacity - b->length) {
-		memcpy(b->data + b->length, data, length);
-		b->length += length;
-	} else {
-		builder_append(b, data, length);
-	}
+/* The caller has made room. A packer for each call lets the compiler inline this. */
+static inline int write_packed(void *cursor, const char *data, size_t length)
+{
+	uint8_t **at = cursor;
+
+	*at = mempcpy(*at, data, length);
 	return 0;
 }
 
-/* A packer for each call lets the compiler inline the callback. */
-#define PACKER(out) (&(msgpack_packer){ out, write_packed })
+#define PACKER(at) (&(msgpack_packer){ &(at), write_packed })
 
-__attribute__((flatten)) static void encode_scalar(const struct codec *codec, const void *value,
-						   struct builder *out)
+/* Where the next byte goes, or NULL if there is no memory for so many. */
+static inline uint8_t *make_room(struct builder *out, size_t length)
 {
-	if (codec->kind == CODEC_KIND_UNSIGNED) {
-		msgpack_pack_uint64(PACKER(out), load_unsigned(codec, value));
-	} else if (codec->kind == CODEC_KIND_SIGNED) {
-		msgpack_pack_int64(PACKER(out), load_signed(codec, value));
-	} else if (codec->kind == CODEC_KIND_FLAG) {
-		(*(const flag_t *)value ? msgpack_pack_true : msgpack_pack_false)(PACKER(out));
-	} else {
-		bytes_t bytes = load_bytes(codec, value);
-
-		msgpack_pack_bin(PACKER(out), bytes.length);
-		msgpack_pack_bin_body(PACKER(out), bytes.data, bytes.length);
+	if (length > out->capacity - out->length) {
+		if (!builder_extend(out, length))
+			return NULL;
+		out->length -= length;
 	}
+	return out->data + out->length;
 }
 
-static void encode(const struct codec *codec, const char *value, struct builder *out)
+static inline bool is_array(const struct codec *codec)
 {
-	if (codec->kind == CODEC_KIND_STRUCT) {
-		msgpack_pack_array(PACKER(out), codec->field_count);
-		for (uint32_t i = 0; i < codec->field_count; i++)
-			encode(codec->fields[i].codec, value + codec->fields[i].offset, out);
-	} else if (codec->kind == CODEC_KIND_LIST) {
-		struct any_list list = load_list(value);
+	return codec->kind == CODEC_KIND_STRUCT || codec->kind == CODEC_KIND_LIST;
+}
 
-		msgpack_pack_array(PACKER(out), list.count);
-		for (size_t i = 0; i < list.count; i++)
-			encode(codec->item, list.items + i * codec->item->size, out);
-	} else {
-		encode_scalar(codec, value, out);
+static inline void encode_scalar(const struct codec *codec, const void *value, struct builder *out)
+{
+	bool is_bytes = codec->kind == CODEC_KIND_BYTES || codec->kind == CODEC_KIND_FIXED;
+	bytes_t bytes = is_bytes ? load_bytes(codec, value) : (bytes_t){ 0 };
+	uint8_t *at = make_room(out, MAX_HEAD_BYTES + (size_t)bytes.length);
+
+	if (!at)
+		return;
+	if (codec->kind == CODEC_KIND_UNSIGNED)
+		msgpack_pack_uint64(PACKER(at), load_unsigned(codec, value));
+	else if (codec->kind == CODEC_KIND_SIGNED)
+		msgpack_pack_int64(PACKER(at), load_signed(codec, value));
+	else if (codec->kind == CODEC_KIND_FLAG)
+		(*(const flag_t *)value ? msgpack_pack_true : msgpack_pack_false)(PACKER(at));
+	else
+		msgpack_pack_bin(PACKER(at), bytes.length);
+	out->length = at - out->data + bytes_copy(at, bytes).length;
+}
+
+/* Most values are numbers in structs, and they cost no call. */
+__attribute__((flatten)) static void encode_array(const struct codec *codec, const void *value,
+						  struct builder *out)
+{
+	bool is_list = codec->kind == CODEC_KIND_LIST;
+	struct any_list list = is_list ? load_list(value) : (struct any_list){ 0 };
+	uint32_t count = is_list ? list.count : codec->field_count;
+	uint8_t *at = make_room(out, MAX_HEAD_BYTES);
+
+	if (!at)
+		return;
+	msgpack_pack_array(PACKER(at), count);
+	out->length = at - out->data;
+	for (size_t i = 0; i < count; i++) {
+		const struct codec *part = is_list ? codec->item : codec->fields[i].codec;
+		const char *from =
+			is_list ? list.items + i * part->size : (const char *)value + codec->fields[i].offset;
+
+		if (is_array(part))
+			encode_array(part, from, out);
+		else
+			encode_scalar(part, from, out);
 	}
 }
 
 int codec_encode(const struct codec *codec, const void *value, struct builder *out)
 {
-	encode(codec, value, out);
+	(is_array(codec) ? encode_array : encode_scalar)(codec, value, out);
 	return out->failed ? -ENOMEM : 0;
 }
 
@@ -118,7 +143,7 @@ enum {
 
 /*
  * msgpack-c allocates whatever count an array declares. This walks one value first, to see that
- * all it declares is really there, and that it has only the types that `encode` writes.
+ * all it declares is really there, and that it has only the types that we encode.
  */
 static bool is_complete(bytes_t in)
 {

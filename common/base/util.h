@@ -54,6 +54,12 @@ static inline void *must(void *allocated)
 	} while (0)
 void *list_make_room(void *items, size_t count, size_t item_size);
 
+static inline void prefetch(const void *memory, size_t length)
+{
+	for (size_t line = 0; line < length; line += 64)
+		__builtin_prefetch((const char *)memory + line);
+}
+
 /* Spreads the bits of a number. Part of the stored format: placement depends on it. */
 static inline uint64_t mix64(uint64_t x)
 {

@@ -21,7 +21,7 @@ enum affinity_step affinity_decide(struct affinity_load load)
 	if (load.ran < BUSY_PERCENT)
 		return AFFINITY_RELEASE;
 	/* Otherwise the move would only turn the imbalance round. */
-	if (is_crowded(load) && load.other_idled > load.own_idled + 2 * load.ran)
+	if (is_crowded(load) && load.other_idled > load.own_idled + load.ran * 5 / 4)
 		return AFFINITY_MOVE;
 	return load.waited < STARVED_PERCENT ? AFFINITY_STAY : AFFINITY_RELEASE;
 }

@@ -78,26 +78,18 @@ int prefix_load(const uint8_t from[PREFIX_BYTES], struct prefix *prefix, struct 
 	return 0;
 }
 
-static int frame_of(enum message_type type, const struct builder *body, const struct chain *data,
+static int frame_of(struct prefix prefix, const uint8_t *body, const struct chain *data,
 		    struct frame **made)
 {
-	uint32_t data_length = data ? data->length : 0;
-
-	if (!is_within_limits(body->length, data_length))
-		return -EMSGSIZE;
-
-	struct frame *frame = malloc(sizeof(*frame) + PREFIX_BYTES + body->length);
+	struct frame *frame = malloc(sizeof(*frame) + PREFIX_BYTES + prefix.body_length);
 
 	if (!frame)
 		return -ENOMEM;
 	frame->refs = 1;
 	frame->data = (struct chain){ 0 };
-	frame->prefix = (struct prefix){ .type = type,
-					 .body_length = (uint32_t)body->length,
-					 .data_length = data_length,
-					 .body_crc = crc32c(0, body->data, body->length) };
-	memcpy(frame->head + PREFIX_BYTES, body->data, body->length);
-	if (data_length && chain_append_range(&frame->data, data, 0, data_length)) {
+	frame->prefix = prefix;
+	memcpy(frame->head + PREFIX_BYTES, body, prefix.body_length);
+	if (prefix.data_length && chain_append_range(&frame->data, data, 0, prefix.data_length)) {
 		frame_unref(frame);
 		return -ENOMEM;
 	}
@@ -105,13 +97,26 @@ static int frame_of(enum message_type type, const struct builder *body, const st
 	return 0;
 }
 
+int frame_copy(const struct frame *frame, struct frame **made)
+{
+	return frame_of(frame->prefix, frame->head + PREFIX_BYTES, &frame->data, made);
+}
+
 int frame_new(struct builder *scratch, enum message_type type, const void *body,
 	      const struct chain *data, struct frame **made)
 {
+	uint32_t data_length = data ? data->length : 0;
 	int err = codec_encode(message_codec(type), body, scratch);
 
+	if (!err && !is_within_limits(scratch->length, data_length))
+		err = -EMSGSIZE;
 	if (!err)
-		err = frame_of(type, scratch, data, made);
+		err = frame_of(
+			(struct prefix){ .type = type,
+					 .body_length = (uint32_t)scratch->length,
+					 .data_length = data_length,
+					 .body_crc = crc32c(0, scratch->data, scratch->length) },
+			scratch->data, data, made);
 	scratch->length = 0;
 	if (scratch->failed || scratch->capacity > MAX_KEPT_SCRATCH_BYTES)
 		builder_free(scratch);

@@ -58,6 +58,8 @@ STAILQ_HEAD(frames, frame);
 /* Returns 0, -EMSGSIZE or -ENOMEM. `scratch` is only reused memory. */
 int frame_new(struct builder *scratch, enum message_type type, const void *body,
 	      const struct chain *data, struct frame **made);
+/* The same message for another peer, without encoding it again. Returns 0 or -ENOMEM. */
+int frame_copy(const struct frame *frame, struct frame **made);
 /* For one that may wait long: copies its data, if that would keep far larger buffers alive. */
 void frame_unpin(struct frame *frame);
 void frame_unref(struct frame *frame);

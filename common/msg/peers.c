@@ -211,22 +211,40 @@ void peers_destroy(struct peers *peers)
 	free(peers);
 }
 
+void peers_send_each(struct peers *peers, incarnation_list_t to, enum lane lane,
+		     enum message_type type, const void *body, const struct chain *data)
+{
+	struct frame *frame = NULL;
+
+	for (uint32_t i = 0; i < to.count; i++) {
+		struct peer *peer = meet(peers, to.items[i]);
+		struct frame *own = NULL;
+
+		if (!peer)
+			continue;
+
+		int err = frame ? frame_copy(frame, &own)
+				: frame_new(&peers->config.messenger->encoding, type, body, data,
+					    &own);
+
+		INVARIANT(err != -EMSGSIZE);
+		if (err)
+			out_of_memory();
+		if (!frame) {
+			frame = own;
+			frame->refs++;
+		}
+		message_log("to", peer->name, type, body, own->prefix.data_length);
+		session_send(&peer->sessions[lane], own);
+	}
+	if (frame)
+		frame_unref(frame);
+}
+
 void peers_send(struct peers *peers, incarnation_t to, enum lane lane, enum message_type type,
 		const void *body, const struct chain *data)
 {
-	struct peer *peer = meet(peers, to);
-	struct frame *frame;
-
-	if (!peer)
-		return;
-
-	int err = frame_new(&peers->config.messenger->encoding, type, body, data, &frame);
-
-	INVARIANT(err != -EMSGSIZE);
-	if (err)
-		out_of_memory();
-	message_log("to", peer->name, type, body, frame->prefix.data_length);
-	session_send(&peer->sessions[lane], frame);
+	peers_send_each(peers, (incarnation_list_t){ &to, 1 }, lane, type, body, data);
 }
 
 uint64_t peers_stalled_since(const struct peers *peers, osd_id_t osd, enum lane lane)

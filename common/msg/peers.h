@@ -49,6 +49,8 @@ void peers_accept(struct peers *peers, struct connection *connection);
  */
 void peers_send(struct peers *peers, incarnation_t to, enum lane lane, enum message_type type,
 		const void *body, const struct chain *data);
+void peers_send_each(struct peers *peers, incarnation_list_t to, enum lane lane,
+		     enum message_type type, const void *body, const struct chain *data);
 
 /* Since when a lane has had something to deliver and made no progress; 0 if it has not. */
 uint64_t peers_stalled_since(const struct peers *peers, osd_id_t osd, enum lane lane);

@@ -53,6 +53,7 @@ void pg_service_destroy(struct pg_service *service)
 	slow_requests_free(&service->slow);
 	leases_free(&service->leases);
 	free(service->room.items);
+	free(service->recipients.items);
 	FOR_EACH(untold, service->untold)
 		free(untold->message.commits.items);
 	free(service->untold.items);

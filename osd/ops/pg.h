@@ -46,6 +46,7 @@ struct pg_service {
 		uint32_t count;
 	} untold; /* in this turn */
 	struct io_timer tell_commits;
+	incarnation_list_t recipients; /* of one write; kept for its memory */
 	struct io_task unblock, make_room;
 	bool crowded_with_answers;
 	struct client_latency latency;

@@ -252,11 +252,12 @@ void replication_issue_joint(struct pg *pg, logged_change_list_t clones, log_ent
 			send_joint(pg, member, write, data);
 		else if (backfill_note_write(&member->backfill, entry->object) &&
 			 !missing_find(&member->missing, entry->object))
-			peers_send(service->peers, member->who, LANE_DATA, MSG_PG_WRITE, &write,
-				   data);
+			APPEND(service->recipients, member->who);
 		else
 			send_entries(pg, member, write);
 	}
+	peers_send_each(service->peers, service->recipients, LANE_DATA, MSG_PG_WRITE, &write, data);
+	service->recipients.count = 0;
 	apply(begin_write(pg), &write, object, data);
 }
 

@@ -112,6 +112,9 @@ static void cache_staged(struct checkpoint *checkpoint)
 		if (fold->staged[first].cache)
 			cache_copy(&checkpoint->store->cache, fold->staged[first].address,
 				   staged_slice(fold, first, count));
+		else
+			cache_forget(&checkpoint->store->cache,
+				     (struct block_run){ fold->staged[first].address, count });
 	}
 }
 

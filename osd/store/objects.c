@@ -327,6 +327,8 @@ struct store_object *store_hold(struct store *store, bytes_t key, struct store_w
 		object = add_object(store, key, hash);
 	else if (!object->holds++)
 		TAILQ_REMOVE(&store->objects.idle, object, link);
+	if (object->newest)
+		prefetch(object->newest, sizeof(*object->newest));
 	if (!object->public.loaded && loaded)
 		TAILQ_INSERT_TAIL(&object->loading, loaded, link);
 	return &object->public;

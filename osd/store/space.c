@@ -9,6 +9,7 @@ enum {
 	MAX_MARGIN_BLOCKS = (64 << 20) / BLOCK_BYTES,
 	MAX_STEP_BLOCKS = 4 * MAX_MARGIN_BLOCKS,
 	RELEASES_PER_TURN = 256,
+	LEAST_FORGOTTEN_BLOCKS = 4,
 	INDEX_COPIES = 3, /* of a new key: in the log, in a table, and in a compaction's output */
 	COMPACTION_REST = 10, /* times as long as it took */
 };
@@ -293,7 +294,9 @@ static void release_blocks(struct store *store)
 	for (int i = 0; i < RELEASES_PER_TURN && view->released.count; i++) {
 		struct block_run run = view->released.items[--view->released.count];
 
-		cache_forget(&store->cache, run);
+		/* Whoever writes them next makes the cache forget them, for many at once. */
+		if (run.count >= LEAST_FORGOTTEN_BLOCKS)
+			cache_forget(&store->cache, run);
 		allocator_release(&store->space.allocator, run);
 	}
 	if (!view->released.count)
