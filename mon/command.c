@@ -97,6 +97,7 @@ static const struct command_kind kinds[] = {
 	{ "version", "Show the leading monitor's version.", .report = report_version },
 	{ "fsid", "Show the cluster's identity.", .report = report_fsid, FOR(ANY_KEY) },
 	{ "df", "Show the space of the cluster and of each pool.", .report = report_space },
+	{ "df totals", "Show the space and the objects of the cluster alone.", .report = report_totals },
 	{ "osd ls", "List the OSDs.", .report = report_osd_ids },
 	{ "osd tree", "Show the OSDs by rack and host.", .report = report_tree },
 	{ "osd df", "Show the space and the PGs of each OSD.", .report = report_osd_space },

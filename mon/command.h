@@ -75,6 +75,7 @@ json_t *report_pool(const pool_info_t *pool);
 json_t *report_applications(const pool_info_t *pool);
 json_t *report_version(const struct cluster_view *view);
 json_t *report_fsid(const struct cluster_view *view);
+json_t *report_totals(const struct cluster_view *view);
 json_t *report_space(const struct cluster_view *view);
 json_t *report_osd_ids(const struct cluster_view *view);
 json_t *report_one_osd(const struct cluster_view *view, const osd_info_t *info);

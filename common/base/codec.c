@@ -111,8 +111,8 @@ __attribute__((flatten)) static void encode_array(const struct codec *codec, con
 	out->length = at - out->data;
 	for (size_t i = 0; i < count; i++) {
 		const struct codec *part = is_list ? codec->item : codec->fields[i].codec;
-		const char *from =
-			is_list ? list.items + i * part->size : (const char *)value + codec->fields[i].offset;
+		const char *from = is_list ? list.items + i * part->size
+					   : (const char *)value + codec->fields[i].offset;
 
 		if (is_array(part))
 			encode_array(part, from, out);

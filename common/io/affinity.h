@@ -35,6 +35,7 @@ struct affinity {
 /* For each turn. It is cheap between samples. */
 void affinity_review(struct affinity *affinity, uint64_t now_ns);
 void affinity_bind(struct affinity *affinity, int core);
-/* Gives the thread all its cores back. A new thread inherits them, so this comes before one starts. */
+/* Gives the thread all its cores back. A new thread inherits them, so this comes before one starts.
+ */
 void affinity_release(struct affinity *affinity);
 void affinity_destroy(struct affinity *affinity);

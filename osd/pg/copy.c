@@ -204,7 +204,8 @@ void copy_trim(struct pg_copy *copy, uint64_t counter, struct pg_actions *out)
 	counter = MIN(counter, copy->log.head.counter);
 	if (counter <= copy->log.tail.counter)
 		return;
-	/* Old entries have left the processor's caches. Asked for together, they arrive together. */
+	/* Old entries have left the processor's caches. Asked for together, they arrive together.
+	 */
 	for (uint64_t old = copy->log.tail.counter + 1; old <= counter; old++)
 		prefetch(pg_log_entry(&copy->log, old), sizeof(log_entry_t));
 	while (copy->log.tail.counter < counter) {

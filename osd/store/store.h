@@ -118,8 +118,9 @@ static inline bool store_key_is_valid(bytes_t key)
 bool store_change_is_valid(const object_change_t *change, size_t data_length);
 
 /*
- * Copies the change and references the data. Primaries ask to keep it cached once it is clean. Its
- * source, if it has one, is another object that is held and loaded; the two then share blocks.
+ * Copies the change and references the data. Primaries ask to keep it cached once it is clean,
+ * which small data is only if the object was read lately. Its source, if it has one, is another
+ * object that is held and loaded; the two then share blocks.
  */
 void store_change(struct store *store, struct store_pg *pg, struct store_object *object,
 		  const object_change_t *change, const struct chain *data, bool cache);

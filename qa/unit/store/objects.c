@@ -117,6 +117,64 @@ START_TEST(cached_data_is_read_at_once_and_by_reference)
 }
 END_TEST
 
+static void write_and_settle(struct rig *rig, char filler)
+{
+	mutation_t write = { .kind = MUTATION_WRITE, .length = BLOCK_BYTES };
+	struct store_object *object = rig_hold(rig, TEXT("o"));
+	struct chain data = { 0 };
+	char block[BLOCK_BYTES];
+
+	chain_append_copy(&data, memset(block, filler, sizeof(block)), sizeof(block));
+	store_change(rig->store, rig->pg, object, &(object_change_t){ .mutations = { &write, 1 } },
+		     &data, true);
+	store_release(rig->store, object);
+	chain_clear(&data);
+	rig_commit(rig);
+	rig_settle(rig);
+}
+
+static bool is_read_at_once(struct rig *rig, const char *expected)
+{
+	struct flag_query read = { .query = { .kind = STORE_READ, .length = BLOCK_BYTES } };
+
+	rig_begin_query(rig, "o", &read);
+	ck_assert_str_eq(rig_answer(rig, &read), expected);
+	return read.at_once;
+}
+
+START_TEST(a_small_write_is_cached_only_if_its_object_is_being_read)
+{
+	struct rig *rig = rig_start(rig_new(1));
+
+	sim_tuning(rig->sim)->cache_miss_percent = 0;
+	write_and_settle(rig, 'a');
+	ck_assert(!is_read_at_once(rig, "4096a"));
+	write_and_settle(rig, 'b');
+	ck_assert(is_read_at_once(rig, "4096b"));
+	write_and_settle(rig, 'c');
+	write_and_settle(rig, 'd');
+	ck_assert(!is_read_at_once(rig, "4096d"));
+	rig_free(rig);
+}
+END_TEST
+
+START_TEST(a_block_that_is_used_again_does_not_show_what_was_cached_of_it)
+{
+	struct rig *rig = rig_start(rig_new(1));
+
+	write_and_settle(rig, 'a');
+	ck_assert_str_eq(rig_read(rig, "o"), "4096a");
+
+	uint64_t place = rig_find_block(rig, KIB(264), 'a');
+
+	write_and_settle(rig, 'b');
+	write_and_settle(rig, 'c');
+	ck_assert_uint_eq(rig_find_block(rig, KIB(264), 'c'), place);
+	ck_assert_str_eq(rig_read(rig, "o"), "4096c");
+	rig_free(rig);
+}
+END_TEST
+
 START_TEST(a_listing_pages_through_layers_and_index)
 {
 	struct rig *rig = rig_start(rig_new(1));
@@ -214,7 +272,10 @@ END_TEST
 UNIT_MAIN(truncating_down_and_up_leaves_zeros, an_object_made_after_a_removal_inherits_nothing,
 	  a_sparse_object_takes_only_its_blocks_and_shows_its_holes,
 	  a_slow_read_keeps_its_blocks_through_later_checkpoints,
-	  cached_data_is_read_at_once_and_by_reference, a_listing_pages_through_layers_and_index,
+	  cached_data_is_read_at_once_and_by_reference,
+	  a_small_write_is_cached_only_if_its_object_is_being_read,
+	  a_block_that_is_used_again_does_not_show_what_was_cached_of_it,
+	  a_listing_pages_through_layers_and_index,
 	  an_urgent_listing_is_answered_at_once_or_finished_by_a_worker,
 	  a_log_starts_anew_below_where_it_was_trimmed,
 	  changes_that_could_not_be_applied_are_invalid)
