@@ -1,5 +1,6 @@
 /* The `mon` commands. Those that make a store work on a host and on a local cluster alike. */
 #include <openssl/crypto.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "client/cli/files.h"
@@ -90,7 +91,8 @@ static int find_stopped(const struct local_cluster *host, const char *given,
 	       locate(host, *daemon, where);
 }
 
-static bool accepts_connections(const addr_t *addr)
+/* Holds the connection until it is dropped, or for so long. */
+static bool connects(const addr_t *addr, int hold_ms)
 {
 	struct sockaddr_storage to;
 	socklen_t length = addr_to_sockaddr(addr, &to);
@@ -102,8 +104,16 @@ static bool accepts_connections(const addr_t *addr)
 		   sizeof(struct timeval));
 	bool accepts = connect(fd, (struct sockaddr *)&to, length) == 0;
 
+	if (accepts)
+		poll(&(struct pollfd){ .fd = fd, .events = POLLRDHUP }, 1, hold_ms);
 	close(fd);
 	return accepts;
+}
+
+/* A killed process's port stays open for a moment, until the kernel has taken its io_uring down. */
+static bool accepts_connections(const addr_t *addr)
+{
+	return connects(addr, 500) && connects(addr, 0);
 }
 
 /* NULL if no other monitor does. */

@@ -116,6 +116,7 @@ void integrity_note_damaged(struct pg *pg, damaged_object_t damaged)
 {
 	damaged_object_list_t *list = &pg->integrity.record.damaged;
 	damaged_object_t *known = find(pg, damaged.object);
+	bool is_news = !known || (damaged.lost && !known->lost);
 
 	if (known) {
 		known->version = damaged.version;
@@ -126,7 +127,7 @@ void integrity_note_damaged(struct pg *pg, damaged_object_t damaged)
 	} else if (list->count < MAX_DAMAGED_OBJECTS) {
 		append_copy(list, damaged);
 	}
-	if (!known)
+	if (is_news)
 		log_error("pg " PG_FORMAT ": %s %s", PG_ARG(pg->peering.id),
 			  object_key_show(damaged.object).text,
 			  damaged.differs ? "has copies that differ"

@@ -239,6 +239,16 @@ void node_wipe(struct node *node)
 	node->formatted = false;
 }
 
+/* A primary can give blocks up, and forget that over a removal, within one turn. */
+static void watch_error(void *context, struct sim_process *process)
+{
+	struct cluster *cluster = context;
+
+	FOR_EACH_NODE(osd, cluster, cluster->of_kind[NODE_OSD])
+		if (osd->process == process && osd->osd)
+			damage_watch(osd);
+}
+
 static void watch_turn(void *context, struct sim_process *process)
 {
 	struct cluster *cluster = context;
@@ -355,6 +365,7 @@ struct cluster *cluster_create(struct sim *sim, const struct cluster_plan *plan)
 	if (!plan->tls)
 		sim_digest_traffic(sim);
 	sim_watch_turns(sim, watch_turn, cluster);
+	timeline_watch_errors(watch_error, cluster);
 	return cluster;
 }
 

@@ -11,6 +11,8 @@ static struct {
 	struct sim *sim;
 	uint64_t seed;
 	struct coverage *coverage;
+	void (*watch_error)(void *context, struct sim_process *process);
+	void *context;
 } run;
 
 static double seconds_now(void)
@@ -35,6 +37,8 @@ static void take_log_line(enum log_level level, const char *line)
 		print_failure(running_name(), line);
 	else
 		note(running_name(), "%s", line);
+	if (level == LOG_LEVEL_ERROR && run.watch_error && sim_current(run.sim))
+		run.watch_error(run.context, sim_current(run.sim));
 }
 
 void timeline_set_detail(enum timeline_detail detail)
@@ -56,6 +60,13 @@ void timeline_begin(struct sim *sim, uint64_t seed)
 {
 	run.sim = sim;
 	run.seed = seed;
+	run.watch_error = NULL;
+}
+
+void timeline_watch_errors(void (*watch)(void *context, struct sim_process *process), void *context)
+{
+	run.watch_error = watch;
+	run.context = context;
 }
 
 FILE *timeline_line(const char *who)

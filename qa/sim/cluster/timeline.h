@@ -17,6 +17,9 @@ void timeline_set_detail(enum timeline_detail detail);
 /* Has the notes and the daemons' log lines counted there, whatever the detail. */
 void timeline_count_coverage(struct coverage *coverage);
 void timeline_begin(struct sim *sim, uint64_t seed);
+/* Until the run ends, calls `watch` as soon as a process has logged an error. */
+void timeline_watch_errors(void (*watch)(void *context, struct sim_process *process),
+			   void *context);
 
 /* Starts a line, which the caller ends. NULL if no timeline is wanted. */
 FILE *timeline_line(const char *who);
