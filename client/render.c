@@ -327,7 +327,8 @@ static void render_space(FILE *out, const json_t *space)
 				  "used", format_size(member_number(pool, "stats.bytes_used")).text,
 				  "max_avail",
 				  format_size(member_number(pool, "stats.max_avail")).text));
-	render_table(out, rows, columns);
+	if (member(space, "pools"))
+		render_table(out, rows, columns);
 	json_decref(rows);
 }
 

@@ -68,6 +68,7 @@ static inline int answer_with(struct call *call, json_t *output)
 /* pool_commands.c. The pool is the one that the argument `pool` names. */
 int find_pool(struct call *call, const pool_info_t **pool);
 int run_pool_create(struct call *call);
+int run_df(struct call *call);
 int run_pool_ls(struct call *call);
 int run_pool_get(struct call *call);
 int run_pool_set(struct call *call);

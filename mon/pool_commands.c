@@ -143,9 +143,20 @@ int run_pool_create(struct call *call)
 	return answer_with(call, report_pool(&pool));
 }
 
+static bool has_word(struct call *call, const char *word)
+{
+	return argument(call, word) && !json_is_false(argument(call, word));
+}
+
+int run_df(struct call *call)
+{
+	return answer_with(call, has_word(call, "totals") ? report_totals(call->view)
+							  : report_space(call->view));
+}
+
 int run_pool_ls(struct call *call)
 {
-	bool wants_detail = argument(call, "detail") && !json_is_false(argument(call, "detail"));
+	bool wants_detail = has_word(call, "detail");
 	json_t *pools = must(json_array());
 
 	for (uint32_t i = 0; i < call->map->pools.count; i++) {

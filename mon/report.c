@@ -346,14 +346,15 @@ json_t *report_totals(const struct cluster_view *view)
 {
 	struct osd_usage space = total_usage(view->pgs);
 	json_t *out = must(json_object());
+	json_t *total = add_child(out, "stats", json_object());
 	uint64_t objects = 0;
 
 	FOR_EACH(record, view->pgs->pgs)
 		objects += record->stat.objects;
-	add_number(out, "total_bytes", space.total_bytes);
-	add_number(out, "total_avail_bytes", free_bytes(&space));
-	add_number(out, "total_used_bytes", space.used_bytes);
-	add_number(out, "total_objects", objects);
+	add_number(total, "total_bytes", space.total_bytes);
+	add_number(total, "total_avail_bytes", free_bytes(&space));
+	add_number(total, "total_used_bytes", space.used_bytes);
+	add_number(total, "total_objects", objects);
 	return out;
 }
 
@@ -361,10 +362,7 @@ json_t *report_space(const struct cluster_view *view)
 {
 	const struct pg_record *records = view->pgs->pgs.items;
 	struct osd_usage space = total_usage(view->pgs);
-	json_t *out = must(json_object());
-
-	add(out, "stats", report_totals(view));
-
+	json_t *out = report_totals(view);
 	json_t *pools = add_child(out, "pools", json_array());
 
 	FOR_EACH(pool, view->state->map->pools) {

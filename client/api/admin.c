@@ -14,15 +14,15 @@ int rados_wait_for_latest_osdmap(rados_t cluster)
 int rados_cluster_stat(rados_t cluster, struct rados_cluster_stat_t *stat)
 {
 	json_t *space = NULL;
-	int err = run_json(cluster, json_pack("{ss}", "prefix", "df totals"), &space);
+	int err = run_json(cluster, json_pack("{sssb}", "prefix", "df", "totals", true), &space);
 
 	if (err)
 		return err;
 	*stat = (struct rados_cluster_stat_t){
-		.kb = member_number(space, "total_bytes") / 1024,
-		.kb_used = member_number(space, "total_used_bytes") / 1024,
-		.kb_avail = member_number(space, "total_avail_bytes") / 1024,
-		.num_objects = member_number(space, "total_objects"),
+		.kb = member_number(space, "stats.total_bytes") / 1024,
+		.kb_used = member_number(space, "stats.total_used_bytes") / 1024,
+		.kb_avail = member_number(space, "stats.total_avail_bytes") / 1024,
+		.num_objects = member_number(space, "stats.total_objects"),
 	};
 	json_decref(space);
 	return 0;

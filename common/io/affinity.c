@@ -1,9 +1,9 @@
 #include "common/io/affinity.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
 #define PERIOD_NS MILLISECONDS(100)
+#define LONGEST_BOND_NS SECONDS(10)
 
 enum {
 	BUSY_PERCENT = 10,
@@ -13,7 +13,7 @@ enum {
 
 static bool is_crowded(struct affinity_load load)
 {
-	return load.waited >= CROWDED_PERCENT;
+	return load.ran >= BUSY_PERCENT && load.waited >= CROWDED_PERCENT;
 }
 
 enum affinity_step affinity_decide(struct affinity_load load)
@@ -26,7 +26,7 @@ enum affinity_step affinity_decide(struct affinity_load load)
 	return load.waited < STARVED_PERCENT ? AFFINITY_STAY : AFFINITY_RELEASE;
 }
 
-/* If someone else has set the thread's cores meanwhile, that stands. */
+/* If someone else has given the thread other cores meanwhile, that stands. */
 static bool find_allowed(const struct affinity *affinity, cpu_set_t *allowed)
 {
 	if (sched_getaffinity(0, sizeof(*allowed), allowed))
@@ -36,25 +36,39 @@ static bool find_allowed(const struct affinity *affinity, cpu_set_t *allowed)
 	return true;
 }
 
+/* A thread that has asked for every core follows its cpuset when that grows. */
+static void restore(const cpu_set_t *allowed)
+{
+	cpu_set_t cores;
+
+	memset(&cores, UINT8_MAX, sizeof(cores));
+	if (sched_setaffinity(0, sizeof(cores), &cores) ||
+	    sched_getaffinity(0, sizeof(cores), &cores) || !CPU_EQUAL(&cores, allowed))
+		sched_setaffinity(0, sizeof(*allowed), allowed);
+}
+
 void affinity_release(struct affinity *affinity)
 {
 	cpu_set_t allowed;
 
 	if (affinity->is_bound && find_allowed(affinity, &allowed))
-		sched_setaffinity(0, sizeof(allowed), &allowed);
+		restore(&allowed);
 	affinity->is_bound = false;
 }
 
 void affinity_bind(struct affinity *affinity, int core)
 {
-	cpu_set_t allowed;
+	cpu_set_t allowed, bound;
 
-	if (!find_allowed(affinity, &allowed) || !CPU_ISSET(core, &allowed))
+	CPU_ZERO(&bound);
+	CPU_SET(core, &bound);
+	if (!find_allowed(affinity, &allowed) || !CPU_ISSET(core, &allowed) ||
+	    sched_setaffinity(0, sizeof(bound), &bound))
 		return;
 	affinity->allowed = allowed;
-	CPU_ZERO(&affinity->bound);
-	CPU_SET(core, &affinity->bound);
-	affinity->is_bound = sched_setaffinity(0, sizeof(allowed), &affinity->bound) == 0;
+	affinity->bound = bound;
+	affinity->bound_ns = affinity->sampled_ns;
+	affinity->is_bound = true;
 }
 
 static void forget_cores(struct affinity *affinity)
@@ -99,7 +113,7 @@ static struct affinity_load sample_thread(struct affinity *affinity, uint64_t pe
 	return load;
 }
 
-static uint64_t *read_idle_ticks(void)
+uint64_t *affinity_idle_ticks(FILE *stat)
 {
 	enum {
 		CORE,
@@ -108,27 +122,25 @@ static uint64_t *read_idle_ticks(void)
 		COLUMNS
 	};
 	uint64_t *ticks = must(calloc(CPU_SETSIZE, sizeof(*ticks))), row[COLUMNS];
-	FILE *file = fopen("/proc/stat", "re");
 	char line[256];
 
-	while (file && fgets(line, sizeof(line), file) && strncmp(line, "cpu", 3) == 0) {
+	while (fgets(line, sizeof(line), stat) && strncmp(line, "cpu", 3) == 0) {
 		read_numbers(line + 3, row, COLUMNS);
 		if (line[3] != ' ' && row[CORE] < CPU_SETSIZE)
 			ticks[row[CORE]] = row[IDLE] + row[IO_WAIT];
 	}
-	if (file)
-		fclose(file);
 	return ticks;
 }
 
 /* Fills in the idle shares since the last call, and returns the idlest other core. */
 static int sample_cores(struct affinity *affinity, uint64_t period_ns, struct affinity_load *load)
 {
-	uint64_t *before = affinity->idle_ticks, *after = read_idle_ticks();
+	FILE *stat = fopen("/proc/stat", "re");
+	uint64_t *before = affinity->idle_ticks, *after = stat ? affinity_idle_ticks(stat) : NULL;
 	uint64_t tick_ns = SECONDS(1) / sysconf(_SC_CLK_TCK);
 	int own = sched_getcpu(), idlest = own;
 	cpu_set_t allowed;
-	bool compares = before && find_allowed(affinity, &allowed);
+	bool compares = before && after && find_allowed(affinity, &allowed);
 
 	for (int core = 0; compares && core < CPU_SETSIZE; core++) {
 		uint64_t ticks = after[core] - MIN(before[core], after[core]);
@@ -141,6 +153,8 @@ static int sample_cores(struct affinity *affinity, uint64_t period_ns, struct af
 			idlest = core;
 		}
 	}
+	if (stat)
+		fclose(stat);
 	free(before);
 	affinity->idle_ticks = after;
 	return idlest;
@@ -162,11 +176,11 @@ void affinity_review(struct affinity *affinity, uint64_t now_ns)
 
 	enum affinity_step step = affinity_decide(load);
 
+	affinity->sampled_ns = now_ns;
 	/* Neighbours see the same idle core. Chance keeps them from all moving there at once. */
 	if (step == AFFINITY_MOVE && chance % 2)
 		affinity_bind(affinity, idlest);
-	else if (step == AFFINITY_RELEASE)
+	else if (step == AFFINITY_RELEASE || now_ns - affinity->bound_ns > LONGEST_BOND_NS)
 		affinity_release(affinity);
-	affinity->sampled_ns = now_ns;
 	affinity->due_ns = now_ns + PERIOD_NS + (chance >> 1) % (PERIOD_NS / 2);
 }

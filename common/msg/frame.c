@@ -88,6 +88,7 @@ static int frame_of(struct prefix prefix, const uint8_t *body, const struct chai
 	frame->refs = 1;
 	frame->data = (struct chain){ 0 };
 	frame->prefix = prefix;
+	frame->prefix.sequence = 0;
 	memcpy(frame->head + PREFIX_BYTES, body, prefix.body_length);
 	if (prefix.data_length && chain_append_range(&frame->data, data, 0, prefix.data_length)) {
 		frame_unref(frame);

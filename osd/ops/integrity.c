@@ -127,10 +127,12 @@ void integrity_note_damaged(struct pg *pg, damaged_object_t damaged)
 	} else if (list->count < MAX_DAMAGED_OBJECTS) {
 		append_copy(list, damaged);
 	}
+	/* The simulator's checks rely on this line, since the record may not outlast the turn. */
 	if (is_news)
 		log_error("pg " PG_FORMAT ": %s %s", PG_ARG(pg->peering.id),
 			  object_key_show(damaged.object).text,
 			  damaged.differs ? "has copies that differ"
+			  : damaged.lost  ? "has blocks of which no good copy was found"
 					  : "has damage that is not repaired");
 	pg->peering.keeps_strays = true;
 	integrity_note_change(pg);

@@ -123,6 +123,7 @@ END_TEST
 START_TEST(a_pool_counts_its_objects_and_their_copies)
 {
 	struct rados_pool_stat_t stat;
+	struct rados_cluster_stat_t total;
 
 	begin();
 	enter_own_pool();
@@ -133,6 +134,8 @@ START_TEST(a_pool_counts_its_objects_and_their_copies)
 	ck_assert(stat.num_objects == OBJECTS && stat.num_object_copies == 3UL * OBJECTS);
 	ck_assert(stat.num_user_bytes == 4UL * OBJECTS &&
 		  stat.num_bytes == 3 * stat.num_user_bytes);
+	OK(rados_cluster_stat(cluster, &total));
+	ck_assert_uint_ge(total.num_objects, OBJECTS);
 	OK(rados_pool_delete(cluster, own_name));
 	FAILS(rados_ioctx_pool_stat(io, &stat), ENOENT);
 	end();

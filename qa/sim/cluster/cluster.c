@@ -150,6 +150,7 @@ static void forget_process(struct node *node)
 		fail("leak", "%s left %u sockets, files or snapshots open", node->name,
 		     sim_open_handles(node->process));
 	node->process = NULL;
+	node->osd = NULL;
 	node->paused = node->stopping = node->exiting = node->may_fail = false;
 }
 

@@ -48,6 +48,22 @@ START_TEST(a_loop_moves_only_to_even_out_the_cores)
 }
 END_TEST
 
+START_TEST(a_core_that_waits_for_the_disk_is_idle)
+{
+	char text[] = "cpu  2 0 9 700 30 0 1 0 0 0\n"
+		      "cpu0 1 0 4 300 10 0 1 0 0 0\n"
+		      "cpu3 1 0 5 400 20 0 0 0 0 0\n"
+		      "cpu99999 1 1 1 1 1 1 1 1 1 1\n"
+		      "intr 1 2 3 4 5 6\n";
+	FILE *stat = fmemopen(text, strlen(text), "r");
+	uint64_t *ticks = affinity_idle_ticks(stat);
+
+	ck_assert_mem_eq(ticks, ((uint64_t[]){ 310, 0, 0, 420, 0 }), 5 * sizeof(*ticks));
+	free(ticks);
+	fclose(stat);
+}
+END_TEST
+
 START_TEST(a_loop_that_has_slept_gets_its_cores_back)
 {
 	struct affinity affinity = { 0 };
@@ -110,5 +126,6 @@ START_TEST(a_new_worker_does_not_inherit_the_loops_core)
 }
 END_TEST
 
-UNIT_MAIN(a_loop_moves_only_to_even_out_the_cores, a_loop_that_has_slept_gets_its_cores_back,
-	  the_cores_that_an_operator_sets_stand, a_new_worker_does_not_inherit_the_loops_core)
+UNIT_MAIN(a_core_that_waits_for_the_disk_is_idle, a_loop_moves_only_to_even_out_the_cores,
+	  a_loop_that_has_slept_gets_its_cores_back, the_cores_that_an_operator_sets_stand,
+	  a_new_worker_does_not_inherit_the_loops_core)
