@@ -46,7 +46,7 @@ struct checkpoint {
 	uint64_t journal_offset; /* when that was given */
 	struct io_timer pace;
 	bool needs_flush;
-	struct delta *next_to_retire;
+	uint32_t retired; /* of the layer's deltas */
 };
 
 static struct checkpoint *checkpoint_of(struct io_work *work)
@@ -272,7 +272,6 @@ static void index_written(struct io_work *work)
 	view_renew(checkpoint->store, checkpoint->fold.usage.released);
 	checkpoint->fold.usage.released = (block_run_list_t){ 0 };
 	checkpoint->phase = CHECKPOINT_RETIRING;
-	checkpoint->next_to_retire = delta_of(overlay_first(&layer->objects.entries));
 	layer->indexed = checkpoint->store->may_count = true;
 	checkpoint->store->checkpoints++;
 	store_want_batch(checkpoint->store);
@@ -299,15 +298,13 @@ static void start_indexing(struct checkpoint *checkpoint)
 static void retire(struct checkpoint *checkpoint)
 {
 	struct store *store = checkpoint->store;
-	struct delta *delta = checkpoint->next_to_retire;
+	delta_list_t deltas = checkpoint->layer->deltas;
+	uint32_t end = MIN(checkpoint->retired + RETIREMENTS_PER_TURN, deltas.count);
 
-	for (int i = 0; delta && i < RETIREMENTS_PER_TURN; i++) {
-		object_retire_delta(store, delta);
-		delta = delta_of(overlay_next(&delta->listed));
-	}
-	checkpoint->next_to_retire = delta;
+	while (checkpoint->retired < end)
+		object_retire_delta(store, deltas.items[checkpoint->retired++].delta);
 	store_resume_later(store);
-	if (delta)
+	if (end < deltas.count)
 		return;
 	TAILQ_REMOVE(&store->layers, checkpoint->layer, link);
 	layer_free(checkpoint->layer);
@@ -344,7 +341,8 @@ void checkpoint_advance(struct store *store)
 	}
 	if (checkpoint->phase == CHECKPOINT_RETIRING)
 		retire(checkpoint);
-	else if (checkpoint->phase == CHECKPOINT_BETWEEN_STEPS && checkpoint->fold.delta)
+	else if (checkpoint->phase == CHECKPOINT_BETWEEN_STEPS &&
+		 fold_has_objects_left(&checkpoint->fold))
 		start_step(checkpoint);
 	else if (checkpoint->phase == CHECKPOINT_BETWEEN_STEPS)
 		start_indexing(checkpoint);

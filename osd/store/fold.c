@@ -13,7 +13,6 @@ void fold_init(struct fold *fold, struct io_file *file, struct kv *kv, const str
 		.index = { .kv = kv },
 		.staging = must(buf_new_aligned((size_t)step_blocks * BLOCK_BYTES)),
 		.staged = must(calloc(step_blocks + 1, sizeof(*fold->staged))),
-		.delta = delta_of(overlay_first(&layer->objects.entries)),
 		.old_block = must(buf_new_aligned(BLOCK_BYTES)),
 		.usage = { .index = &fold->index, .may_share = layer->has_copies },
 	};
@@ -26,6 +25,7 @@ void fold_destroy(struct fold *fold)
 	buf_unref(fold->staging);
 	buf_unref(fold->old_block);
 	free(fold->staged);
+	free(fold->sorted.items);
 }
 
 /* Blocks */
@@ -244,7 +244,7 @@ static int finish_object(struct fold *fold)
 					 NO_KEY, NO_KEY);
 	if (!err)
 		err = fold_omap(fold);
-	fold->delta = delta_of(overlay_next(&delta->listed));
+	fold->folded++;
 	fold->offset = 0;
 	fold->has_first_map = false;
 	return err;
@@ -265,7 +265,13 @@ int fold_objects(struct fold *fold)
 {
 	int err = 0;
 
-	while (fold->delta && !err) {
+	if (!fold->sorted.items)
+		fold->sorted = layer_sorted_deltas(fold->layer);
+	while (fold_has_objects_left(fold) && !err) {
+		fold->delta = fold->sorted.items[fold->folded].delta;
+		if (fold->folded + 1 < fold->sorted.count)
+			prefetch(fold->sorted.items[fold->folded + 1].delta, sizeof(struct delta));
+
 		uint32_t chunk = next_chunk(fold);
 
 		if (chunk == MAX_CHUNKS)

@@ -23,7 +23,9 @@ struct fold {
 	uint32_t supplied, packed;
 	bool last_supply;
 
-	const struct delta *delta; /* the next to fold, from `offset` on; NULL after the last */
+	delta_list_t sorted; /* from the first step on */
+	uint32_t folded;
+	const struct delta *delta; /* the next to fold, from `offset` on */
 	uint32_t offset;
 	struct block_map first_map;
 	bool has_first_map;
@@ -36,6 +38,11 @@ struct fold {
 void fold_init(struct fold *fold, struct io_file *file, struct kv *kv, const struct layer *layer,
 	       uint32_t step_blocks);
 void fold_destroy(struct fold *fold);
+
+static inline bool fold_has_objects_left(const struct fold *fold)
+{
+	return fold->folded < fold->layer->deltas.count;
+}
 
 /* Folds objects until all are done, or the supply of addresses might not last another chunk. */
 int fold_objects(struct fold *fold);

@@ -131,7 +131,7 @@ static void check_placed_extent(struct fsck *fsck, bytes_t key, const struct ran
 static void check_journalled_data(struct fsck *fsck)
 {
 	for (const struct overlay_entry *entry =
-		     overlay_first(&open_layer(fsck->store)->objects.entries);
+		     overlay_first(&layer_objects(open_layer(fsck->store))->entries);
 	     entry; entry = overlay_next(entry))
 		for (const struct range *range = ranges_from(&delta_of(entry)->extents, 0); range;
 		     range = ranges_next(range))
@@ -162,7 +162,8 @@ static void count_block(struct fsck *fsck, bytes_t key, const object_record_t *r
 static void check_chunk(struct fsck *fsck, bytes_t key, const object_record_t *record,
 			uint32_t chunk)
 {
-	const struct delta *delta = delta_of(overlay_find(&open_layer(fsck->store)->objects, key));
+	const struct delta *delta =
+		delta_of(overlay_find(layer_objects(open_layer(fsck->store)), key));
 	struct block_map map;
 
 	if (index_get_map(&fsck->lookup, key, chunk, &map)) {

@@ -1,5 +1,7 @@
 #include "osd/store/layer.h"
 
+#include <endian.h>
+
 #include "osd/store/scratch.h"
 
 enum {
@@ -25,6 +27,7 @@ void layer_free(struct layer *layer)
 	FOR_EACH(kept, layer->bufs)
 		buf_unref(kept->buf);
 	free(layer->bufs.items);
+	free(layer->deltas.items);
 	free(layer->placed.items);
 	arena_free(layer->arena);
 	free(layer);
@@ -40,6 +43,43 @@ void layer_keep(struct layer *layer, struct buf *buf)
 {
 	APPEND(layer->bufs, (struct slice){ .buf = buf_ref(buf) });
 	layer->memory_bytes += buf->capacity;
+}
+
+void layer_add_delta(struct layer *layer, struct delta *delta)
+{
+	bytes_t key = delta->listed.key;
+	uint64_t rank = 0;
+
+	bytes_copy(&rank, bytes_of(key.data, MIN(key.length, sizeof(rank))));
+	APPEND(layer->deltas, (struct delta_entry){ be64toh(rank), delta });
+	layer->memory_bytes += sizeof(struct delta_entry);
+}
+
+const struct overlay *layer_objects(struct layer *layer)
+{
+	for (; layer->listed_deltas < layer->deltas.count; layer->listed_deltas++)
+		overlay_link(&layer->objects,
+			     &layer->deltas.items[layer->listed_deltas].delta->listed);
+	return &layer->objects;
+}
+
+static int compare_deltas(const void *left, const void *right)
+{
+	const struct delta_entry *a = left, *b = right;
+
+	if (a->rank != b->rank)
+		return a->rank < b->rank ? -1 : 1;
+	return bytes_compare(a->delta->listed.key, b->delta->listed.key);
+}
+
+delta_list_t layer_sorted_deltas(const struct layer *layer)
+{
+	uint32_t count = layer->deltas.count;
+	delta_list_t sorted = { must(calloc(count + 1, sizeof(*sorted.items))), count };
+
+	bytes_copy(sorted.items, bytes_of(layer->deltas.items, count * sizeof(*sorted.items)));
+	qsort(sorted.items, count, sizeof(*sorted.items), compare_deltas);
+	return sorted;
 }
 
 void delta_keep_xattrs(struct delta *delta)

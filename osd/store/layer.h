@@ -74,6 +74,14 @@ struct pg_delta {
 	size_t log_start;
 };
 
+typedef struct {
+	struct delta_entry {
+		uint64_t rank; /* the first bytes of the key, which mostly decide its order */
+		struct delta *delta;
+	} * items;
+	uint32_t count;
+} delta_list_t;
+
 struct layer {
 	TAILQ_ENTRY(layer) link;
 	uint64_t number;
@@ -84,7 +92,9 @@ struct layer {
 	} bufs;
 	struct slice spare; /* of the buffer that small data is copied to */
 
-	struct overlay objects; /* of deltas */
+	delta_list_t deltas;	/* in the order of their making */
+	struct overlay objects; /* the first `listed_deltas` of them, by key */
+	uint32_t listed_deltas;
 	STAILQ_HEAD(, pg_delta) pgs;
 	block_run_list_t placed; /* all blocks that were written directly, overwritten or not */
 
@@ -102,6 +112,11 @@ void layer_free(struct layer *layer);
 void *layer_alloc(struct layer *layer, size_t size); /* zeroed */
 /* Holds a reference for as long as the layer lasts. */
 void layer_keep(struct layer *layer, struct buf *buf);
+void layer_add_delta(struct layer *layer, struct delta *delta);
+/* Its deltas by key. Most layers are never asked, so the tree is made only here, on the loop. */
+const struct overlay *layer_objects(struct layer *layer);
+/* The same as a list for free(). Any thread may ask a sealed layer. */
+delta_list_t layer_sorted_deltas(const struct layer *layer);
 /* Puts or removes a key in one of the layer's overlays. */
 void layer_set(struct layer *layer, struct overlay *overlay, bytes_t key, const bytes_t *value);
 void layer_remove_range(struct layer *layer, struct overlay *overlay, bytes_t start, bytes_t end);

@@ -357,7 +357,7 @@ struct delta *object_delta(struct store *store, struct object *object)
 	delta->old_size = object->state.size;
 	delta->old_omap = delta->omap_below = object->state.omap;
 	delta_keep_xattrs(delta);
-	overlay_link(&layer->objects, &delta->listed);
+	layer_add_delta(layer, delta);
 	layer->memory_bytes += sizeof(*object) + object->public.key.length;
 	object->newest = delta;
 	object->holds++;

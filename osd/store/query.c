@@ -204,12 +204,12 @@ static void index_consulted(struct io_work *work)
 
 static bool prepare_list(struct lookup *lookup)
 {
-	const struct layer *layer;
+	struct layer *layer;
 
 	lookup->prefix = index_table(TABLE_OBJECTS);
 	TAILQ_FOREACH_REVERSE(layer, &lookup->store->layers, layers, link)
 		if (!layer->indexed)
-			overlay_add_below(&lookup->known, lookup->arena, &layer->objects,
+			overlay_add_below(&lookup->known, lookup->arena, layer_objects(layer),
 					  lookup->page);
 	return false;
 }
