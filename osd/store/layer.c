@@ -133,6 +133,7 @@ static struct slice copy_data(struct layer *layer, bytes_t data)
 
 		*spare = (struct slice){ page, page->data, page->capacity };
 		layer_keep(layer, page);
+		layer->data_bytes += page->capacity;
 		buf_unref(page);
 	}
 

@@ -99,6 +99,7 @@ struct layer {
 	block_run_list_t placed; /* all blocks that were written directly, overwritten or not */
 
 	uint64_t memory_bytes, journal_bytes, index_bytes;
+	uint64_t data_bytes;	    /* of that memory */
 	uint64_t reserved_blocks;   /* at least as many as its checkpoint has yet to take */
 	uint64_t superseded_blocks; /* a guess at how many its checkpoint releases */
 	uint64_t changed_ns;	    /* of its first transaction; 0 before that */

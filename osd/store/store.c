@@ -13,9 +13,9 @@
 enum {
 	MAX_SEALED_LAYERS = 3,
 	/* Sixteenths of the memory. The last one is for what a checkpoint builds. */
-	CACHE_SHARE = 7,
+	CACHE_SHARE = 6,
 	INDEX_SHARE = 3,
-	DIRTY_SHARE = 3,
+	DIRTY_SHARE = 4,
 	OBJECT_SHARE = 1,
 	IN_FLIGHT_SHARE = 1,
 };
@@ -173,12 +173,13 @@ void store_seal_layer(struct store *store)
 
 /*
  * A checkpoint takes a layer whole. So a layer must fit the ring, and must not hold back much of
- * the space that its own later transactions could need.
+ * the space that its own later transactions could need. Memory other than data counts twice, since
+ * the checkpoint builds a batch of it.
  */
 static bool is_layer_full(const struct store *store, const struct layer *layer)
 {
 	return layer->journal_bytes >= store->superblock.journal_bytes / 3 ||
-	       layer->memory_bytes >= store->limits.layer_bytes ||
+	       2 * layer->memory_bytes - layer->data_bytes >= store->limits.layer_bytes ||
 	       layer->reserved_blocks + layer->superseded_blocks >
 		       MIN(space_available(&store->space) / 4, MAX_SUPERSEDED_BLOCKS);
 }
@@ -372,7 +373,7 @@ static struct store *store_new(const struct store_config *config)
 static struct limits choose_limits(const struct store_config *config, uint64_t journal_bytes)
 {
 	return (struct limits){
-		.layer_bytes = share(config, DIRTY_SHARE) / 4,
+		.layer_bytes = share(config, DIRTY_SHARE) / 8 * 3,
 		.dirty_bytes = share(config, DIRTY_SHARE),
 		.in_flight_bytes = share(config, IN_FLIGHT_SHARE),
 		.object_bytes = share(config, OBJECT_SHARE),
