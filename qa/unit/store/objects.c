@@ -202,7 +202,7 @@ START_TEST(an_urgent_listing_is_answered_at_once_or_finished_by_a_worker)
 	struct rig *rig = rig_start(rig_new(1));
 	struct store_query page = { .kind = STORE_LIST, .keys_only = true, .urgent = true };
 	struct flag_query few = { .query = page };
-	char name[8], expected[400 * sizeof(name)] = "";
+	char name[16], expected[400 * sizeof(name)] = "";
 
 	for (int i = 0; i < 400; i++) {
 		snprintf(name, sizeof(name), "%03d", i);
