@@ -7,8 +7,20 @@
 #include <libgen.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* Faults on small pages would take much of a large transfer's time. Its start keeps them. */
+char *file_buffer(size_t size)
+{
+	char *buffer = must(malloc(size));
+	size_t start = MIB(3) - ((uintptr_t)buffer + MIB(1)) % MIB(2);
+
+	if (size > start + MIB(2))
+		madvise(buffer + start, size - start, MADV_HUGEPAGE);
+	return buffer;
+}
 
 int file_read_all(int fd, char **data, size_t *size)
 {
@@ -23,7 +35,7 @@ int file_read_all(int fd, char **data, size_t *size)
 		return -EFBIG;
 	/* The size is a hint: a pipe has none, and a file may grow. One more byte shows the end. */
 	room = status.st_size + 1;
-	*data = must(malloc(room));
+	*data = file_buffer(room);
 	while (*size <= MAX_OBJECT_BYTES) {
 		ssize_t got;
 

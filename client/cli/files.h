@@ -3,6 +3,8 @@
 
 #include "common/base/error.h"
 
+/* Memory for a file's data, for free(). */
+char *file_buffer(size_t size);
 /* Reads to the end, into memory for free(). Gives -EFBIG for more than an object can hold. */
 int file_read_all(int fd, char **data, size_t *size);
 int file_write_all(int fd, const void *data, size_t size);

@@ -1,5 +1,6 @@
 #include "client/cli/transfer.h"
 
+#include "client/cli/files.h"
 #include "client/cli/output.h"
 #include "client/cli/session.h"
 #include "common/base/object_key.h"
@@ -67,7 +68,7 @@ void download_start(struct transfer *transfer, size_t room)
 	int err;
 
 	free(transfer->data);
-	transfer->data = must(malloc(room));
+	transfer->data = file_buffer(room);
 	transfer->size = room;
 	/* An xattr that is absent compares as empty. */
 	rados_read_op_cmpxattr(op, UNFINISHED_XATTR, LIBRADOS_CMPXATTR_OP_EQ, "", 0);
