@@ -231,7 +231,8 @@ static const char *limiting_factor(const struct resource_manager *manager)
 			most = limit;
 	if (most > LIMIT_DEVICES)
 		return limit_name(most);
-	if (yields)
+	/* An offer that is cut for clients limits only the work that reaches it. */
+	if (yields && at_capacity)
 		return "clients";
 	return limit_name(most < LIMIT_NO_GRANT && !at_capacity ? LIMIT_NO_GRANT : most);
 }
